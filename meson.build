@@ -1,0 +1,79 @@
+project('pmtally', 'c',
+  version: '1.0.0',
+  license: 'GPL-2.0-or-later',
+  meson_version: '>= 0.58',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized', 'prefix=/usr'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
+  '-Wconversion', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat-security', '-Wvla',
+  '-Wno-unused-parameter', # callbacks have fixed signatures
+  language: 'c',
+)
+
+math = cc.find_library('m')
+threads = dependency('threads')
+pfm = cc.find_library('pfm', has_headers: 'perfmon/pfmlib.h')
+pcp = cc.find_library('pcp', has_headers: 'pcp/pmapi.h')
+pcp_pmda = cc.find_library('pcp_pmda')
+json = dependency('json-c', include_type: 'system')
+cap = dependency('libcap', include_type: 'system')
+smartcols = dependency('smartcols', include_type: 'system')
+curses = dependency('ncursesw', include_type: 'system')
+cmocka = dependency('cmocka', required: get_option('tests'), include_type: 'system')
+
+prefix = get_option('prefix')
+data_dir = prefix / get_option('datadir') / 'pmtally'
+build_config = configuration_data()
+build_config.set_quoted('TALLY_VERSION', meson.project_version())
+build_config.set_quoted('TALLY_DATA_DIR', data_dir)
+build_config.set_quoted('TALLY_ADMIN_DATA_DIR', prefix / get_option('sysconfdir') / 'pmtally')
+build_config.set_quoted('TALLY_AGENT_DIR', prefix / get_option('libexecdir') / 'pmtally')
+configure_file(output: 'build-config.h', configuration: build_config)
+
+# Programs that run in place find the source tree's data through this link beside them.
+run_command('ln', '-sfn', meson.project_source_root() / 'data', meson.project_build_root() / 'pmtally-data', check: true)
+
+glob = ['sh', '-c', 'cd "$0"; for d; do find "$d" -name "*.c" 2>/dev/null; done | sort', meson.project_source_root()]
+core_sources = files(run_command(glob, 'src/base', 'src/kernel', 'src/machine', 'src/event', 'src/catalog', 'src/config', 'src/plan', 'src/count', 'src/share', 'src/job', check: true).stdout().split())
+agent_sources = []
+foreach source : run_command(glob, 'src/agent', check: true).stdout().split()
+  if source != 'src/agent/main.c'
+    agent_sources += files(source)
+  endif
+endforeach
+cli_sources = files(run_command(glob, 'src/cli', check: true).stdout().split())
+
+includes = include_directories('.', 'src')
+core_libraries = [pfm, json, math, threads]
+core = declare_dependency(
+  link_with: static_library('tally', core_sources, include_directories: includes, dependencies: core_libraries),
+  include_directories: includes,
+  dependencies: core_libraries,
+)
+agent_libraries = [core, pcp_pmda, pcp, cap]
+agent = declare_dependency(
+  link_with: static_library('agent', agent_sources, dependencies: agent_libraries),
+  dependencies: agent_libraries,
+)
+
+if fs.exists('src/agent/main.c')
+  pmdatally = executable('pmdatally', 'src/agent/main.c', dependencies: agent,
+    install: true, install_dir: get_option('libexecdir') / 'pmtally')
+endif
+pmtally = executable('pmtally', cli_sources, dependencies: [core, pcp, smartcols, curses], install: true)
+
+foreach folder : ['data', 'man', 'packaging']
+  if fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
+if cmocka.found()
+  subdir('tests')
+  if fs.exists('bench/meson.build')
+    subdir('bench')
+  endif
+endif

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/file.h"
+
+#include "base/buf.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int read_all(int fd, size_t max_bytes, struct tally_buf *content)
+{
+	char chunk[8192];
+	ssize_t got;
+
+	do {
+		got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
+		if (got < 0)
+			return tally_errno();
+		if ((size_t)got > max_bytes - content->length)
+			return -EFBIG;
+		tally_buf_add(content, chunk, (size_t)got);
+		if (content->failed)
+			return -ENOMEM;
+	} while (got > 0);
+	return 0;
+}
+
+int tally_file_read(int dir_fd, const char *path, size_t max_bytes, char **out, size_t *length,
+		    struct tally_err *err)
+{
+	struct tally_buf content = { 0 };
+	int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+	int rc = fd < 0 ? tally_errno() : read_all(fd, max_bytes, &content);
+
+	if (fd >= 0)
+		close(fd);
+	if (rc < 0) {
+		tally_buf_free(&content);
+		if (rc == -EFBIG)
+			return tally_fail(err, rc, "%s: larger than the limit of %zu bytes", path, max_bytes);
+		return tally_fail(err, rc, "%s: %s", path, strerror(-rc));
+	}
+	*out = content.text;
+	if (length)
+		*length = content.length;
+	return 0;
+}
+
+static int write_durably(int fd, const char *bytes, size_t length, mode_t mode)
+{
+	while (length > 0) {
+		ssize_t put = TEMP_FAILURE_RETRY(write(fd, bytes, length));
+
+		if (put < 0)
+			return tally_errno();
+		bytes += put;
+		length -= (size_t)put;
+	}
+	return fchmod(fd, mode) < 0 || fsync(fd) < 0 ? tally_errno() : 0;
+}
+
+int tally_file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct tally_err *err)
+{
+	char draft[PATH_MAX];
+
+	if (snprintf(draft, sizeof(draft), "%s.XXXXXX", path) >= (int)sizeof(draft))
+		return tally_fail(err, -ENAMETOOLONG, "cannot write %s: the path is too long", path);
+
+	int fd = mkostemp(draft, O_CLOEXEC);
+	int rc = fd < 0 ? tally_errno() : write_durably(fd, bytes, length, mode);
+
+	if (fd >= 0 && close(fd) < 0 && rc == 0)
+		rc = tally_errno();
+	if (rc == 0 && rename(draft, path) < 0)
+		rc = tally_errno();
+	if (rc < 0) {
+		if (fd >= 0)
+			unlink(draft);
+		return tally_fail(err, rc, "cannot write %s: %s", path, strerror(-rc));
+	}
+	/* Either name is whole by now; this only hastens the rename to the disk. */
+	fd = open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd >= 0) {
+		fsync(fd);
+		close(fd);
+	}
+	return 0;
+}

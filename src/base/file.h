@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/*
+ * Reads all of a file, relative to dir_fd (or AT_FDCWD), and adds a NUL. The caller frees *out.
+ * More than max_bytes is -EFBIG. length may be NULL.
+ */
+int tally_file_read(int dir_fd, const char *path, size_t max_bytes, char **out, size_t *length,
+		    struct tally_err *err);
+
+/* Replaces a file so that a crash or a full disk leaves the old content or the new, never a mix. */
+int tally_file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
+		       struct tally_err *err);

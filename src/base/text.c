@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/text.h"
+
+#include "base/array.h"
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+	const char *from, *to;
+} replacements[] = {
+	{ "\r\n", "\n" },	 { "\r", "\n" }, { "\xef\xbb\xbf", "" }, /* byte-order mark */
+	{ "\xe2\x80\x8b", "" },						 /* zero-width space */
+	{ "\xc2\xa0", " " },						 /* no-break space */
+	{ "\xe2\x80\x87", " " },					 /* figure space */
+	{ "\xe2\x80\x89", " " },					 /* thin space */
+	{ "\xe2\x80\xaf", " " },					 /* narrow no-break space */
+	{ "\xe3\x80\x80", " " },					 /* ideographic space */
+};
+
+/* The length of the well-formed UTF-8 character at text, or 0. */
+static size_t character_length(const char *text)
+{
+	const unsigned char *byte = (const unsigned char *)text;
+
+	if (byte[0] < 0x80)
+		return 1;
+	if (byte[0] < 0xc2 || byte[0] > 0xf4)
+		return 0;
+
+	size_t length = byte[0] < 0xe0 ? 2 : byte[0] < 0xf0 ? 3 : 4;
+	unsigned lowest = byte[0] == 0xe0 ? 0xa0 : byte[0] == 0xf0 ? 0x90 : 0x80;
+	unsigned highest = byte[0] == 0xed ? 0x9f : byte[0] == 0xf4 ? 0x8f : 0xbf;
+
+	if (byte[1] < lowest || byte[1] > highest)
+		return 0;
+	for (size_t i = 2; i < length; i++)
+		if ((byte[i] & 0xc0) != 0x80)
+			return 0;
+	return length;
+}
+
+static int from_utf16(const void *bytes, size_t length, char *text, size_t *text_length)
+{
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	char *in = (char *)bytes, *end = text;
+	size_t room = 2 * length;
+
+	if ((intptr_t)converter == -1)
+		return tally_errno();
+
+	int rc = iconv(converter, &in, &length, &end, &room) == (size_t)-1 ? tally_errno() : 0;
+
+	iconv_close(converter);
+	*text_length = (size_t)(end - text);
+	return rc;
+}
+
+static void replace_oddities(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from;) {
+		size_t i = *from == '\r' || (*from & 0x80) ? 0 : TALLY_COUNT_OF(replacements);
+
+		while (i < TALLY_COUNT_OF(replacements) && !tally_starts_with(from, replacements[i].from))
+			i++;
+		if (i < TALLY_COUNT_OF(replacements)) {
+			from += strlen(replacements[i].from);
+			to = mempcpy(to, replacements[i].to, strlen(replacements[i].to));
+		} else if (*from == '\xa0') { /* a no-break space in Latin-1 */
+			from++;
+			*to++ = ' ';
+		} else {
+			size_t length = character_length(from);
+
+			for (length = length ? length : 1; length > 0; length--)
+				*to++ = *from++;
+		}
+	}
+	*to = '\0';
+}
+
+int tally_text_clean(const char *origin, const void *bytes, size_t length, char **out, struct tally_err *err)
+{
+	bool utf16 = length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
+	char *text = calloc((utf16 ? 2 * length : length) + 1, 1);
+
+	if (!text)
+		return tally_no_memory(err);
+	if (!utf16 && length > 0)
+		memcpy(text, bytes, length);
+	if (utf16 && from_utf16(bytes, length, text, &length) < 0) {
+		free(text);
+		return tally_fail(err, -EILSEQ, "%s: starts as UTF-16 but is not; save it as UTF-8", origin);
+	}
+	if (strlen(text) < length) {
+		size_t line = 1;
+
+		for (const char *at = text; *at; at++)
+			line += *at == '\n';
+		free(text);
+		return tally_fail(err, -EILSEQ, "%s:%zu: a NUL byte; save the file as UTF-8 text", origin,
+				  line);
+	}
+	replace_oddities(text);
+	*out = text;
+	return 0;
+}
+
+int tally_text_load(const char *path, size_t max_bytes, char **out, struct tally_err *err)
+{
+	char *bytes;
+	size_t length;
+	int rc = tally_file_read(AT_FDCWD, path, max_bytes, &bytes, &length, err);
+
+	if (rc < 0)
+		return rc;
+	rc = tally_text_clean(path, bytes, length, out, err);
+	free(bytes);
+	return rc;
+}
+
+char *tally_next_line(char **rest)
+{
+	return *rest && **rest ? strsep(rest, "\n") : NULL;
+}
+
+char *tally_trim(char *text)
+{
+	static const char blanks[] = " \t\n\r\f\v";
+
+	text += strspn(text, blanks);
+	for (size_t n = strlen(text); n > 0 && strchr(blanks, text[n - 1]); n--)
+		text[n - 1] = '\0';
+	return text;
+}
+
+bool tally_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+int tally_parse_u64(const char *text, uint64_t *out)
+{
+	bool hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
+	const char *digits = hex ? text + 2 : text;
+
+	if (!*digits || digits[strspn(digits, hex ? "0123456789abcdefABCDEF" : "0123456789")])
+		return -EINVAL;
+	errno = 0;
+
+	uint64_t number = strtoull(digits, NULL, hex ? 16 : 10);
+
+	if (errno)
+		return -ERANGE;
+	*out = number;
+	return 0;
+}
+
+int tally_parse_double(const char *text, double *out)
+{
+	if (!*text || text[strspn(text, "0123456789+-.eE")])
+		return -EINVAL;
+
+	locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+	char *end;
+
+	if (!plain)
+		return -ENOMEM;
+
+	double number = strtod_l(text, &end, plain);
+
+	freelocale(plain);
+	if (*end)
+		return -EINVAL;
+	if (!isfinite(number))
+		return -ERANGE;
+	*out = number;
+	return 0;
+}
+
+char *tally_make_printable(char *text)
+{
+	for (char *at = text; *at;) {
+		unsigned char first = (unsigned char)at[0];
+		size_t length = character_length(at);
+		bool control =
+			first < 0x20 || first == 0x7f || (first == 0xc2 && (unsigned char)at[1] < 0xa0);
+
+		if (length == 0 || control)
+			*at++ = '?';
+		else
+			at += length;
+	}
+	return text;
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+#include "base/array.h"
+#include "base/cpuset.h"
+#include "kernel/encoding.h"
+
+#define TALLY_MAX_EVENTS 2048
+#define TALLY_MAX_EVENT_NAME 512
+
+/* How a PMU's events compete, which decides how they are grouped. */
+enum tally_kind {
+	/* Software events and tracepoints: never short of counters, and grouped across PMUs. */
+	TALLY_KIND_SOFTWARE,
+	/* Free-running hardware (msr, power, cstate, powercap): never multiplexed, never released. */
+	TALLY_KIND_FREE,
+	/* A few slots on each CPU, taken at open and never multiplexed. */
+	TALLY_KIND_BREAKPOINT,
+	TALLY_KIND_CORE,
+	TALLY_KIND_UNCORE,
+};
+
+/* One counter on one PMU, on each of some CPUs. */
+struct tally_part {
+	char *name;	   /* the native event, for messages */
+	char pmu[64];	   /* the kernel's name for it */
+	uint32_t pmu_type; /* its sysfs type, which a generic event's encoding does not show */
+	enum tally_kind kind;
+	struct tally_encoding encoding;
+	double weight; /* its factor in the event's sum; 0 for a part that only has to be there */
+
+	struct tally_cpuset cpus;
+	bool every_cpu;	  /* cpus is all that were online, and CPUs that come later join in */
+	bool hybrid;	  /* a core PMU that only some CPUs have */
+	bool system_only; /* cannot count for a process or cgroup */
+
+	bool snapshot;		/* a level, not a running count */
+	bool leads;		/* must lead its group, as `slots` leads the top-down events */
+	uint64_t read_every_ns; /* it wraps or loses precision unless read this often; 0 for never */
+
+	/* Only for planning without the kernel, where the result is marked unverified. */
+	unsigned pmu_counters; /* general counters of the PMU; 0 if unknown */
+	bool fixed_counter;    /* has a counter of its own */
+};
+
+/*
+ * Anything that a user can name. Its value on a CPU is the weighted sum of the parts that count there. This
+ * one shape covers formulas (several parts on one PMU, kept in one group), wildcards (one part for each box)
+ * and hybrid machines (one part for each kind of core). It does not change once it is shared.
+ */
+struct tally_event {
+	char *name;	   /* as typed */
+	char *description; /* may be NULL */
+	double scale;	   /* value times scale is in `unit`: sysfs's .scale, else 1 */
+	char unit[32];	   /* "" for a plain count */
+	bool energy;	   /* fine-grained readings leak secrets */
+	TALLY_LIST(struct tally_part) parts;
+	unsigned refs;
+};
+
+struct tally_event *tally_event_new(const char *name); /* NULL if memory ran out */
+struct tally_event *tally_event_ref(struct tally_event *event);
+void tally_event_unref(struct tally_event *event); /* NULL is fine */
+
+/* Copies part and its name. A part that the event already has only gains the weight. */
+int tally_event_add_part(struct tally_event *event, const struct tally_part *part);
+/* Adds factor times each part of other. */
+int tally_event_add(struct tally_event *event, const struct tally_event *other, double factor);
+
+/* The CPUs on which any part counts. */
+void tally_event_cpus(const struct tally_event *event, struct tally_cpuset *out);
+/* Whether two events give the same value, whatever their names. */
+bool tally_event_same(const struct tally_event *a, const struct tally_event *b);
+/* Whether any part competes for counters with other programs. */
+bool tally_event_needs_hardware(const struct tally_event *event);
+
+static inline bool tally_kind_is_scarce(enum tally_kind kind)
+{
+	return kind == TALLY_KIND_BREAKPOINT || kind == TALLY_KIND_CORE || kind == TALLY_KIND_UNCORE;
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+#include "base/ctx.h"
+#include "kernel/encoding.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Where a perf event counts. */
+struct tally_place {
+	int cpu;       /* -1: wherever the thread runs */
+	pid_t thread;  /* -1: everything on the CPU; 0: the caller */
+	int cgroup_fd; /* -1: none */
+	bool inherit;  /* also the thread's later threads and children */
+	bool start_on_exec;
+};
+
+/* What one read of a group's leader gives. */
+struct tally_group_read {
+	uint64_t n, enabled_ns, running_ns;
+	uint64_t counts[];
+};
+
+/* The kernel limits a group read to 16 KiB. */
+#define TALLY_MAX_GROUP 2045
+
+/* The one seam to the kernel's counters and clock. Every call that can fail returns -errno. */
+struct tally_kernel {
+	/* With leader_fd -1 it opens a leader, disabled. Only a leader takes TALLY_PINNED and
+	 * TALLY_EXCLUSIVE. */
+	int (*open)(struct tally_kernel *self, const struct tally_encoding *what,
+		    const struct tally_place *where, int leader_fd);
+	/* Bytes read: 0 from a pinned group that has lost its counters. */
+	ssize_t (*read)(struct tally_kernel *self, int fd, struct tally_group_read *out, size_t size);
+	int (*enable)(struct tally_kernel *self, int leader_fd, bool on);
+	void (*close)(struct tally_kernel *self, int fd);
+
+	/* Powercap files and MSRs. Close them with close(). */
+	int (*open_register)(struct tally_kernel *self, const struct tally_encoding *what, int cpu);
+	int (*read_register)(struct tally_kernel *self, int fd, const struct tally_encoding *what,
+			     uint64_t *out);
+
+	int (*current_cpu)(struct tally_kernel *self);
+	/* Moves the calling thread to one CPU; -1 gives it back its former CPUs. */
+	int (*run_on)(struct tally_kernel *self, int cpu);
+	/* kernel.perf_event_paranoid, or INT_MIN if it cannot be read. */
+	int (*paranoia)(struct tally_kernel *self);
+
+	uint64_t (*now_ns)(struct tally_kernel *self); /* CLOCK_MONOTONIC */
+	void (*sleep_ns)(struct tally_kernel *self, uint64_t duration_ns);
+};
+
+/* The running kernel. Release with free(). NULL if memory ran out. */
+struct tally_kernel *tally_kernel_new_linux(void);
+
+/* Raises the soft limit on descriptors to the hard one, and returns it. */
+size_t tally_raise_descriptor_limit(void);
+
+static inline uint64_t tally_now_ns(const struct tally_ctx *ctx)
+{
+	return ctx->kernel->now_ns(ctx->kernel);
+}
