@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+/* What users store to papi.control.*. Each store is all or nothing, and is saved before it returns. */
+
+#include "share/share.h"
+
+/*
+ * A list is split as by tally_next_event_name(), and holds presets, native events, `all` and globs. Beside
+ * the errors of tally_watch_open() and of resolving a name: -EINVAL for an empty list, -ENOENT for a glob
+ * that matches nothing, -EEXIST for a metric name that is taken, and -EDQUOT past a limit of share.h.
+ */
+int tally_share_enable(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err);
+int tally_share_disable(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err);
+/* An event that is named outright and that the user does not hold is started, as a fetch would start it. */
+int tally_share_reset(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err);
+
+void tally_share_set_auto_enable(struct tally_share *share, uint32_t seconds);
+void tally_share_set_multiplex(struct tally_share *share, bool multiplex);
+
+/* Drops the stored holds of users who may no longer store. */
+void tally_share_revoke(struct tally_share *share, bool (*may_store)(void *data, uid_t uid), void *data);
+
+/* Remembers for papi.control.status how a store to `control`, such as "attach", ended. NULL is success. */
+void tally_share_note_store(struct tally_share *share, uid_t uid, const char *control,
+			    const struct tally_err *failure);
+/* Why the user's last store failed, as "control: reason"; NULL if it did not. */
+const char *tally_share_last_failure(const struct tally_share *share, uid_t uid);
