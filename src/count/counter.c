@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "count/internal.h"
+
+#include <stdlib.h>
+
+struct placement *tally_placement_new(struct tally_engine *engine, int code, const char *reason)
+{
+	struct placement *placement = calloc(1, sizeof(*placement) + strlen(reason) + 1);
+
+	if (!placement)
+		return NULL;
+	*placement = (struct placement){
+		.refs = 1,
+		.id = ++engine->n_placements,
+		.code = code,
+		.reason = memcpy(placement + 1, reason, strlen(reason) + 1),
+		.duty = code ? 0 : 1,
+		.verified = !engine->settings.plan_only,
+	};
+	return placement;
+}
+
+void tally_placement_unref(struct placement *placement)
+{
+	if (placement && --placement->refs == 0)
+		free(placement);
+}
+
+void tally_cell_place(struct counter *counter, size_t site, struct placement *placement)
+{
+	struct tally_target *target = counter->target;
+	struct cell *cell = &counter->cells[site];
+
+	if (placement)
+		placement->refs++;
+	if (!target->finished)
+		target->engine->stats.descriptors_needed -= cell_is_placed(cell);
+	tally_placement_unref(cell->placement);
+	cell->placement = placement;
+	cell->held_back = false;
+	if (!target->finished && cell_is_placed(cell)) {
+		target->engine->stats.descriptors_needed++;
+		tally_target_touch(target, site);
+	}
+}
+
+void tally_cell_started(struct counter *counter, size_t site, uint64_t now_ns)
+{
+	struct cell *cell = &counter->cells[site];
+
+	cell->trouble = TROUBLE_NONE;
+	if (cell->counting)
+		return;
+	cell->counting = true;
+	counter->target->engine->stats.generation++;
+	for (size_t i = 0; i < counter->users.n; i++) {
+		struct term *term = counter->users.items[i];
+
+		if (term_reaches(term, site)) {
+			term->watch->since_ns = now_ns;
+			term->watch->interrupted = false;
+		}
+	}
+}
+
+void tally_cell_broke(struct counter *counter, size_t site, uint64_t now_ns)
+{
+	if (!counter->cells[site].counting)
+		return;
+	counter->cells[site].counting = false;
+	counter->target->engine->stats.generation++;
+	for (size_t i = 0; i < counter->users.n; i++) {
+		struct term *term = counter->users.items[i];
+
+		if (!term_reaches(term, site))
+			continue;
+		term->watch->gaps += !term->watch->interrupted; /* one gap, however many CPUs it hits */
+		term->watch->interrupted = true;
+		term->watch->since_ns = now_ns;
+	}
+}
+
+static void abandon(struct counter *counter, size_t site)
+{
+	struct tally_engine *engine = counter->target->engine;
+	struct cell *cell = &counter->cells[site];
+
+	if (cell_is_placed(cell) && !counter->target->finished) {
+		engine->freed = true;
+		engine->stats.generation++;
+	}
+	if (cell->group) {
+		tally_group_leave(cell->group, counter);
+		tally_target_touch(counter->target, site);
+	}
+	tally_cell_place(counter, site, NULL);
+	cell->counting = false;
+	cell->trouble = TROUBLE_NONE;
+}
+
+void tally_counter_refresh(struct counter *counter)
+{
+	struct tally_target *target = counter->target;
+
+	for (size_t site = 0; site < target->n_sites; site++) {
+		struct cell *cell = &counter->cells[site];
+		bool wanted = false;
+
+		for (size_t i = 0; i < counter->users.n && !wanted; i++)
+			wanted = term_reaches(counter->users.items[i], site) &&
+				 !counter->users.items[i]->watch->unfit;
+		wanted = wanted && (target->finished ? cell->wanted : site_in_use(target, site));
+		if (cell->wanted && !wanted)
+			abandon(counter, site);
+		cell->wanted = wanted;
+		target->unplanned |= wanted && !cell->placement;
+	}
+}
+
+static void counter_free(struct counter *counter)
+{
+	struct tally_target *target = counter->target;
+
+	tally_list_drop(&target->counters, counter);
+	tally_map_remove(&target->by_encoding, &counter->part.encoding, sizeof(counter->part.encoding));
+	free(counter->users.items);
+	free(counter->cells);
+	free(counter->part.name);
+	free(counter);
+}
+
+static struct counter *counter_new(struct tally_target *target, const struct tally_part *part)
+{
+	struct counter *counter = calloc(1, sizeof(*counter));
+
+	if (!counter)
+		return NULL;
+	counter->target = target;
+	counter->part = *part;
+	counter->part.name = strdup(part->name);
+	counter->cells = calloc(TALLY_MAX(target->n_sites, 1), sizeof(*counter->cells));
+	if (!counter->part.name || !counter->cells || tally_list_push(&target->counters, counter) < 0 ||
+	    tally_map_put(&target->by_encoding, &part->encoding, sizeof(part->encoding), counter) < 0) {
+		counter_free(counter);
+		return NULL;
+	}
+	return counter;
+}
+
+int tally_counter_use(struct tally_target *target, struct term *term)
+{
+	const struct tally_part *part = term->part;
+	struct counter *counter =
+		tally_map_get(&target->by_encoding, &part->encoding, sizeof(part->encoding));
+
+	if (!counter)
+		counter = counter_new(target, part);
+	if (!counter)
+		return -ENOMEM;
+	if (tally_list_push(&counter->users, term) < 0) {
+		if (counter->users.n == 0)
+			counter_free(counter);
+		return -ENOMEM;
+	}
+	term->counter = counter;
+	counter->part.leads |= part->leads;
+	if (!counter->part.read_every_ns)
+		counter->part.read_every_ns = part->read_every_ns;
+	tally_counter_refresh(counter);
+	return 0;
+}
+
+void tally_counter_drop(struct term *term)
+{
+	struct counter *counter = term->counter;
+
+	if (!counter)
+		return;
+	tally_list_drop(&counter->users, term);
+	term->counter = NULL;
+	tally_counter_refresh(counter);
+	if (counter->users.n == 0)
+		counter_free(counter);
+}

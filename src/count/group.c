@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "count/internal.h"
+
+#include <stdlib.h>
+
+static struct tally_kernel *kernel_of(const struct group *group)
+{
+	return group->target->engine->ctx->kernel;
+}
+
+static void enable(const struct group *group, bool on)
+{
+	/* A failure shows at the next read, as times that do not move. */
+	if (group->leader.source == TALLY_SOURCE_PERF)
+		kernel_of(group)->enable(kernel_of(group), group->members[0].fd, on);
+}
+
+void tally_group_leave(struct group *group, struct counter *counter)
+{
+	struct cell *cell = &counter->cells[group->site];
+
+	for (size_t i = group->n; i-- > 0;) {
+		if (group->members[i].counter == counter) {
+			group->members[i].counter = NULL;
+			break;
+		}
+	}
+	cell->enabled_ns += group->last.enabled_ns;
+	cell->running_ns += group->last.running_ns;
+	cell->group = NULL;
+}
+
+void tally_group_close_member(struct group *group, size_t index)
+{
+	if (group->members[index].counter)
+		tally_group_leave(group, group->members[index].counter);
+	kernel_of(group)->close(kernel_of(group), group->members[index].fd);
+	tally_close_gap(group->members, &group->n, index, sizeof(group->members[0]));
+	group->target->engine->stats.descriptors--;
+}
+
+void tally_group_close(struct group *group)
+{
+	struct tally_engine *engine = group->target->engine;
+
+	for (struct group **link = &engine->queue; group->queued && *link; link = &(*link)->next_queued) {
+		if (*link == group) {
+			*link = group->next_queued;
+			break;
+		}
+	}
+	while (group->n > 0) /* members first, or the kernel schedules them singly */
+		tally_group_close_member(group, group->n - 1);
+	tally_list_drop(&group->target->sites[group->site].groups, group);
+	tally_placement_unref(group->placement);
+	engine->stats.groups--;
+	free(group);
+}
+
+void tally_group_break(struct group *group, uint64_t now_ns)
+{
+	for (size_t i = 0; i < group->n; i++)
+		if (group->members[i].counter)
+			tally_cell_broke(group->members[i].counter, group->site, now_ns);
+}
+
+/* Reads a group that has just been enabled: that finds a pinned one that cannot run before it passes for
+ * counting. */
+static void confirm_start(struct group *group, uint64_t now_ns)
+{
+	struct tally_engine *engine = group->target->engine;
+
+	group->state = group->target->kind == TARGET_SYSTEM ? GROUP_WAITING : GROUP_RUNNING;
+	group->alive_at_ns = now_ns;
+	group->credited = group->last;
+	if (group->read_every_ns)
+		engine->timed_read_at_ns = TALLY_MIN(engine->timed_read_at_ns, now_ns + group->read_every_ns);
+	if (group->target->kind == TARGET_SYSTEM && !tally_group_read(group, now_ns))
+		return;
+	for (size_t i = 0; i < group->n; i++)
+		if (group->members[i].counter)
+			tally_cell_started(group->members[i].counter, group->site, now_ns);
+}
+
+void tally_group_resume(struct group *group, uint64_t now_ns)
+{
+	enable(group, true);
+	confirm_start(group, now_ns);
+}
+
+static void note_failed_open(struct counter *counter, size_t site, int code, bool alone)
+{
+	struct tally_engine *engine = counter->target->engine;
+	struct cell *cell = &counter->cells[site];
+
+	if (code == -ESRCH) {
+		counter->target->sites[site].gone = true;
+		cell->ended = true;
+		return;
+	}
+	if (cell->group)
+		return; /* it counts on where it is */
+	if (!alone) {
+		/* It is retried by itself, so that the others' group stays as it is. */
+		struct placement *own = tally_placement_new(engine, 0, "");
+
+		if (own)
+			tally_cell_place(counter, site, own);
+		tally_placement_unref(own);
+	}
+	tally_cell_broke(counter, site, tally_now_ns(engine->ctx));
+	cell->trouble = TROUBLE_OPEN;
+	cell->error = (int16_t)code;
+	cell->held_back = true;
+	if (code != -ENOENT && code != -EINVAL && code != -EOPNOTSUPP && code != -EACCES && code != -EPERM)
+		tally_schedule_retry(engine);
+}
+
+static int open_member(struct group *group, struct counter *counter)
+{
+	struct tally_kernel *kernel = kernel_of(group);
+	struct tally_place place = tally_target_place(group->target, group->site);
+	struct tally_encoding encoding = counter->part.encoding;
+	struct member member = { .counter = counter };
+
+	if (group->placement->pinned)
+		encoding.flags |= TALLY_PINNED;
+	if (encoding.source == TALLY_SOURCE_PERF)
+		member.fd = kernel->open(kernel, &encoding, &place, group->n ? group->members[0].fd : -1);
+	else
+		member.fd = kernel->open_register(kernel, &encoding, place.cpu);
+	if (member.fd < 0)
+		return member.fd;
+
+	/* A register has been counting since boot. */
+	int rc = encoding.source == TALLY_SOURCE_PERF
+			 ? 0
+			 : kernel->read_register(kernel, member.fd, &encoding, &member.count);
+
+	if (rc < 0) {
+		kernel->close(kernel, member.fd);
+		return rc;
+	}
+	if (group->n == 0) {
+		group->leader = encoding;
+		group->kind = counter->part.kind;
+		group->unscaled = counter->part.hybrid && group->target->kind == TARGET_THREADS;
+	}
+	group->snapshot |= counter->part.snapshot;
+	if (counter->part.read_every_ns &&
+	    (!group->read_every_ns || counter->part.read_every_ns < group->read_every_ns))
+		group->read_every_ns = counter->part.read_every_ns;
+	group->members[group->n++] = member;
+	group->target->engine->stats.descriptors++;
+	return 0;
+}
+
+static bool belongs(const struct counter *counter, size_t site, const struct placement *placement)
+{
+	return counter->cells[site].placement == placement && !counter->cells[site].ended;
+}
+
+/* The old group stops just before the new one starts, so no count is taken twice and next to none is missed.
+ */
+static void take_over(struct group *group, uint64_t now_ns)
+{
+	for (size_t i = 0; i < group->n; i++)
+		if (group->members[i].counter->cells[group->site].group)
+			enable(group->members[i].counter->cells[group->site].group, false);
+	if (!group->target->start_on_exec)
+		enable(group, true);
+	for (size_t i = 0; i < group->n; i++) {
+		struct cell *cell = &group->members[i].counter->cells[group->site];
+
+		if (cell->group) {
+			cell->group->alive_at_ns = now_ns;
+			if (tally_group_read(cell->group, now_ns))
+				tally_group_close(cell->group);
+		}
+		cell->group = group;
+	}
+}
+
+void tally_group_open(struct tally_target *target, size_t site, struct placement *placement)
+{
+	struct counter **counters = target->counters.items;
+	size_t n = 0;
+
+	for (size_t i = 0; i < target->counters.n; i++)
+		n += belongs(counters[i], site, placement);
+
+	struct group *group = calloc(1, sizeof(*group) + n * sizeof(group->members[0]));
+
+	if (!group || tally_list_push(&target->sites[site].groups, group) < 0) {
+		free(group);
+		for (size_t i = 0; i < target->counters.n; i++)
+			if (belongs(counters[i], site, placement))
+				note_failed_open(counters[i], site, -ENOMEM, true);
+		return;
+	}
+	*group = (struct group){ .target = target, .site = site, .placement = placement };
+	placement->refs++;
+	target->engine->stats.groups++;
+	for (int leaders = 1; leaders >= 0; leaders--) {
+		for (size_t i = 0; i < target->counters.n; i++) {
+			if (counters[i]->part.leads != leaders || !belongs(counters[i], site, placement))
+				continue;
+
+			int rc = open_member(group, counters[i]);
+
+			if (rc < 0)
+				note_failed_open(counters[i], site, rc, n == 1);
+		}
+	}
+	if (group->n == 0) {
+		tally_group_close(group);
+		return;
+	}
+
+	uint64_t now_ns = tally_now_ns(target->engine->ctx);
+
+	take_over(group, now_ns);
+	confirm_start(group, now_ns);
+}

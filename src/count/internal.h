@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+/*
+ * The engine's objects. A target has sites: its CPUs, or its threads. A counter is one encoding on one
+ * target, with a cell for each site. Planning gives each wanted cell a placement, and the cells of a site
+ * that have the same placement are opened as one group.
+ */
+
+#include "base/map.h"
+#include "count/engine.h"
+#include "plan/plan.h"
+
+/* What planning decided for some cells: one group on each of their sites, or a refusal. */
+struct placement {
+	unsigned refs;
+	unsigned id;
+	int code; /* -errno if refused */
+	char *reason;
+	double duty;
+	bool verified;
+	bool pinned; /* by the request's policy */
+};
+
+/* Why a placed cell is not counting. */
+enum trouble {
+	TROUBLE_NONE,
+	TROUBLE_OPEN,
+	TROUBLE_READ,
+	TROUBLE_EVICTED, /* a pinned group read 0 bytes */
+	TROUBLE_FROZEN,	 /* its times stopped or went back */
+};
+
+struct cell {
+	uint64_t total;			 /* scaled; kept across descriptors */
+	struct group *group;		 /* NULL unless open */
+	struct placement *placement;	 /* NULL unless planned */
+	uint64_t enabled_ns, running_ns; /* in earlier groups */
+	uint32_t wraps;			 /* of total: energy in units of 2^-32 J gets there in months */
+	int16_t error;			 /* -errno, with trouble */
+	uint8_t trouble;
+	bool wanted : 1;
+	bool counting : 1;  /* with no break since it last started */
+	bool held_back : 1; /* in trouble, until the next retry */
+	bool ended : 1;	    /* its total is final */
+};
+
+struct term;
+
+struct counter {
+	struct tally_part part; /* the planner knows the counter by this address; its name is owned */
+	struct tally_target *target;
+	struct cell *cells;
+	TALLY_LIST(struct term *) users;
+};
+
+struct member {
+	struct counter *counter; /* NULL once nobody wants it, until it is closed */
+	uint64_t count;		 /* the kernel's, at the last interval's end */
+	float fraction;		 /* of a count, left over from scaling */
+	int fd;
+};
+
+enum group_state {
+	GROUP_RUNNING,
+	GROUP_WAITING,	  /* for its first turn */
+	GROUP_STARVED,	  /* off the PMU for longer than multiplexing explains */
+	GROUP_PAUSED,	  /* for a release */
+	GROUP_UNREADABLE, /* a thread's group, which cannot be reopened without losing its descendants */
+};
+
+struct times {
+	uint64_t enabled_ns, running_ns;
+};
+
+struct group {
+	enum group_state state;
+	bool queued;
+	struct group *next_queued;
+	uint64_t read_at_ns;
+
+	struct tally_target *target;
+	size_t site;
+	struct placement *placement;
+	enum tally_kind kind;
+	struct tally_encoding leader;
+	bool unscaled; /* a thread's on a hybrid CPU: time off the PMU may be time on the other kind of core
+			*/
+	bool snapshot;
+	bool splittable; /* starved, and not yet looked at */
+	uint64_t read_every_ns;
+	uint64_t alive_at_ns;	/* when its enabled time was last seen to move */
+	struct times last;	/* at the last read */
+	struct times credited;	/* up to where the totals go */
+	struct times recent[2]; /* the filling window and the one before */
+	size_t n;
+	struct member members[];
+};
+
+struct site {
+	pid_t thread;
+	bool dirty; /* its groups may differ from what is wanted */
+	bool gone;  /* the thread has exited */
+	TALLY_LIST(struct group *) groups;
+};
+
+enum target_kind {
+	TARGET_SYSTEM,
+	TARGET_CGROUP,
+	TARGET_THREADS
+};
+
+struct tally_target {
+	struct tally_engine *engine;
+	enum target_kind kind;
+	int cgroup_fd;
+	bool start_on_exec;
+	bool finished;
+	bool unplanned;	    /* some wanted cell may have no placement */
+	struct site *sites; /* by CPU number, or one for each thread */
+	size_t n_sites, n_dirty;
+	TALLY_LIST(struct counter *) counters;
+	struct tally_map by_encoding;
+	TALLY_LIST(struct tally_watch *) watches;
+	TALLY_LIST(struct tally_watch *) spacers; /* system-wide watches that make room for these threads */
+};
+
+/* One part of a watch's event. */
+struct term {
+	struct tally_watch *watch;
+	const struct tally_part *part;
+	struct counter *counter;
+};
+
+/* Integers where all weights are whole, so that counts stay exact past 2^53. */
+union amount {
+	uint64_t whole;
+	double real;
+};
+
+struct level {
+	union amount offset; /* from the weighted sum of totals to the value */
+	union amount last;   /* the highest value so far */
+};
+
+struct tally_watch {
+	struct tally_target *target;
+	struct tally_event *event;
+	struct tally_policy policy;
+	unsigned request;
+	struct term *terms;   /* one for each part */
+	struct level *levels; /* one for each CPU; one in all for threads */
+	const char *unfit;    /* why this kind of target cannot have the event */
+	bool whole;
+	bool interrupted; /* in a gap that has been counted */
+	uint32_t gaps;
+	uint64_t since_ns;
+};
+
+struct tally_engine {
+	struct tally_ctx *ctx;
+	struct tally_engine_settings settings;
+	size_t cpu_limit;
+	TALLY_LIST(struct tally_target *) targets; /* the system first */
+	bool released;
+	struct group *queue;
+	struct tally_group_read *read_buffer;
+	tally_fds probes;
+	unsigned n_requests, n_placements;
+	uint64_t timed_read_at_ns, retry_at_ns, retry_delay_ns, retried_at_ns;
+	bool freed; /* counters have become free since refused watches were last tried */
+	struct tally_engine_stats stats;
+	struct tally_buf reason;
+};
+
+#define READ_BUFFER_SIZE (sizeof(struct tally_group_read) + TALLY_MAX_GROUP * sizeof(uint64_t))
+
+/* Whether the part counts on this site when its CPU is in use. */
+static inline bool term_reaches(const struct term *term, size_t site)
+{
+	return term->part->every_cpu || term->counter->target->kind == TARGET_THREADS ||
+	       tally_cpuset_has(&term->part->cpus, (int)site);
+}
+
+static inline bool site_in_use(const struct tally_target *target, size_t site)
+{
+	return target->kind == TARGET_THREADS || tally_cpuset_has(&target->engine->settings.cpus, (int)site);
+}
+
+static inline bool term_wants(const struct term *term, size_t site)
+{
+	return term_reaches(term, site) && term->counter->cells[site].wanted && !term->watch->unfit;
+}
+
+static inline bool cell_is_placed(const struct cell *cell)
+{
+	return cell->placement && cell->placement->code == 0;
+}
+
+static inline size_t watch_n_terms(const struct tally_watch *watch)
+{
+	return watch->event->parts.n;
+}
+
+static inline struct counter *counter_of(const struct tally_part *part)
+{
+	return (struct counter *)((const char *)part - offsetof(struct counter, part));
+}
+
+/* Whether two parts are planned together. */
+static inline bool parts_compete(const struct tally_part *a, const struct tally_part *b)
+{
+	return a->kind == b->kind && (a->kind == TALLY_KIND_SOFTWARE || strcmp(a->pmu, b->pmu) == 0);
+}
+
+/* counter.c */
+struct placement *tally_placement_new(struct tally_engine *engine, int code,
+				      const char *reason); /* NULL if memory ran out */
+void tally_placement_unref(struct placement *placement);
+int tally_counter_use(struct tally_target *target, struct term *term);
+void tally_counter_drop(struct term *term);
+void tally_counter_refresh(struct counter *counter); /* after its users or the CPUs in use changed */
+void tally_cell_place(struct counter *counter, size_t site, struct placement *placement);
+void tally_cell_started(struct counter *counter, size_t site, uint64_t now_ns);
+void tally_cell_broke(struct counter *counter, size_t site, uint64_t now_ns);
+
+/* target.c */
+int tally_target_new_system(struct tally_engine *engine);
+int tally_target_grow(struct tally_target *target, size_t n_sites);
+struct tally_place tally_target_place(const struct tally_target *target, size_t site);
+void tally_target_touch(struct tally_target *target, size_t site);
+
+/* request.c */
+int tally_request_plan(struct tally_target *target, struct tally_watch *const *watches, size_t n,
+		       const struct tally_policy *policy, struct tally_err *err);
+
+/* group.c */
+void tally_group_open(struct tally_target *target, size_t site, struct placement *placement);
+void tally_group_leave(struct group *group, struct counter *counter);
+void tally_group_close_member(struct group *group, size_t index);
+void tally_group_close(struct group *group);
+void tally_group_break(struct group *group, uint64_t now_ns);
+void tally_group_resume(struct group *group, uint64_t now_ns);
+
+/* read.c */
+bool tally_group_read(struct group *group, uint64_t now_ns); /* false if that ended the group */
+
+/* site.c */
+bool tally_site_reconcile(struct tally_target *target, size_t site,
+			  uint64_t deadline_ns); /* false if unfinished */
+void tally_site_close(struct tally_target *target, size_t site, bool is_break);
+
+/* recover.c */
+void tally_schedule_retry(struct tally_engine *engine);
+void tally_retry(struct tally_engine *engine, bool timed);
+
+/* spacer.c */
+int tally_spacers_add(struct tally_target *target, const struct tally_part *like);
+void tally_spacers_drop(struct tally_target *target);
+
+/* value.c */
+void tally_levels_update(struct tally_watch *watch);
+void tally_levels_anchor(
+	struct tally_watch *watch); /* values go on from their last, whatever the totals are */
+struct times tally_cell_times(const struct cell *cell);
+double tally_hybrid_coverage(const struct tally_watch *watch);
+bool tally_watch_never_ran(const struct tally_watch *watch);

@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Turns the kernel's readings into totals, and notices when a counter has stopped. */
+
+#include "count/internal.h"
+
+#define WINDOW_NS TALLY_SECOND /* of the recent duty cycle */
+/* A multiplexed group waits a few ticks for each group before it. */
+#define GRACE_NS (100 * TALLY_MS)
+#define GRACE_PER_GROUP_NS (20 * TALLY_MS)
+#define CLOCK_SLACK_NS (20 * TALLY_MS)
+#define FORK_RETRIES 100
+
+static inline void add_count(struct cell *cell, uint64_t count)
+{
+	cell->wraps += __builtin_add_overflow(cell->total, count, &cell->total);
+}
+
+static void credit(struct member *member, size_t site, uint64_t count, double scale)
+{
+	struct cell *cell = &member->counter->cells[site];
+	uint64_t gain = count - member->count;
+
+	member->count = count;
+	if (member->counter->part.snapshot) {
+		cell->total = count;
+		return;
+	}
+	if (gain > INT64_MAX) /* top-down counts are derived from 8-bit fractions and can slip back */
+		return;
+
+	double estimate = (double)gain * (scale - 1) + (double)member->fraction;
+	uint64_t missed = estimate < 0x1p63 ? (uint64_t)estimate : 0;
+
+	member->fraction = estimate < 0x1p53 ? (float)(estimate - (double)missed) : 0;
+	add_count(cell, gain + missed);
+}
+
+static void credit_all(struct group *group, const uint64_t *counts, double scale)
+{
+	size_t site = group->site;
+
+	for (size_t i = 0; i < group->n; i++) {
+		struct member *member = &group->members[i];
+		uint64_t gain = counts[i] - member->count;
+
+		if (!member->counter)
+			continue;
+		if (scale > 1 || group->snapshot || gain > INT64_MAX) {
+			credit(member, site, counts[i], scale);
+		} else {
+			member->count = counts[i];
+			add_count(&member->counter->cells[site], gain);
+		}
+	}
+}
+
+static double scale_of(const struct group *group, const struct tally_group_read *seen)
+{
+	uint64_t enabled_ns = seen->enabled_ns - group->credited.enabled_ns;
+	uint64_t running_ns = seen->running_ns - group->credited.running_ns;
+
+	return group->unscaled || running_ns == 0 || running_ns >= enabled_ns
+		       ? 1
+		       : (double)enabled_ns / (double)running_ns;
+}
+
+static void note_times(struct group *group, const struct tally_group_read *seen)
+{
+	group->recent[0].enabled_ns += seen->enabled_ns - group->last.enabled_ns;
+	group->recent[0].running_ns += seen->running_ns - group->last.running_ns;
+	group->last = (struct times){ seen->enabled_ns, seen->running_ns };
+	if (group->recent[0].enabled_ns >= WINDOW_NS) {
+		group->recent[1] = group->recent[0];
+		group->recent[0] = (struct times){ 0 };
+	}
+}
+
+static void run_again(struct group *group, uint64_t now_ns)
+{
+	for (size_t i = 0; i < group->n && group->state != GROUP_WAITING; i++)
+		if (group->members[i].counter)
+			tally_cell_started(group->members[i].counter, group->site, now_ns);
+	group->state = GROUP_RUNNING;
+}
+
+static uint64_t grace_ns(const struct group *group)
+{
+	const struct tally_target *target = group->target;
+
+	return GRACE_NS + GRACE_PER_GROUP_NS * target->sites[group->site].groups.n;
+}
+
+static void account(struct group *group, const struct tally_group_read *seen, uint64_t now_ns)
+{
+	bool ran = seen->running_ns > group->credited.running_ns;
+	uint64_t waited_ns = seen->enabled_ns - group->credited.enabled_ns;
+	bool idle = waited_ns == 0 && group->target->kind != TARGET_SYSTEM;
+
+	note_times(group, seen);
+	if (ran || idle || group->unscaled) {
+		credit_all(group, seen->counts, scale_of(group, seen));
+		group->credited = group->last;
+		if (group->state != GROUP_RUNNING)
+			run_again(group, now_ns);
+	} else if (group->state == GROUP_STARVED || waited_ns > grace_ns(group)) {
+		/* A short wait is made up for by scaling at the next turn. A long one is a gap, not to be
+		 * guessed at. */
+		group->credited = group->last;
+		group->state = GROUP_STARVED;
+		group->splittable = true;
+		tally_group_break(group, now_ns);
+		tally_schedule_retry(group->target->engine);
+	} else if (group->state == GROUP_UNREADABLE) {
+		run_again(group, now_ns);
+	}
+}
+
+static bool fail(struct group *group, enum trouble trouble, int code, uint64_t now_ns)
+{
+	struct tally_engine *engine = group->target->engine;
+	bool keep = group->target->kind == TARGET_THREADS;
+
+	for (size_t i = 0; i < group->n; i++) {
+		if (group->members[i].counter) {
+			struct cell *cell = &group->members[i].counter->cells[group->site];
+
+			cell->trouble = (uint8_t)trouble;
+			cell->error = (int16_t)code;
+			cell->held_back = !keep;
+		}
+	}
+	if (!keep || trouble != TROUBLE_READ) /* after a mere failed read, the next one has every count */
+		tally_group_break(group, now_ns);
+	if (keep) {
+		group->state = GROUP_UNREADABLE;
+		if (trouble == TROUBLE_EVICTED)
+			engine->ctx->kernel->enable(engine->ctx->kernel, group->members[0].fd, true);
+		return true;
+	}
+	tally_schedule_retry(engine);
+	tally_group_close(group);
+	return false;
+}
+
+static ssize_t read_fd(const struct group *group, int fd)
+{
+	struct tally_engine *engine = group->target->engine;
+	struct tally_kernel *kernel = engine->ctx->kernel;
+	ssize_t got;
+	int tries = 0;
+
+	do { /* the kernel will not add up an inherited group in the middle of a fork or an exit */
+		engine->stats.group_reads++;
+		got = kernel->read(kernel, fd, engine->read_buffer, READ_BUFFER_SIZE);
+	} while (got == -ECHILD && ++tries < FORK_RETRIES);
+	return got;
+}
+
+/* A CPU that goes offline breaks its groups up, but each descriptor still has its last count. */
+static void salvage(struct group *group)
+{
+	const struct tally_group_read *seen = group->target->engine->read_buffer;
+	double scale = scale_of(group, seen);
+
+	note_times(group, seen);
+	for (size_t i = 0; i < group->n; i++)
+		if (group->members[i].counter && read_fd(group, group->members[i].fd) > 0 && seen->n == 1)
+			credit(&group->members[i], group->site, seen->counts[0], scale);
+}
+
+/* A system-wide group's enabled time follows the clock. If it lags, a second read tells whether it has
+ * stopped. */
+static bool is_frozen(struct group *group, uint64_t gained_ns, uint64_t now_ns)
+{
+	uint64_t elapsed_ns = now_ns > group->alive_at_ns ? now_ns - group->alive_at_ns : 0;
+
+	if (gained_ns > 0)
+		group->alive_at_ns = TALLY_MAX(now_ns, group->alive_at_ns);
+	if (gained_ns + CLOCK_SLACK_NS + elapsed_ns / 1024 >= elapsed_ns)
+		return false;
+	return read_fd(group, group->members[0].fd) <= 0 ||
+	       group->target->engine->read_buffer->enabled_ns <= group->last.enabled_ns;
+}
+
+static bool read_register(struct group *group, uint64_t now_ns)
+{
+	struct tally_engine *engine = group->target->engine;
+	struct member *member = &group->members[0];
+	uint64_t value;
+	int rc = engine->ctx->kernel->read_register(engine->ctx->kernel, member->fd, &group->leader, &value);
+
+	engine->stats.group_reads++;
+	if (rc < 0)
+		return fail(group, TROUBLE_READ, rc, now_ns);
+	if (member->counter && !group->snapshot && value < member->count)
+		member->count -= group->leader.config2 + 1; /* it wrapped */
+	if (member->counter)
+		credit(member, group->site, value, 1);
+	group->last.running_ns = group->last.enabled_ns = now_ns - group->alive_at_ns + 1;
+	group->state = GROUP_RUNNING;
+	return true;
+}
+
+bool tally_group_read(struct group *group, uint64_t now_ns)
+{
+	const struct tally_group_read *seen = group->target->engine->read_buffer;
+
+	if (group->state == GROUP_PAUSED)
+		return true;
+	group->read_at_ns = now_ns;
+	if (group->leader.source != TALLY_SOURCE_PERF)
+		return read_register(group, now_ns);
+
+	ssize_t got = read_fd(group, group->members[0].fd);
+
+	if (got <= 0)
+		return fail(group, got == 0 ? TROUBLE_EVICTED : TROUBLE_READ, (int)got, now_ns);
+	if (seen->enabled_ns < group->last.enabled_ns || seen->running_ns < group->last.running_ns)
+		return fail(group, group->target->kind == TARGET_THREADS ? TROUBLE_READ : TROUBLE_FROZEN,
+			    -EAGAIN, now_ns);
+	if (seen->n != group->n) {
+		salvage(group);
+		return fail(group, TROUBLE_FROZEN, 0, now_ns);
+	}
+
+	uint64_t gained_ns = seen->enabled_ns - group->last.enabled_ns;
+
+	account(group, seen, now_ns);
+	if (group->target->kind == TARGET_SYSTEM && is_frozen(group, gained_ns, now_ns))
+		return fail(group, TROUBLE_FROZEN, 0, now_ns);
+	return true;
+}
+
+void tally_watch_want(struct tally_watch *watch, uint64_t max_age_ns)
+{
+	struct tally_engine *engine = watch->target->engine;
+	uint64_t now_ns = max_age_ns ? tally_now_ns(engine->ctx) : 0;
+	size_t n_sites = watch->target->n_sites;
+
+	for (size_t t = 0; t < watch_n_terms(watch); t++) {
+		const struct term *term = &watch->terms[t];
+		const struct cell *cells = term->counter->cells;
+
+		for (size_t site = 0; site < n_sites; site++) {
+			struct group *group = cells[site].group;
+
+			if (!group || group->queued || !term_reaches(term, site))
+				continue;
+			if (max_age_ns && group->state != GROUP_WAITING && group->read_at_ns &&
+			    now_ns - group->read_at_ns < max_age_ns)
+				continue;
+			group->queued = true;
+			group->next_queued = engine->queue;
+			engine->queue = group;
+		}
+	}
+}
+
+void tally_engine_read(struct tally_engine *engine)
+{
+	uint64_t now_ns = engine->queue ? tally_now_ns(engine->ctx) : 0;
+
+	while (engine->queue) {
+		struct group *group = engine->queue;
+
+		engine->queue = group->next_queued;
+		group->queued = false;
+		tally_group_read(group, now_ns);
+	}
+}
+
+static bool is_waiting(const struct tally_watch *watch)
+{
+	for (size_t t = 0; t < watch_n_terms(watch); t++) {
+		for (size_t site = 0; site < watch->target->n_sites; site++) {
+			const struct group *group = watch->terms[t].counter->cells[site].group;
+
+			if (group && group->state == GROUP_WAITING && term_reaches(&watch->terms[t], site))
+				return true;
+		}
+	}
+	return false;
+}
+
+void tally_watch_settle(struct tally_watch *const *watches, size_t n, uint64_t timeout_ns)
+{
+	if (n == 0)
+		return;
+
+	struct tally_engine *engine = watches[0]->target->engine;
+	uint64_t start_ns = tally_now_ns(engine->ctx), max_age_ns = 0;
+
+	for (uint64_t nap_ns = TALLY_MS;; nap_ns = TALLY_MIN(2 * nap_ns, 16 * TALLY_MS)) {
+		bool waiting = false;
+
+		for (size_t i = 0; i < n; i++)
+			tally_watch_want(watches[i], max_age_ns);
+		tally_engine_read(engine);
+		for (size_t i = 0; i < n && !waiting; i++)
+			waiting = is_waiting(watches[i]);
+		if (!waiting || tally_now_ns(engine->ctx) - start_ns >= timeout_ns)
+			return;
+		engine->ctx->kernel->sleep_ns(engine->ctx->kernel, nap_ns);
+		max_age_ns = TALLY_NEVER; /* from now on, only those that wait */
+	}
+}

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Wins back counters that were refused, lost or starved. The timer runs only while there are some. */
+
+#include "count/siteplan.h"
+
+#include <stdlib.h>
+
+#define FIRST_DELAY_NS (50 * TALLY_MS)
+#define LONGEST_DELAY_NS (10 * TALLY_SECOND)
+
+void tally_schedule_retry(struct tally_engine *engine)
+{
+	if (engine->retry_at_ns != TALLY_NEVER || engine->settings.plan_only)
+		return;
+
+	uint64_t now_ns = tally_now_ns(engine->ctx);
+	bool again = engine->retry_delay_ns && now_ns - engine->retried_at_ns < LONGEST_DELAY_NS;
+
+	engine->retry_delay_ns =
+		again ? TALLY_MIN(2 * engine->retry_delay_ns, LONGEST_DELAY_NS) : FIRST_DELAY_NS;
+	engine->retry_at_ns = now_ns + engine->retry_delay_ns;
+}
+
+static bool plan_singly(struct site_plan *alike, const struct group *group)
+{
+	for (size_t i = 0; i < group->n; i++) {
+		const struct counter *counter = group->members[i].counter;
+		struct tally_plan_unit unit = { 0 };
+
+		if (!counter)
+			continue;
+		if (counter->part.leads || tally_list_push(&unit.parts, &counter->part) < 0)
+			return false;
+		if (tally_list_push(&alike->plan.units, unit) < 0) {
+			free(unit.parts.items);
+			return false;
+		}
+	}
+	if (tally_plan_run(&alike->plan) < 0)
+		return false;
+	for (size_t i = 0; i < alike->plan.units.n; i++)
+		if (alike->plan.units.items[i].code < 0)
+			return false;
+	return true;
+}
+
+/*
+ * Someone has taken counters that the group needs. If its events can run in smaller groups, they do so from
+ * now on. If not, it stays whole, and the kernel runs it again as soon as there is room.
+ */
+static void split(const struct group *group, const struct tally_part *pmu)
+{
+	struct tally_engine *engine = group->target->engine;
+	struct site_plan alike = {
+		.share = 1,
+		.plan = {
+			.ctx = engine->ctx,
+			.kind = pmu->kind,
+			.place = tally_target_place(group->target, group->site),
+			.cpu = (int)group->site,
+			.verified = true,
+			.probes = &engine->probes,
+		},
+	};
+
+	if (tally_list_push(&alike.sites, group->site) == 0 && plan_singly(&alike, group) &&
+	    alike.plan.groups.n > 1)
+		tally_site_plan_commit(&alike, group->target);
+	tally_site_plan_free(&alike);
+}
+
+static void feed(struct group *group)
+{
+	const struct counter *counter = group->members[group->n - 1].counter;
+
+	if (!group->splittable || group->state != GROUP_STARVED || !counter ||
+	    !tally_kind_is_scarce(group->kind))
+		return;
+	group->splittable = false;
+
+	const struct tally_policy *policy = &counter->users.items[0]->watch->policy;
+
+	if (group->target->kind != TARGET_THREADS && group->n > 1)
+		split(group, &counter->part);
+	else if (group->target->kind == TARGET_THREADS && policy->duty_floor <= 0 &&
+		 !group->target->engine->settings.reserve_counters)
+		tally_spacers_add(group->target, &counter->part);
+}
+
+static bool is_worth_replanning(const struct counter *counter, const struct cell *cell, bool timed)
+{
+	int code = cell->placement ? cell->placement->code : 0;
+
+	if (code != -EBUSY && (timed || (code != -ENOSPC && code != -EMFILE)))
+		return false;
+	for (size_t i = 0; i < counter->users.n; i++)
+		if (counter->users.items[i]->watch->policy.retry)
+			return true;
+	return false;
+}
+
+static void retry_cells(struct counter *counter, bool timed)
+{
+	struct tally_target *target = counter->target;
+
+	for (size_t site = 0; site < target->n_sites; site++) {
+		struct cell *cell = &counter->cells[site];
+
+		if (cell->held_back) {
+			cell->held_back = false;
+			tally_target_touch(target, site);
+		} else if (is_worth_replanning(counter, cell, timed)) {
+			tally_cell_place(counter, site, NULL);
+			target->unplanned = true;
+		}
+	}
+}
+
+void tally_retry(struct tally_engine *engine, bool timed)
+{
+	if (timed) {
+		engine->retry_at_ns = TALLY_NEVER;
+		engine->retried_at_ns = tally_now_ns(engine->ctx);
+	}
+	for (size_t t = 0; t < engine->targets.n; t++) {
+		struct tally_target *target = engine->targets.items[t];
+
+		for (size_t i = 0; i < target->counters.n && !target->finished; i++)
+			if (!engine->released || !tally_kind_is_scarce(target->counters.items[i]->part.kind))
+				retry_cells(target->counters.items[i], timed);
+		for (size_t site = 0; site < target->n_sites && timed && !engine->released; site++)
+			for (size_t i = 0; i < target->sites[site].groups.n; i++)
+				feed(target->sites[site].groups.items[i]);
+	}
+}

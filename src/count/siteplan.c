@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "count/siteplan.h"
+
+#include <stdlib.h>
+
+/* The CPU that we are on spares a move, if it will do. */
+static size_t pick_site(const struct site_plan *alike, const struct tally_target *target, int current_cpu)
+{
+	for (size_t i = 0; i < alike->sites.n && target->kind != TARGET_THREADS; i++)
+		if ((int)alike->sites.items[i] == current_cpu)
+			return alike->sites.items[i];
+	return alike->sites.items[0];
+}
+
+static int pick_cpu_for_threads(const struct tally_engine *engine, const struct tally_part *pmu,
+				int current_cpu)
+{
+	struct tally_cpuset cpus = engine->settings.cpus;
+
+	if (!pmu->every_cpu)
+		tally_cpuset_intersect(&cpus, &pmu->cpus);
+	return tally_cpuset_has(&cpus, current_cpu) || tally_cpuset_count(&cpus) == 0
+		       ? current_cpu
+		       : tally_cpuset_next(&cpus, -1);
+}
+
+static int add_resident(struct tally_plan *plan, const struct counter *counter, const struct cell *cell)
+{
+	struct tally_plan_group *group = NULL;
+
+	for (size_t i = plan->groups.n; i-- > 0 && !group;)
+		if (plan->groups.items[i].resident == cell->placement)
+			group = &plan->groups.items[i];
+	if (!group) {
+		if (tally_list_push(&plan->groups, (struct tally_plan_group){ .resident = cell->placement }) <
+		    0)
+			return -ENOMEM;
+		group = &plan->groups.items[plan->groups.n - 1];
+	}
+	/* A trial meets a CPU's pinned events, and the target's own breakpoints, without copies of them. */
+	group->running = cell->group &&
+			 (counter->target->kind == TARGET_SYSTEM || plan->kind == TALLY_KIND_BREAKPOINT);
+	for (size_t i = 0; i < counter->users.n; i++)
+		group->guarded |= counter->users.items[i]->watch->policy.guarded;
+	if (tally_list_push(&group->parts, &counter->part) < 0)
+		return -ENOMEM;
+	if (counter->part.leads) {
+		group->parts.items[group->parts.n - 1] = group->parts.items[0];
+		group->parts.items[0] = &counter->part;
+	}
+	return 0;
+}
+
+static int add_residents(struct tally_plan *plan, const struct tally_target *target, size_t site,
+			 const struct tally_part *pmu)
+{
+	int rc = 0;
+
+	for (size_t i = 0; i < target->counters.n && rc == 0; i++) {
+		const struct counter *counter = target->counters.items[i];
+
+		if (cell_is_placed(&counter->cells[site]) && parts_compete(&counter->part, pmu))
+			rc = add_resident(plan, counter, &counter->cells[site]);
+	}
+	return rc;
+}
+
+int tally_site_plan_prepare(struct site_plan *alike, struct tally_target *target,
+			    const struct tally_part *pmu, const struct tally_policy *policy)
+{
+	struct tally_engine *engine = target->engine;
+	struct tally_target *system = tally_engine_system(engine);
+	int current_cpu = engine->ctx->kernel->current_cpu(engine->ctx->kernel), rc = 0;
+	size_t site = pick_site(alike, target, current_cpu);
+	bool core = pmu->kind == TALLY_KIND_CORE;
+
+	alike->share = 1;
+	alike->pinned = policy->pinned && core;
+	alike->plan = (struct tally_plan){
+		.ctx = engine->ctx,
+		.kind = pmu->kind,
+		.place = tally_target_place(target, site),
+		.cpu = target->kind == TARGET_THREADS ? pick_cpu_for_threads(engine, pmu, current_cpu)
+						      : (int)site,
+		.no_multiplex = policy->no_multiplex || alike->pinned,
+		.duty_floor = policy->duty_floor,
+		.reserve = core ? engine->settings.reserve_counters : 0,
+		.leftovers = core && target->kind == TARGET_THREADS && !alike->pinned &&
+			     !(pmu->encoding.flags & TALLY_PINNED),
+		.verified = !engine->settings.plan_only,
+		.probes = &engine->probes,
+	};
+	if (!tally_kind_is_scarce(pmu->kind))
+		return 0;
+
+	/* The trials must meet the CPU as it is meant to be, with nothing still waiting to open or close. */
+	if (alike->plan.cpu >= 0 && (size_t)alike->plan.cpu < system->n_sites)
+		tally_site_reconcile(system, (size_t)alike->plan.cpu,
+				     tally_now_ns(engine->ctx) + 100 * TALLY_MS);
+	if (target->kind == TARGET_CGROUP && !alike->pinned)
+		rc = add_residents(&alike->plan, system, site, pmu);
+	return rc < 0 ? rc : add_residents(&alike->plan, target, site, pmu);
+}
+
+static const struct tally_part *first_shut_out(const struct tally_plan *plan)
+{
+	for (size_t i = 0; i < plan->units.n; i++)
+		if (plan->units.items[i].code == -EBUSY)
+			return plan->units.items[i].parts.items[0];
+	return NULL;
+}
+
+int tally_site_plan_run(struct site_plan *alike, struct tally_target *target)
+{
+	struct tally_plan *plan = &alike->plan;
+	int rc = tally_plan_run(plan);
+	bool may_take_turns =
+		plan->leftovers && !plan->no_multiplex && !plan->reserve && plan->duty_floor <= 0;
+	const struct tally_part *shut_out = rc == 0 && may_take_turns ? first_shut_out(plan) : NULL;
+
+	if (!shut_out || tally_spacers_add(target, shut_out) < 0)
+		return rc;
+
+	struct tally_verdict spacer;
+
+	tally_watch_verdict(target->spacers.items[target->spacers.n - 1], TALLY_ALL_PARTS, &spacer);
+	alike->share =
+		TALLY_MIN(spacer.duty, 1.0 / 3); /* the spacers and at least one other group take turns */
+	tally_plan_reset(plan);
+	plan->leftovers = false;
+	plan->spare = 1;
+	return tally_plan_run(plan);
+}
+
+static void place_parts(const struct site_plan *alike, const tally_parts *parts, struct placement *placement)
+{
+	for (size_t i = 0; i < parts->n; i++) {
+		struct counter *counter = counter_of(parts->items[i]);
+
+		for (size_t s = 0; s < alike->sites.n; s++)
+			if (placement->code == 0 || !cell_is_placed(&counter->cells[alike->sites.items[s]]))
+				tally_cell_place(counter, alike->sites.items[s], placement);
+	}
+	placement->verified = alike->plan.verified;
+	tally_placement_unref(placement);
+}
+
+int tally_site_plan_commit(const struct site_plan *alike, struct tally_target *target)
+{
+	const struct tally_plan *plan = &alike->plan;
+
+	for (size_t i = 0; i < plan->groups.n; i++) {
+		const struct tally_plan_group *group = &plan->groups.items[i];
+		struct placement *placement = group->resident;
+
+		if (placement) {
+			if (counter_of(group->parts.items[0])->target == target)
+				placement->duty = group->duty * alike->share;
+			continue;
+		}
+		placement = tally_placement_new(target->engine, 0, "");
+		if (!placement)
+			return -ENOMEM;
+		placement->duty = group->duty * alike->share;
+		placement->pinned = alike->pinned;
+		place_parts(alike, &group->parts, placement);
+	}
+	for (size_t i = 0; i < plan->units.n; i++) {
+		const struct tally_plan_unit *unit = &plan->units.items[i];
+
+		if (unit->code == 0)
+			continue;
+
+		struct placement *refusal = tally_placement_new(target->engine, unit->code, unit->reason);
+
+		if (!refusal)
+			return -ENOMEM;
+		place_parts(alike, &unit->parts, refusal);
+	}
+	return 0;
+}
+
+void tally_site_plan_free(struct site_plan *alike)
+{
+	tally_plan_free(&alike->plan);
+	free(alike->owners.items);
+	free(alike->sites.items);
+}

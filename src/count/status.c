@@ -1,0 +1,303 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How a watch is counted, and why not. */
+
+#include "count/internal.h"
+#include "plan/reason.h"
+
+#include <math.h>
+
+/* A trial or a regrouping keeps a counter off the PMU for a tick, which does not make it shared. */
+#define EXACT_DUTY 0.99
+/* A few turns of multiplexing; until then the expected duty cycle is the better figure. */
+#define MEASURABLE_NS (100 * TALLY_MS)
+
+/* The cell that speaks for a watch. */
+struct finding {
+	enum tally_state state;
+	const struct term *term;
+	size_t site;
+	double duty;
+};
+
+const char *tally_state_name(enum tally_state state)
+{
+	static const char *const names[] = {
+		[TALLY_EXACT] = "exact",       [TALLY_SHARED] = "shared", [TALLY_STARTING] = "starting",
+		[TALLY_RELEASED] = "released", [TALLY_LOST] = "lost",	  [TALLY_REFUSED] = "refused",
+	};
+
+	return names[state];
+}
+
+static const struct cell *cell_of(const struct finding *finding)
+{
+	return &finding->term->counter->cells[finding->site];
+}
+
+static void keep_worse(struct finding *worst, struct finding found)
+{
+	if (!worst->term || found.state > worst->state ||
+	    (found.state == worst->state && found.duty < worst->duty))
+		*worst = found;
+}
+
+static struct times recent_times(const struct cell *cell)
+{
+	const struct group *group = cell->group;
+
+	if (!group)
+		return tally_cell_times(cell);
+	return (struct times){ group->recent[0].enabled_ns + group->recent[1].enabled_ns,
+			       group->recent[0].running_ns + group->recent[1].running_ns };
+}
+
+static double duty_of(struct times times, double expected, bool final)
+{
+	if (times.enabled_ns == 0 || (times.enabled_ns < MEASURABLE_NS && !final))
+		return expected;
+	return TALLY_MIN((double)times.running_ns / (double)times.enabled_ns, 1);
+}
+
+static enum tally_state cell_state(const struct counter *counter, const struct cell *cell)
+{
+	if (cell->placement && cell->placement->code)
+		return TALLY_REFUSED;
+	if (cell->ended)
+		return TALLY_EXACT;
+	if (counter->target->engine->released && tally_kind_is_scarce(counter->part.kind) &&
+	    !counter->target->finished)
+		return TALLY_RELEASED;
+	if (cell->trouble == TROUBLE_OPEN && cell->enabled_ns == 0)
+		return TALLY_REFUSED;
+	if (cell->trouble != TROUBLE_NONE || counter->target->finished ||
+	    (cell->group && cell->group->state == GROUP_STARVED))
+		return TALLY_LOST;
+	return cell->group && cell->group->state == GROUP_RUNNING ? TALLY_EXACT : TALLY_STARTING;
+}
+
+/* CPUs each have a duty cycle, and the lowest speaks. A job's time is spread over its sites, so there it is
+ * summed. */
+static void examine(const struct term *term, struct finding *worst)
+{
+	const struct tally_target *target = term->counter->target;
+	struct finding counted = { .term = NULL };
+	struct times sum = { 0 };
+
+	for (size_t site = 0; site < target->n_sites; site++) {
+		const struct cell *cell = &term->counter->cells[site];
+
+		if (!term_wants(term, site))
+			continue;
+
+		struct finding found = { cell_state(term->counter, cell), term, site, NAN };
+		struct times times = recent_times(cell);
+
+		if (found.state != TALLY_EXACT) {
+			keep_worse(worst, found);
+			continue;
+		}
+		found.duty = duty_of(times, cell->placement->duty, false);
+		sum.enabled_ns += times.enabled_ns;
+		sum.running_ns += times.running_ns;
+		keep_worse(&counted, found);
+	}
+	if (!counted.term)
+		return;
+	if (target->kind != TARGET_SYSTEM)
+		counted.duty = duty_of(sum, cell_of(&counted)->placement->duty, true);
+	counted.state = counted.duty < EXACT_DUTY ? TALLY_SHARED : TALLY_EXACT;
+	keep_worse(worst, counted);
+}
+
+static void name_others(const struct tally_target *target, size_t site, const struct finding *finding,
+			struct tally_name_list *names)
+{
+	for (size_t i = 0; i < target->counters.n && site < target->n_sites; i++) {
+		const struct counter *other = target->counters.items[i];
+
+		if (cell_is_placed(&other->cells[site]) &&
+		    other->cells[site].placement != cell_of(finding)->placement &&
+		    parts_compete(&other->part, finding->term->part))
+			tally_name_list_add(names, other->part.name);
+	}
+}
+
+static void explain_sharing(const struct finding *finding, struct tally_buf *out)
+{
+	struct tally_target *target = finding->term->counter->target;
+	struct tally_name_list names = { .out = out };
+	int cpu = target->kind == TARGET_THREADS ? tally_cpuset_next(&target->engine->settings.cpus, -1)
+						 : (int)finding->site;
+
+	tally_buf_printf(out, "an estimate: it takes turns on the %s PMU with ", finding->term->part->pmu);
+	name_others(target, finding->site, finding, &names);
+	if (target->kind != TARGET_SYSTEM && cpu >= 0)
+		name_others(tally_engine_system(target->engine), (size_t)cpu, finding, &names);
+	tally_name_list_end(&names);
+	if (names.n == 0)
+		tally_buf_printf(out, "the events of jobs or other programs");
+}
+
+/* Names the part and the CPUs, if only some of them are affected. */
+static void explain_where(const struct finding *finding, struct tally_buf *out)
+{
+	const struct term *term = finding->term;
+	const struct tally_target *target = term->counter->target;
+	struct tally_cpuset affected = { 0 };
+	bool everywhere = true;
+
+	for (size_t site = 0; site < target->n_sites && target->kind != TARGET_THREADS; site++) {
+		if (!term_wants(term, site))
+			continue;
+		if (cell_state(term->counter, &term->counter->cells[site]) == finding->state)
+			tally_cpuset_add(&affected, (int)site);
+		else
+			everywhere = false;
+	}
+	if (everywhere)
+		return;
+	tally_buf_printf(out, "on CPU ");
+	tally_cpuset_format(&affected, out);
+	tally_buf_printf(out, ": ");
+}
+
+static int explain_trouble(const struct finding *finding, struct tally_buf *out)
+{
+	struct tally_target *target = finding->term->counter->target;
+	struct tally_place place = tally_target_place(target, finding->site);
+	const struct cell *cell = cell_of(finding);
+
+	explain_where(finding, out);
+	if (cell->placement && cell->placement->code) {
+		tally_buf_printf(out, "%s", cell->placement->reason);
+		return cell->placement->code;
+	}
+	if (cell->trouble == TROUBLE_OPEN)
+		return tally_explain_open(target->engine->ctx, finding->term->part, &place, cell->error, out);
+	if (cell->trouble == TROUBLE_READ)
+		tally_buf_printf(out, "reading it failed (%s); it will be tried again",
+				 strerror(-cell->error));
+	else if (cell->trouble == TROUBLE_EVICTED)
+		tally_buf_printf(out, "it is pinned, and another program or the NMI watchdog took its "
+				      "counter; it will be tried again");
+	else if (cell->trouble == TROUBLE_FROZEN)
+		tally_buf_printf(out,
+				 "the counter stopped, as when its CPU goes offline; it will be reopened");
+	else if (target->finished)
+		tally_buf_printf(out, "its target ended before it could be counted");
+	else
+		tally_buf_printf(out,
+				 "it is not getting onto the %s PMU: another program or the NMI watchdog "
+				 "holds the counters; "
+				 "it resumes when they are free",
+				 finding->term->part->pmu);
+	return 0;
+}
+
+static int explain(const struct tally_watch *watch, const struct finding *finding, const char **reason)
+{
+	struct tally_buf *out = &watch->target->engine->reason;
+	int code = 0;
+
+	tally_buf_clear(out);
+	if (!finding->term) {
+		tally_buf_printf(out, "%s",
+				 watch->unfit ? watch->unfit : "its CPUs are all offline or excluded");
+		code = -EOPNOTSUPP;
+	} else if (finding->state == TALLY_SHARED) {
+		explain_sharing(finding, out);
+	} else if (finding->state == TALLY_STARTING) {
+		tally_buf_printf(out, cell_of(finding)->group ? "waiting for its first turn on the PMU"
+							      : "its counters are being opened");
+	} else if (finding->state == TALLY_RELEASED) {
+		tally_buf_printf(out, "the counters are released to another program");
+		code = -EBUSY;
+	} else if (finding->state != TALLY_EXACT) {
+		code = explain_trouble(finding, out);
+	}
+	*reason = tally_buf_text(out);
+	return code;
+}
+
+static size_t count_cpus(const struct tally_watch *watch)
+{
+	size_t n = 0;
+
+	for (size_t site = 0; site < watch->target->n_sites; site++) {
+		bool any = false, all = true;
+
+		for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch);
+		     term++) {
+			if (term_wants(term, site)) {
+				any = true;
+				all = all && term->counter->cells[site].group &&
+				      term->counter->cells[site].counting;
+			}
+		}
+		n += any && all;
+	}
+	return n;
+}
+
+void tally_watch_status(const struct tally_watch *watch, struct tally_status *out)
+{
+	struct finding worst = { .state = TALLY_REFUSED, .duty = NAN };
+	double coverage = tally_hybrid_coverage(watch);
+
+	for (size_t t = 0; t < watch_n_terms(watch); t++)
+		examine(&watch->terms[t], &worst);
+	if (worst.state <= TALLY_SHARED && !isnan(coverage)) {
+		worst.duty = coverage;
+		worst.state = coverage < EXACT_DUTY ? TALLY_SHARED : TALLY_EXACT;
+	}
+
+	bool never_ran = worst.state <= TALLY_SHARED && tally_watch_never_ran(watch);
+
+	*out = (struct tally_status){ .state = worst.state,
+				      .duty = worst.duty,
+				      .gaps = watch->gaps,
+				      .cpus_counting = count_cpus(watch) };
+	out->code = explain(watch, &worst, &out->reason);
+	if (never_ran) {
+		out->state = watch->target->finished ? TALLY_LOST : TALLY_STARTING;
+		out->reason =
+			"it has had no turn on the PMU while its target ran: other events hold the counters";
+	}
+	if (out->state <= TALLY_SHARED)
+		out->since_ns = watch->since_ns;
+	else
+		out->duty = NAN;
+}
+
+static struct finding planned(const struct term *term, size_t site)
+{
+	const struct placement *placement = term->counter->cells[site].placement;
+
+	if (!placement) /* nothing is planned during a release */
+		return (struct finding){ TALLY_RELEASED, term, site, 0 };
+	if (placement->code)
+		return (struct finding){ TALLY_REFUSED, term, site, 0 };
+	return (struct finding){ placement->duty < EXACT_DUTY ? TALLY_SHARED : TALLY_EXACT, term, site,
+				 placement->duty };
+}
+
+void tally_watch_verdict(const struct tally_watch *watch, size_t part, struct tally_verdict *out)
+{
+	struct finding worst = { .state = TALLY_REFUSED };
+
+	for (size_t t = 0; t < watch_n_terms(watch); t++)
+		for (size_t site = 0; site < watch->target->n_sites && (part == TALLY_ALL_PARTS || part == t);
+		     site++)
+			if (term_wants(&watch->terms[t], site))
+				keep_worse(&worst, planned(&watch->terms[t], site));
+
+	const struct placement *placement = worst.term ? cell_of(&worst)->placement : NULL;
+
+	*out = (struct tally_verdict){
+		.state = worst.state > TALLY_SHARED ? TALLY_REFUSED : worst.state,
+		.duty = worst.duty,
+		.verified = placement ? placement->verified : !watch->target->engine->settings.plan_only,
+		.group = placement && placement->code == 0 ? placement->id : 0,
+	};
+	out->code = explain(watch, &worst, &out->reason);
+}

@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A watch's values: the weighted sum of its cells' totals, from its own zero, and never falling. */
+
+#include "count/internal.h"
+
+#include <math.h>
+
+static inline bool cell_has_value(const struct cell *cell)
+{
+	return cell->group ? cell->group->state == GROUP_RUNNING : cell->ended;
+}
+
+struct times tally_cell_times(const struct cell *cell)
+{
+	struct times times = { cell->enabled_ns, cell->running_ns };
+
+	if (cell->group) {
+		times.enabled_ns += cell->group->last.enabled_ns;
+		times.running_ns += cell->group->last.running_ns;
+	}
+	return times;
+}
+
+static struct times term_times(const struct term *term)
+{
+	struct times sum = { 0 };
+
+	for (size_t site = 0; site < term->counter->target->n_sites; site++) {
+		struct times times = tally_cell_times(&term->counter->cells[site]);
+
+		sum.enabled_ns += times.enabled_ns;
+		sum.running_ns += times.running_ns;
+	}
+	return sum;
+}
+
+/*
+ * On a hybrid CPU a thread's time is split between the PMUs, so their shares of it add up to 1 unless they
+ * are multiplexed. NAN for other watches, and for those that cover only one kind of core.
+ */
+double tally_hybrid_coverage(const struct tally_watch *watch)
+{
+	double coverage = 0;
+	bool several = false;
+
+	for (size_t t = 0; t < watch_n_terms(watch) && watch->target->kind == TARGET_THREADS; t++) {
+		const struct term *term = &watch->terms[t];
+		size_t on_same_pmu = 0;
+
+		if (!term->part->hybrid)
+			return NAN;
+		for (size_t other = 0; other < watch_n_terms(watch); other++)
+			on_same_pmu += parts_compete(term->part, watch->terms[other].part);
+		several |= on_same_pmu < watch_n_terms(watch);
+
+		struct times times = term_times(term);
+
+		coverage += (times.enabled_ns ? (double)times.running_ns / (double)times.enabled_ns : 1) /
+			    (double)on_same_pmu;
+	}
+	return several ? TALLY_MIN(coverage, 1) : (double)NAN;
+}
+
+/* A job or process has run, but one of its counters has not been on the PMU at all. */
+bool tally_watch_never_ran(const struct tally_watch *watch)
+{
+	if (watch->target->kind == TARGET_SYSTEM)
+		return false;
+
+	double coverage = tally_hybrid_coverage(watch);
+
+	for (size_t t = 0; t < watch_n_terms(watch) && isnan(coverage); t++) {
+		struct times times = term_times(&watch->terms[t]);
+
+		if (times.enabled_ns > 0 && times.running_ns == 0)
+			return true;
+	}
+	return coverage == 0;
+}
+
+static union amount weighted_sum(const struct tally_watch *watch, size_t first_site, size_t end_site)
+{
+	uint64_t whole = 0;
+	double real = 0;
+
+	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch); term++) {
+		for (size_t site = first_site; site < end_site; site++) {
+			const struct cell *cell = &term->counter->cells[site];
+
+			if (!term_reaches(term, site))
+				continue;
+			if (watch->whole)
+				whole += (uint64_t)(int64_t)term->part->weight * cell->total;
+			else
+				real += term->part->weight *
+					((double)cell->wraps * 0x1p64 + (double)cell->total);
+		}
+	}
+	return watch->whole ? (union amount){ .whole = whole } : (union amount){ .real = real };
+}
+
+/* Level i is CPU i's, or that of all threads together. */
+static union amount level_sum(const struct tally_watch *watch, size_t level)
+{
+	if (watch->target->kind != TARGET_THREADS)
+		return weighted_sum(watch, level, level + 1);
+
+	union amount sum = weighted_sum(watch, 0, watch->target->n_sites);
+	double coverage = tally_hybrid_coverage(watch);
+
+	if (coverage > 0 && coverage < 0.99 && watch->whole)
+		sum.whole = (uint64_t)(int64_t)((double)(int64_t)sum.whole / coverage);
+	else if (coverage > 0 && coverage < 0.99)
+		sum.real /= coverage;
+	return sum;
+}
+
+static size_t n_levels(const struct tally_watch *watch)
+{
+	return watch->target->kind == TARGET_THREADS ? 1 : watch->target->n_sites;
+}
+
+static bool is_snapshot(const struct tally_watch *watch)
+{
+	return watch_n_terms(watch) > 0 && watch->terms[0].part->snapshot;
+}
+
+static struct tally_sample sample_of(const struct tally_watch *watch, int cpu, union amount amount)
+{
+	if (watch->whole)
+		return (struct tally_sample){ cpu, amount.whole, (double)amount.whole };
+	return (struct tally_sample){ cpu, amount.real > 0 ? (uint64_t)fmod(amount.real, 0x1p64) : 0,
+				      amount.real };
+}
+
+/* A difference of estimates can dip; the value then waits until it has caught up. */
+static union amount update(struct tally_watch *watch, size_t index)
+{
+	struct level *level = &watch->levels[index];
+	union amount sum = level_sum(watch, index);
+
+	if (is_snapshot(watch))
+		level->last = sum;
+	else if (!watch->whole)
+		level->last.real = TALLY_MAX(level->last.real, sum.real + level->offset.real);
+	else if (sum.whole + level->offset.whole - level->last.whole <= INT64_MAX)
+		level->last.whole = sum.whole + level->offset.whole;
+	return level->last;
+}
+
+void tally_levels_update(struct tally_watch *watch)
+{
+	for (size_t i = 0; i < n_levels(watch); i++)
+		update(watch, i);
+}
+
+void tally_levels_anchor(struct tally_watch *watch)
+{
+	for (size_t i = 0; i < n_levels(watch); i++) {
+		struct level *level = &watch->levels[i];
+		union amount sum = level_sum(watch, i);
+
+		if (watch->whole)
+			level->offset.whole = level->last.whole - sum.whole;
+		else
+			level->offset.real = level->last.real - sum.real;
+	}
+}
+
+enum presence {
+	NOT_WANTED,
+	MISSING,
+	PRESENT
+};
+
+static enum presence presence_on(const struct tally_watch *watch, size_t site)
+{
+	enum presence presence = NOT_WANTED;
+
+	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch); term++) {
+		if (!term_wants(term, site))
+			continue;
+		if (!cell_has_value(&term->counter->cells[site]))
+			return MISSING;
+		presence = PRESENT;
+	}
+	return presence;
+}
+
+/* Most events are one counter on every CPU, and a fetch spends its time here. */
+static size_t plain_samples(struct tally_watch *watch, struct tally_sample *out)
+{
+	const struct cell *cells = watch->terms[0].counter->cells;
+	const struct level *levels = watch->levels;
+	size_t n = 0, n_sites = watch->target->n_sites;
+
+	for (size_t site = 0; site < n_sites; site++) {
+		uint64_t count = cells[site].total + levels[site].offset.whole;
+
+		if (cell_has_value(&cells[site]))
+			out[n++] = (struct tally_sample){ (int)site, count, (double)count };
+	}
+	return n;
+}
+
+size_t tally_watch_samples(struct tally_watch *watch, struct tally_sample *out)
+{
+	const struct tally_part *part = watch->terms[0].part;
+	size_t n = 0;
+
+	if (watch->target->kind == TARGET_THREADS || tally_watch_never_ran(watch))
+		return 0;
+	if (watch_n_terms(watch) == 1 && part->weight == 1 && part->every_cpu && !part->snapshot &&
+	    !watch->unfit)
+		return plain_samples(watch, out);
+	for (size_t site = 0; site < watch->target->n_sites; site++)
+		if (presence_on(watch, site) == PRESENT)
+			out[n++] = sample_of(watch, (int)site, update(watch, site));
+	return n;
+}
+
+size_t tally_watch_last_samples(struct tally_watch *watch, struct tally_sample *out)
+{
+	size_t n = 0;
+
+	for (size_t site = 0; site < watch->target->n_sites && watch->target->kind != TARGET_THREADS;
+	     site++) {
+		out[n] = sample_of(watch, (int)site, update(watch, site));
+		if (out[n].value > 0 || presence_on(watch, site) != NOT_WANTED)
+			n++;
+	}
+	return n;
+}
+
+size_t tally_watch_duties(const struct tally_watch *watch, struct tally_sample *out)
+{
+	size_t n = 0;
+
+	for (size_t site = 0; site < watch->target->n_sites && watch->target->kind != TARGET_THREADS;
+	     site++) {
+		double lowest = INFINITY;
+		bool known = true;
+
+		for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch);
+		     term++) {
+			const struct cell *cell = &term->counter->cells[site];
+			struct times times = tally_cell_times(cell);
+
+			if (!term_wants(term, site))
+				continue;
+			known = known && times.enabled_ns > 0 &&
+				(cell->group ? cell->group->state != GROUP_PAUSED : cell->ended);
+			if (known)
+				lowest = TALLY_MIN(lowest,
+						   (double)times.running_ns / (double)times.enabled_ns);
+		}
+		if (known && isfinite(lowest))
+			out[n++] = (struct tally_sample){ .cpu = (int)site, .value = TALLY_MIN(lowest, 1) };
+	}
+	return n;
+}
+
+static struct tally_sample add_up(struct tally_watch *watch, const struct tally_cpuset *cpus)
+{
+	union amount sum = { 0 };
+
+	for (size_t i = 0; i < n_levels(watch); i++) {
+		if (cpus && watch->target->kind != TARGET_THREADS && !tally_cpuset_has(cpus, (int)i))
+			continue;
+		if (watch->whole)
+			sum.whole += update(watch, i).whole;
+		else
+			sum.real += update(watch, i).real;
+	}
+	return sample_of(watch, -1, sum);
+}
+
+int tally_watch_total_on(struct tally_watch *watch, const struct tally_cpuset *cpus, struct tally_sample *out)
+{
+	bool any = false;
+
+	for (size_t site = 0; site < watch->target->n_sites; site++) {
+		if (cpus && watch->target->kind != TARGET_THREADS && !tally_cpuset_has(cpus, (int)site))
+			continue;
+
+		enum presence presence = presence_on(watch, site);
+
+		if (presence == MISSING)
+			return -ENODATA;
+		any |= presence == PRESENT;
+	}
+	if (!any || tally_watch_never_ran(watch))
+		return -ENODATA;
+	*out = add_up(watch, cpus);
+	return 0;
+}
+
+int tally_watch_total(struct tally_watch *watch, struct tally_sample *out)
+{
+	return tally_watch_total_on(watch, NULL, out);
+}
+
+void tally_watch_last_total(struct tally_watch *watch, struct tally_sample *out)
+{
+	*out = add_up(watch, NULL);
+}

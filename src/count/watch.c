@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "count/internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const char *why_unfit(const struct tally_target *target, const struct tally_event *event)
+{
+	for (size_t i = 0; i < event->parts.n && target->kind != TARGET_SYSTEM; i++) {
+		const struct tally_part *part = &event->parts.items[i];
+
+		if (part->system_only || part->kind == TALLY_KIND_UNCORE ||
+		    part->encoding.source != TALLY_SOURCE_PERF)
+			return "its PMU counts for a whole package or CPU, not for a process or a cgroup";
+		if (target->kind == TARGET_THREADS && !part->every_cpu && !part->hybrid)
+			return "it is bound to some CPUs, and a process is counted wherever it runs";
+	}
+	return target->finished ? "its target has ended" : NULL;
+}
+
+static bool has_whole_weights(const struct tally_event *event)
+{
+	for (size_t i = 0; i < event->parts.n; i++)
+		if (event->parts.items[i].weight != trunc(event->parts.items[i].weight))
+			return false;
+	return true;
+}
+
+static void drop_terms(struct term *terms, size_t n)
+{
+	for (size_t i = 0; i < n; i++)
+		tally_counter_drop(&terms[i]);
+	free(terms);
+}
+
+/* Takes the new counters before it lets go of the old, so that those in both run on. */
+static int bind(struct tally_watch *watch, struct tally_event *event)
+{
+	struct term *terms = calloc(event->parts.n + 1, sizeof(*terms));
+
+	if (!terms)
+		return -ENOMEM;
+	watch->unfit = why_unfit(watch->target, event);
+	for (size_t i = 0; i < event->parts.n; i++) {
+		terms[i] = (struct term){ .watch = watch, .part = &event->parts.items[i] };
+		if (tally_counter_use(watch->target, &terms[i]) < 0) {
+			drop_terms(terms, i);
+			return -ENOMEM;
+		}
+	}
+	tally_event_ref(event);
+	if (watch->event)
+		drop_terms(watch->terms, watch_n_terms(watch));
+	tally_event_unref(watch->event);
+	watch->event = event;
+	watch->terms = terms;
+	return 0;
+}
+
+static int watch_new(struct tally_target *target, struct tally_event *event,
+		     const struct tally_policy *policy, struct tally_watch **out)
+{
+	struct tally_watch *watch = calloc(1, sizeof(*watch));
+
+	if (!watch)
+		return -ENOMEM;
+	*watch = (struct tally_watch){
+		.target = target,
+		.policy = *policy,
+		.request = target->engine->n_requests,
+		.whole = has_whole_weights(event),
+		.levels =
+			calloc(target->kind == TARGET_THREADS ? 1 : target->n_sites, sizeof(*watch->levels)),
+	};
+	if (!watch->levels || tally_list_push(&target->watches, watch) < 0 || bind(watch, event) < 0) {
+		tally_watch_close(watch);
+		return -ENOMEM;
+	}
+	*out = watch;
+	return 0;
+}
+
+int tally_watch_open(struct tally_target *target, struct tally_event *const *events, size_t n,
+		     const struct tally_policy *policy, struct tally_watch **out, struct tally_err *err)
+{
+	struct tally_engine *engine = target->engine;
+	bool was_unplanned = target->unplanned;
+	size_t made = 0;
+	int rc = 0;
+
+	engine->n_requests++;
+	while (made < n && (rc = watch_new(target, events[made], policy, &out[made])) == 0)
+		made++;
+	rc = rc < 0 ? tally_no_memory(err) : tally_request_plan(target, out, n, policy, err);
+	while (rc < 0 && made > 0) {
+		tally_watch_close(out[--made]);
+		out[made] = NULL;
+	}
+	target->unplanned = was_unplanned;
+
+	/* Counters that were running before start from 0 for these watches. */
+	for (size_t i = 0; i < made; i++)
+		tally_watch_want(out[i], 0);
+	tally_engine_read(engine);
+
+	uint64_t now_ns = tally_now_ns(engine->ctx);
+
+	for (size_t i = 0; i < made; i++) {
+		tally_levels_anchor(out[i]);
+		out[i]->since_ns = now_ns;
+	}
+	return rc;
+}
+
+void tally_watch_close(struct tally_watch *watch)
+{
+	if (!watch)
+		return;
+	tally_list_drop(&watch->target->watches, watch);
+	if (watch->event)
+		drop_terms(watch->terms, watch_n_terms(watch));
+	tally_event_unref(watch->event);
+	free(watch->levels);
+	free(watch);
+}
+
+static void change_arithmetic(struct tally_watch *watch, bool whole)
+{
+	size_t n = watch->target->kind == TARGET_THREADS ? 1 : watch->target->n_sites;
+
+	for (size_t i = 0; i < n && whole != watch->whole; i++) {
+		union amount *last = &watch->levels[i].last;
+
+		*last = whole ? (union amount){ .whole = (uint64_t)last->real }
+			      : (union amount){ .real = (double)last->whole };
+	}
+	watch->whole = whole;
+}
+
+int tally_watch_rebind(struct tally_watch *watch, struct tally_event *event)
+{
+	if (watch->target->finished)
+		return 0;
+	if (tally_event_same(watch->event, event))
+		return bind(watch, event);
+	tally_watch_want(watch, 0);
+	tally_engine_read(watch->target->engine);
+	tally_levels_update(watch);
+	if (bind(watch, event) < 0)
+		return -ENOMEM;
+	change_arithmetic(watch, has_whole_weights(event));
+
+	/* Only counters that are new to the watch need a read: a second one of the others would skip counts.
+	 */
+	tally_watch_want(watch, 10 * TALLY_MS);
+	tally_engine_read(watch->target->engine);
+	tally_levels_anchor(watch);
+	return 0;
+}
+
+void tally_watch_guard(struct tally_watch *watch, bool guarded)
+{
+	watch->target->engine->stats.generation += watch->policy.guarded != guarded;
+	watch->policy.guarded = guarded;
+}
+
+void tally_watch_add_gaps(struct tally_watch *watch, uint32_t gaps)
+{
+	watch->gaps += gaps;
+	watch->since_ns = tally_now_ns(watch->target->engine->ctx);
+}
+
+const struct tally_event *tally_watch_event(const struct tally_watch *watch)
+{
+	return watch->event;
+}

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plan/pack.h"
+
+#include "plan/trial.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* In a huge request, a group that keeps turning units away is taken as full, which keeps planning linear. */
+#define HUGE_REQUEST 64
+#define REJECTIONS_WHEN_FULL 3
+
+bool tally_parts_have(const tally_parts *parts, const struct tally_part *part)
+{
+	for (size_t i = 0; i < parts->n; i++)
+		if (parts->items[i] == part)
+			return true;
+	return false;
+}
+
+struct tally_plan_group *tally_pack_find(const struct tally_plan *plan, const struct tally_part *part)
+{
+	for (size_t i = 0; i < plan->groups.n; i++)
+		if (!plan->groups.items[i].resident && tally_parts_have(&plan->groups.items[i].parts, part))
+			return &plan->groups.items[i];
+	return NULL;
+}
+
+static bool stands_alone(const struct tally_part *part)
+{
+	return part->kind == TALLY_KIND_BREAKPOINT || part->encoding.source != TALLY_SOURCE_PERF;
+}
+
+/* The kernel lets only a leader be pinned or exclusive, and the group is then so as a whole. */
+static bool keeps_to_itself(const struct tally_part *part)
+{
+	return stands_alone(part) || (part->encoding.flags & (TALLY_PINNED | TALLY_EXCLUSIVE));
+}
+
+static int add_part(struct tally_plan_group *group, const struct tally_part *part)
+{
+	if (tally_list_push(&group->parts, part) < 0)
+		return -ENOMEM;
+	if (part->leads) {
+		memmove(group->parts.items + 1, group->parts.items, (group->parts.n - 1) * sizeof(part));
+		group->parts.items[0] = part;
+	}
+	return 0;
+}
+
+static bool can_run(struct tally_plan *plan, size_t index)
+{
+	const tally_parts *parts = &plan->groups.items[index].parts;
+
+	if (parts->n > 1 && stands_alone(parts->items[0]))
+		return false;
+	if (plan->kind == TALLY_KIND_SOFTWARE || (plan->kind == TALLY_KIND_FREE && parts->n == 1))
+		return parts->n <= TALLY_MAX_GROUP;
+	return tally_trial_fits(plan, index, 1, plan->spare);
+}
+
+static int try_group(struct tally_plan *plan, size_t index, const tally_parts *fresh)
+{
+	struct tally_plan_group *group = &plan->groups.items[index];
+	int rc = 0;
+
+	for (size_t i = 0; i < fresh->n && rc == 0; i++)
+		rc = add_part(group, fresh->items[i]);
+	if (rc == 0 && !can_run(plan, index))
+		rc = -ENOSPC;
+	group->rejections = rc < 0 ? group->rejections + 1 : 0;
+	if (rc < 0)
+		tally_pack_undo(plan, fresh);
+	return rc;
+}
+
+static bool takes_more(const struct tally_plan *plan, const struct tally_plan_group *group)
+{
+	return !group->resident && !keeps_to_itself(group->parts.items[0]) &&
+	       (plan->units.n <= HUGE_REQUEST || group->rejections < REJECTIONS_WHEN_FULL);
+}
+
+static int pack_fresh(struct tally_plan *plan, const tally_parts *fresh, const struct tally_plan_group *kin)
+{
+	bool sociable = !keeps_to_itself(fresh->items[0]);
+	int rc = -ENOSPC;
+
+	if (kin && sociable) {
+		bool kin_leads = kin->parts.items[0]->leads;
+
+		rc = try_group(plan, (size_t)(kin - plan->groups.items), fresh);
+		if (rc == -ENOSPC && kin_leads && fresh->items[0]->read_every_ns)
+			return rc; /* top-down events run nowhere but behind their leader */
+	}
+	for (size_t i = 0; sociable && rc == -ENOSPC && i < plan->groups.n; i++)
+		if (&plan->groups.items[i] != kin && takes_more(plan, &plan->groups.items[i]))
+			rc = try_group(plan, i, fresh);
+	if (rc != -ENOSPC)
+		return rc;
+	if (tally_list_push(&plan->groups, (struct tally_plan_group){ 0 }) < 0)
+		return -ENOMEM;
+	return try_group(plan, plan->groups.n - 1, fresh);
+}
+
+int tally_pack_together(struct tally_plan *plan, const tally_parts *parts)
+{
+	const struct tally_plan_group *kin = NULL;
+	tally_parts fresh = { 0 };
+	int rc = 0;
+
+	for (size_t i = 0; i < parts->n && rc == 0; i++) {
+		const struct tally_plan_group *home = tally_pack_find(plan, parts->items[i]);
+
+		if (!home)
+			rc = tally_list_push(&fresh, parts->items[i]);
+		else if (!kin || parts->items[i]->leads)
+			kin = home;
+	}
+	if (rc == 0 && fresh.n > 0)
+		rc = pack_fresh(plan, &fresh, kin);
+	free(fresh.items);
+	return rc;
+}
+
+int tally_pack_apart(struct tally_plan *plan, const tally_parts *parts)
+{
+	const struct tally_part *leader = NULL;
+	int rc = 0;
+
+	for (size_t i = 0; i < parts->n; i++)
+		if (parts->items[i]->leads)
+			leader = parts->items[i];
+	for (size_t i = 0; i < parts->n && rc == 0; i++) {
+		const struct tally_part *pair[] = { parts->items[i], leader };
+		bool follows = leader && pair[0] != leader && pair[0]->read_every_ns;
+
+		rc = tally_pack_together(plan, &(tally_parts){ .items = pair, .n = follows ? 2 : 1 });
+	}
+	return rc;
+}
+
+void tally_pack_undo(struct tally_plan *plan, const tally_parts *parts)
+{
+	for (size_t g = plan->groups.n; g-- > 0;) {
+		struct tally_plan_group *group = &plan->groups.items[g];
+
+		for (size_t i = 0; i < parts->n && !group->resident; i++)
+			tally_list_drop(&group->parts, parts->items[i]);
+		if (group->parts.n == 0) {
+			free(group->parts.items);
+			tally_list_remove(&plan->groups, g);
+		}
+	}
+}

@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plan/plan.h"
+
+#include "plan/admit.h"
+#include "plan/duty.h"
+#include "plan/pack.h"
+#include "plan/reason.h"
+#include "plan/trial.h"
+
+#include <stdlib.h>
+
+/* Units that share counters, which are best kept in one group. */
+struct family {
+	tally_parts parts;
+	TALLY_LIST(struct tally_plan_unit *) units;
+	size_t rank; /* lower goes first */
+};
+
+typedef TALLY_LIST(struct family) families;
+
+static int refuse(struct tally_plan_unit *unit, int code, struct tally_buf *reason)
+{
+	unit->code = code;
+	unit->reason = tally_buf_take(reason);
+	return unit->reason ? 0 : -ENOMEM;
+}
+
+static int validate(struct tally_plan *plan, struct tally_plan_unit *unit)
+{
+	struct tally_buf reason = { 0 };
+	bool has_leader = false;
+
+	for (size_t i = 0; i < unit->parts.n; i++)
+		has_leader |= unit->parts.items[i]->leads;
+	for (size_t i = 0; i < unit->parts.n; i++) {
+		const struct tally_part *part = unit->parts.items[i];
+
+		if (has_leader && !part->leads && part->read_every_ns)
+			continue; /* opens only behind its leader, which packing tries */
+
+		int code = tally_trial_open(plan, part);
+
+		if (code == -ENOSPC && plan->kind == TALLY_KIND_BREAKPOINT)
+			return refuse(unit, tally_explain_no_room(plan, &reason), &reason);
+		if (code < 0 && unit->parts.n > 1)
+			tally_buf_printf(&reason, "its part %s: ", part->name);
+		if (code < 0)
+			return refuse(unit, tally_explain_open(plan->ctx, part, &plan->place, code, &reason),
+				      &reason);
+	}
+	return 0;
+}
+
+static int join_family(families *all, struct tally_plan_unit *unit)
+{
+	struct family *family = NULL;
+
+	for (size_t f = 0; f < all->n && !family; f++)
+		for (size_t i = 0; i < unit->parts.n && !family; i++)
+			if (tally_parts_have(&all->items[f].parts, unit->parts.items[i]))
+				family = &all->items[f];
+	if (!family) {
+		if (tally_list_push(all, (struct family){ 0 }) < 0)
+			return -ENOMEM;
+		family = &all->items[all->n - 1];
+	}
+	for (size_t i = 0; i < unit->parts.n; i++)
+		if (!tally_parts_have(&family->parts, unit->parts.items[i]) &&
+		    tally_list_push(&family->parts, unit->parts.items[i]) < 0)
+			return -ENOMEM;
+	return tally_list_push(&family->units, unit);
+}
+
+static int by_rank(const void *a, const void *b)
+{
+	const struct family *x = a, *y = b;
+
+	return x->rank < y->rank ? -1 : x->rank > y->rank;
+}
+
+/*
+ * Pinned events go first, as they narrow what is left for the rest. Then the largest first gives the fewest
+ * groups; but where some may be refused, the user's order decides who is.
+ */
+static void order(const struct tally_plan *plan, families *all)
+{
+	bool competing = plan->no_multiplex || plan->reserve || plan->duty_floor > 0;
+
+	for (size_t i = 0; i < all->n; i++) {
+		const tally_parts *parts = &all->items[i].parts;
+		size_t size_rank = competing ? 1 : 1 + TALLY_MAX_GROUP - TALLY_MIN(parts->n, TALLY_MAX_GROUP);
+
+		all->items[i].rank =
+			(parts->items[0]->encoding.flags & TALLY_PINNED ? 0 : size_rank) * all->n + i;
+	}
+	if (all->n > 1)
+		qsort(all->items, all->n, sizeof(all->items[0]), by_rank);
+}
+
+/* 0, -ENOMEM, or a refusal's code with its reason, which leaves the groups as they were. */
+static int place(struct tally_plan *plan, const tally_parts *parts, bool may_split, const double *floors,
+		 struct tally_buf *reason)
+{
+	tally_parts added = { 0 };
+	int rc = 0;
+
+	for (size_t i = 0; i < parts->n && rc == 0; i++)
+		if (!tally_pack_find(plan, parts->items[i]))
+			rc = tally_list_push(&added, parts->items[i]);
+	if (rc == 0)
+		rc = tally_pack_together(plan, parts);
+	if (rc == -ENOSPC && may_split && parts->n > 1)
+		rc = tally_pack_apart(plan, parts);
+
+	bool no_room = rc == -ENOSPC;
+
+	if (rc == 0)
+		rc = tally_admit(plan, &added, floors, reason);
+	if (rc < 0)
+		tally_pack_undo(plan, &added);
+	free(added.items);
+	return no_room ? tally_explain_no_room(plan, reason) : rc;
+}
+
+static int place_family(struct tally_plan *plan, const struct family *family, const double *floors)
+{
+	struct tally_buf reason = { 0 };
+	int rc = family->units.n > 1 ? place(plan, &family->parts, false, floors, &reason) : -ENOSPC;
+	bool whole = rc == 0;
+
+	for (size_t i = 0; i < family->units.n && !whole && rc != -ENOMEM; i++) {
+		tally_buf_clear(&reason);
+		rc = place(plan, &family->units.items[i]->parts, true, floors, &reason);
+		if (rc < 0 && rc != -ENOMEM)
+			rc = refuse(family->units.items[i], rc, &reason);
+	}
+	tally_buf_free(&reason);
+	return rc;
+}
+
+static double *find_floors(struct tally_plan *plan)
+{
+	double *floors = calloc(plan->groups.n + 1, sizeof(*floors));
+
+	if (!floors || plan->duty_floor <= 0)
+		return floors;
+	tally_plan_expect_duties(plan);
+	for (size_t i = 0; i < plan->groups.n; i++)
+		if (plan->groups.items[i].guarded && !tally_group_is_pinned(&plan->groups.items[i]))
+			floors[i] = TALLY_MIN(plan->groups.items[i].duty, plan->duty_floor);
+	return floors;
+}
+
+static int place_all(struct tally_plan *plan)
+{
+	double *floors = find_floors(plan);
+	families all = { 0 };
+	int rc = floors ? 0 : -ENOMEM;
+
+	for (size_t i = 0; i < plan->units.n && rc == 0; i++)
+		if (plan->units.items[i].code == 0 && plan->units.items[i].parts.n > 0)
+			rc = join_family(&all, &plan->units.items[i]);
+	if (rc == 0)
+		order(plan, &all);
+	for (size_t i = 0; i < all.n; i++) {
+		if (rc == 0)
+			rc = place_family(plan, &all.items[i], floors);
+		free(all.items[i].parts.items);
+		free(all.items[i].units.items);
+	}
+	if (rc == 0)
+		tally_plan_expect_duties(plan);
+	free(all.items);
+	free(floors);
+	return rc;
+}
+
+int tally_plan_run(struct tally_plan *plan)
+{
+	struct tally_kernel *kernel = plan->ctx->kernel;
+	int rc = 0;
+
+	for (size_t i = 0; i < plan->units.n && rc == 0; i++)
+		rc = validate(plan, &plan->units.items[i]);
+	if (rc < 0)
+		return rc;
+	if (plan->kind != TALLY_KIND_CORE || !plan->verified)
+		return place_all(plan);
+
+	/* Core trials run on our own thread. A cpuset may keep us off the CPU, and then any of its kind will
+	 * do. */
+	if (kernel->run_on(kernel, plan->cpu) < 0 && plan->units.n > 0 &&
+	    plan->units.items[0].parts.items[0]->hybrid)
+		plan->verified = tally_cpuset_has(&plan->units.items[0].parts.items[0]->cpus,
+						  kernel->current_cpu(kernel));
+	rc = place_all(plan);
+	kernel->run_on(kernel, -1);
+	return rc;
+}
+
+void tally_plan_reset(struct tally_plan *plan)
+{
+	for (size_t i = 0; i < plan->units.n; i++) {
+		free(plan->units.items[i].reason);
+		plan->units.items[i].reason = NULL;
+		plan->units.items[i].code = 0;
+	}
+	while (plan->groups.n > 0 && !plan->groups.items[plan->groups.n - 1].resident)
+		free(plan->groups.items[--plan->groups.n].parts.items);
+}
+
+void tally_plan_free(struct tally_plan *plan)
+{
+	tally_plan_reset(plan);
+	for (size_t i = 0; i < plan->units.n; i++)
+		free(plan->units.items[i].parts.items);
+	for (size_t i = 0; i < plan->groups.n; i++)
+		free(plan->groups.items[i].parts.items);
+	free(plan->units.items);
+	free(plan->groups.items);
+	*plan = (struct tally_plan){ 0 };
+}

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plan/reason.h"
+
+#include <limits.h>
+#include <string.h>
+
+#define MOST_NAMES 6
+
+static void explain_denial(struct tally_ctx *ctx, const struct tally_part *part,
+			   const struct tally_place *place, int code, struct tally_buf *out)
+{
+	int paranoia = ctx->kernel->paranoia(ctx->kernel);
+	bool user_only = part->encoding.flags & TALLY_EXCLUDE_KERNEL;
+	int needed = place->thread < 0 ? 0 : user_only ? 2 : 1;
+
+	if (part->encoding.source == TALLY_SOURCE_MSR)
+		tally_buf_printf(
+			out, "denied: the MSR device needs root with CAP_SYS_RAWIO, and no kernel lockdown");
+	else if (part->encoding.source == TALLY_SOURCE_POWERCAP)
+		tally_buf_printf(out, "denied: only root may read powercap's energy files");
+	else if (code == -EACCES && paranoia > needed)
+		tally_buf_printf(
+			out,
+			"denied: kernel.perf_event_paranoid is %d; run as root, grant %s, or set it to %d%s",
+			paranoia, paranoia > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON", needed,
+			place->thread > 0 ? "; the process must also be one that you may trace" : "");
+	else if (code == -EACCES && place->thread > 0)
+		tally_buf_printf(out, "denied: process %d is not one that you may trace", (int)place->thread);
+	else
+		tally_buf_printf(
+			out, "denied by a container's seccomp filter, a security module or kernel lockdown; "
+			     "allow perf_event_open and grant CAP_PERFMON");
+}
+
+int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part, const struct tally_place *place,
+		       int code, struct tally_buf *out)
+{
+	if (code == -EACCES || code == -EPERM) {
+		explain_denial(ctx, part, place, code, out);
+		return -EACCES;
+	}
+	if (code == -EMFILE || code == -ENFILE) {
+		tally_buf_printf(
+			out,
+			"out of file descriptors; raise the limit (ulimit -n, or LimitNOFILE in the unit)");
+		return -EMFILE;
+	}
+	if (code == -EBUSY || code == -ENOSPC || code == -ENOMEM || code == -EAGAIN) {
+		tally_buf_printf(out, "the %s PMU has no room for it now (%s); another program may hold it",
+				 part->pmu, strerror(-code));
+		return -EBUSY;
+	}
+	if (part->encoding.source == TALLY_SOURCE_MSR)
+		tally_buf_printf(out, "cannot open the MSR device (%s); try 'modprobe msr'", strerror(-code));
+	else if (part->encoding.source == TALLY_SOURCE_POWERCAP)
+		tally_buf_printf(out, "cannot open its powercap file (%s)", strerror(-code));
+	else if (code == -ENOSYS)
+		tally_buf_printf(out, "this kernel or container has no perf_event_open");
+	else if (code == -ENOENT)
+		tally_buf_printf(
+			out,
+			"the kernel's %s PMU does not have this event; 'pmtally list' shows what there is",
+			part->pmu);
+	else if (code == -EINVAL || code == -EOPNOTSUPP || code == -E2BIG)
+		tally_buf_printf(
+			out, "the kernel's %s PMU rejects this encoding (%s); check its masks and modifiers",
+			part->pmu, strerror(-code));
+	else
+		tally_buf_printf(out, "the kernel's %s PMU cannot open it (%s)", part->pmu, strerror(-code));
+	return -EOPNOTSUPP;
+}
+
+void tally_name_list_add(struct tally_name_list *list, const char *name)
+{
+	if (list->n < MOST_NAMES)
+		tally_buf_printf(list->out, "%s%s", list->n ? ", " : "", name);
+	list->n++;
+}
+
+void tally_name_list_end(const struct tally_name_list *list)
+{
+	if (list->n > MOST_NAMES)
+		tally_buf_printf(list->out, " and %zu more", list->n - MOST_NAMES);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+/* The words for what stops a counter. */
+
+#include "base/buf.h"
+#include "event/event.h"
+#include "kernel/kernel.h"
+
+/* Appends the cause and remedy of a failed open. Returns the code that a refusal has: see tally_watch_open().
+ */
+int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part, const struct tally_place *place,
+		       int code, struct tally_buf *out);
+
+/* Writes "A, B, C, D, E, F and 7 more". Start with { .out = buffer }. */
+struct tally_name_list {
+	struct tally_buf *out;
+	size_t n;
+};
+
+void tally_name_list_add(struct tally_name_list *list, const char *name);
+void tally_name_list_end(const struct tally_name_list *list);

@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plan/trial.h"
+
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BREAKPOINT_SLOTS 4
+#define USUAL_COUNTERS 4
+#define MOST_AT_ONCE 256 /* far more counters than any PMU has */
+
+static const struct tally_place this_thread = { .cpu = -1, .thread = 0, .cgroup_fd = -1 };
+
+/* The events of one trial, each group's leader first. */
+struct lineup {
+	const struct tally_part *parts[MOST_AT_ONCE];
+	bool leads[MOST_AT_ONCE];
+	size_t n;
+};
+
+bool tally_group_is_pinned(const struct tally_plan_group *group)
+{
+	const struct tally_part *leader = group->parts.items[0];
+
+	return leader->kind == TALLY_KIND_BREAKPOINT ||
+	       (tally_kind_is_scarce(leader->kind) && (leader->encoding.flags & TALLY_PINNED));
+}
+
+struct tally_part tally_plan_filler(struct tally_ctx *ctx, const struct tally_part *like)
+{
+	struct tally_part filler = *like;
+	uint64_t pmu = like->hybrid ? (uint64_t)like->pmu_type << 32 : 0;
+
+	filler.leads = filler.fixed_counter = false;
+	filler.read_every_ns = 0;
+	filler.encoding = (struct tally_encoding){
+		.type = PERF_TYPE_HARDWARE,
+		.config = pmu | PERF_COUNT_HW_BRANCH_MISSES,
+		.flags = TALLY_EXCLUDE_USER | TALLY_EXCLUDE_KERNEL | TALLY_EXCLUDE_HV,
+	};
+
+	/* Instructions are the second choice, as many CPUs have a fixed counter for them. */
+	int fd = ctx->kernel->open(ctx->kernel, &filler.encoding, &this_thread, -1);
+
+	if (fd >= 0)
+		ctx->kernel->close(ctx->kernel, fd);
+	else
+		filler.encoding.config = pmu | PERF_COUNT_HW_INSTRUCTIONS;
+	return filler;
+}
+
+int tally_trial_open(struct tally_plan *plan, const struct tally_part *part)
+{
+	struct tally_kernel *kernel = plan->ctx->kernel;
+	int fd;
+
+	if (!plan->verified)
+		return 0;
+	if (part->encoding.source != TALLY_SOURCE_PERF)
+		fd = kernel->open_register(kernel, &part->encoding, plan->cpu);
+	else
+		fd = kernel->open(kernel, &part->encoding, &plan->place, -1);
+	if (fd == -ESRCH && plan->place.thread > 0) {
+		/* The thread that stood for the rest has gone; any thread's events are planned alike. */
+		plan->place.thread = 0;
+		return tally_trial_open(plan, part);
+	}
+	if (fd < 0)
+		return fd;
+
+	/* Closing a tracepoint's last descriptor waits tens of milliseconds for the other CPUs. */
+	bool slow_to_close = part->kind == TALLY_KIND_SOFTWARE && part->encoding.type != PERF_TYPE_SOFTWARE;
+
+	if (!slow_to_close || tally_list_push(plan->probes, fd) < 0)
+		kernel->close(kernel, fd);
+	return 0;
+}
+
+static bool line_up(struct lineup *lineup, const struct tally_part *const *parts, size_t n)
+{
+	if (lineup->n + n > MOST_AT_ONCE)
+		return false;
+	for (size_t i = 0; i < n; i++) {
+		lineup->leads[lineup->n] = i == 0;
+		lineup->parts[lineup->n++] = parts[i];
+	}
+	return true;
+}
+
+/* With no kernel to ask, all that is known is how many counters there are. */
+static bool fits_by_number(const struct tally_plan *plan, const struct lineup *lineup, unsigned fillers)
+{
+	unsigned counters = plan->kind == TALLY_KIND_BREAKPOINT ? BREAKPOINT_SLOTS : USUAL_COUNTERS,
+		 used = fillers;
+
+	for (size_t i = 0; i < lineup->n; i++) {
+		const struct tally_part *part = lineup->parts[i];
+		bool has_own = part->fixed_counter;
+
+		for (size_t j = 0; j < i && has_own; j++)
+			has_own = !lineup->parts[j]->fixed_counter ||
+				  lineup->parts[j]->encoding.config != part->encoding.config;
+		used += !has_own;
+		if (part->pmu_counters)
+			counters = part->pmu_counters;
+	}
+	return plan->kind == TALLY_KIND_FREE || used <= counters;
+}
+
+/*
+ * A pinned trial is on the PMU at once or never, so it needs no waiting. Pinned to our own thread, it
+ * displaces only flexible events, for a moment. Pinned to the CPU, it would also break other programs' pinned
+ * events.
+ */
+static struct tally_place trial_place(const struct tally_plan *plan, const struct lineup *lineup)
+{
+	for (size_t i = 0; i < lineup->n; i++)
+		if (lineup->parts[i]->system_only)
+			return plan->place;
+	return plan->kind == TALLY_KIND_CORE ? this_thread : plan->place;
+}
+
+static bool is_on_pmu(struct tally_plan *plan, int leader_fd)
+{
+	struct tally_kernel *kernel = plan->ctx->kernel;
+	uint64_t space[sizeof(struct tally_group_read) / sizeof(uint64_t) + MOST_AT_ONCE];
+	struct tally_group_read *seen = (struct tally_group_read *)space;
+
+	if (kernel->read(kernel, leader_fd, seen, sizeof(space)) <= 0)
+		return false;
+	if (!plan->leftovers)
+		return true;
+	if (seen->enabled_ns == 0) { /* the clock has not ticked yet */
+		kernel->sleep_ns(kernel, 1000);
+		if (kernel->read(kernel, leader_fd, seen, sizeof(space)) <= 0)
+			return false;
+	}
+	return seen->running_ns > 0;
+}
+
+static bool fits_in_kernel(struct tally_plan *plan, const struct lineup *lineup)
+{
+	struct tally_kernel *kernel = plan->ctx->kernel;
+	struct tally_place place = trial_place(plan, lineup);
+	bool competes = plan->kind == TALLY_KIND_CORE || plan->kind == TALLY_KIND_UNCORE, fits = true;
+	int fds[MOST_AT_ONCE], leader_fd = -1;
+	size_t n_open = 0;
+
+	place.start_on_exec = false;
+	for (size_t i = 0; i < lineup->n && fits; i++) {
+		struct tally_encoding encoding = lineup->parts[i]->encoding;
+
+		if (competes && !plan->leftovers)
+			encoding.flags |= TALLY_PINNED;
+		fds[i] = kernel->open(kernel, &encoding, &place, lineup->leads[i] ? -1 : leader_fd);
+		fits = fds[i] >= 0;
+		n_open += fits;
+		if (lineup->leads[i])
+			leader_fd = fds[i];
+	}
+	for (size_t i = 0; competes && fits && i < n_open; i++)
+		if (lineup->leads[i])
+			fits = kernel->enable(kernel, fds[i], true) == 0 && is_on_pmu(plan, fds[i]);
+	while (n_open > 0) /* members first, or the kernel schedules them singly */
+		kernel->close(kernel, fds[--n_open]);
+	return fits;
+}
+
+bool tally_trial_fits(struct tally_plan *plan, size_t first, size_t n, unsigned fillers)
+{
+	struct lineup lineup = { .n = 0 };
+	bool room = true;
+
+	for (size_t i = 0; i < plan->groups.n; i++) {
+		const struct tally_plan_group *group = &plan->groups.items[i];
+
+		if (tally_group_is_pinned(group) && !(group->running && plan->verified))
+			room = room && line_up(&lineup, group->parts.items, group->parts.n);
+	}
+	for (size_t i = 0; i < n; i++) {
+		const struct tally_plan_group *group = &plan->groups.items[(first + i) % plan->groups.n];
+
+		if (!tally_group_is_pinned(group))
+			room = room && line_up(&lineup, group->parts.items, group->parts.n);
+	}
+	if (!room || lineup.n == 0)
+		return room;
+	if (!plan->verified)
+		return fits_by_number(plan, &lineup, fillers);
+	if (fillers == 0)
+		return fits_in_kernel(plan, &lineup);
+
+	const struct tally_part filler = tally_plan_filler(plan->ctx, lineup.parts[0]), *one_filler = &filler;
+
+	while (room && fillers-- > 0)
+		room = line_up(&lineup, &one_filler, 1);
+	return room && fits_in_kernel(plan, &lineup);
+}
