@@ -46,3 +46,20 @@ int tally_lock_holders(const char *path, tally_holders *holders, struct tally_er
 int tally_lock_holders_of(int fd, tally_holders *holders);
 /* Whether another process locks the file. Far cheaper than listing them. */
 bool tally_lock_is_taken(int fd);
+
+/* Between the two sides */
+
+/* The agent sends one of these bytes and hangs up. It reads nothing. */
+enum tally_answer {
+	TALLY_ANSWER_FREE = 'F',
+	TALLY_ANSWER_DENIED = 'D',
+	TALLY_ANSWER_UNSEEN = 'U', /* the caller holds no lock that the agent can see */
+};
+
+#define TALLY_LOCK_SOCKET_SUFFIX ".socket"
+
+/* These give a descriptor or -errno. A file that is created can be read by everyone. */
+int tally_lock_open(const char *path, bool create);
+int tally_lock_listen(const char *path);
+/* Whether path still names the open file. */
+bool tally_lock_is_current(const char *path, int fd);

@@ -1,0 +1,301 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cli/release/release.h"
+
+#include "base/text.h"
+#include "cli/cli.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <json-c/json.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_TIMEOUT_S 86400
+
+static const char help[] =
+	"Usage: pmtally release [OPTION...] [--] [COMMAND [ARGUMENT...]]\n"
+	"\n"
+	"Borrow the hardware counters from the agent. COMMAND starts once they are free.\n"
+	"With no COMMAND, hold them until interrupted. They go back when the last holder exits.\n"
+	"\n"
+	"Options:\n"
+	"  -d, --background    return once they are free, print the holder's PID, and hold on\n"
+	"  -D, --foreground    hold in the foreground (the default)\n"
+	"  -f, --file FILE     the lock file (default $PCP_PMDAS_DIR/" TALLY_LOCK_FILE ")\n"
+	"  -t, --timeout SECS  give up if they are not free by then (default 30; 0 for never)\n"
+	"  -l, --list          show who holds a release, and take none\n"
+	"      --json          print JSON, with --list or --background\n"
+	"  -h, --help          show this help\n"
+	"  -v, -V, --version   show the version\n"
+	"\n"
+	"Examples:\n"
+	"  pmtally release -- perf stat -e cycles,instructions ./solver\n"
+	"  holder=$(pmtally release -d); ./papi-run; kill \"$holder\"\n"
+	"\n"
+	"Exit status: COMMAND's; 1 if there is no release; 2 for a usage error;\n"
+	"126 if COMMAND cannot run; 127 if it is not found. See pmtally-release(1).\n";
+
+struct options {
+	const char *file; /* NULL for the default */
+	unsigned timeout_s;
+	bool background, list, json;
+};
+
+static const char *lock_path(const struct options *options)
+{
+	return options->file ? options->file : cli_release_lock_path();
+}
+
+static int take(const struct options *options, struct tally_release *release)
+{
+	struct tally_err err;
+
+	if (tally_release_take(lock_path(options), options->timeout_s, release, &err) < 0)
+		return cli_fail(CLI_FAILED, "%s", err.text);
+	return CLI_OK;
+}
+
+/* Signals that are ignored, as under nohup, stay so. */
+static void block_stop_signals(sigset_t *set, sigset_t *before)
+{
+	static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
+	struct sigaction action;
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(signals); i++) {
+		/* A shell ignores SIGINT for background jobs, yet scripts end perfalloc with it. */
+		if (signals[i] == SIGINT ||
+		    (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN))
+			sigaddset(set, signals[i]);
+	}
+	sigprocmask(SIG_BLOCK, set, before);
+}
+
+static int wait_passing_signals(pid_t child, const sigset_t *signals)
+{
+	int status;
+	pid_t ended;
+
+	while ((ended = waitpid(child, &status, WNOHANG)) == 0) {
+		siginfo_t info;
+
+		/* What the terminal sends has reached the command already. */
+		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
+		    (info.si_code != SI_KERNEL || info.si_signo == SIGHUP))
+			kill(child, info.si_signo);
+	}
+	return ended < 0 ? cli_fail(CLI_FAILED, "cannot wait for the command: %s", strerror(errno))
+			 : cli_exit_code(status);
+}
+
+static int run_command(const struct options *options, char **command)
+{
+	struct tally_release release;
+	sigset_t signals, before;
+
+	if ((options->file ? take(options, &release) : cli_release_take(options->timeout_s, &release)) !=
+	    CLI_OK)
+		return CLI_FAILED;
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	block_stop_signals(&signals, &before);
+
+	pid_t child = fork();
+
+	if (child == 0) {
+		sigprocmask(SIG_SETMASK, &before, NULL);
+		cli_exec(command);
+	}
+
+	int exit_code = child < 0 ? cli_fail(CLI_CANNOT_RUN, "cannot run %s: %s", command[0], strerror(errno))
+				  : wait_passing_signals(child, &signals);
+
+	tally_release_end(&release);
+	return exit_code;
+}
+
+/* Lets go of everything that a caller could be waiting on: the terminal, pipes and the directory. */
+static int detach(int lock_fd)
+{
+	int null_fd = open("/dev/null", O_RDWR);
+	struct rlimit limit;
+
+	if (null_fd < 0 || setsid() < 0 || chdir("/") < 0 || getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return cli_fail(CLI_FAILED, "cannot go to the background: %s", strerror(errno));
+	for (int fd = 0; fd < (int)TALLY_MIN(limit.rlim_cur, 65536); fd++) {
+		if (fd == lock_fd)
+			continue;
+		if (fd <= STDERR_FILENO)
+			dup2(null_fd, fd);
+		else
+			close(fd);
+	}
+	return CLI_OK;
+}
+
+/* In the background, ready_fd gets one byte once the counters are free. */
+static int hold(const struct options *options, int ready_fd)
+{
+	struct tally_release release;
+	sigset_t signals;
+	int exit_code = take(options, &release), received;
+
+	sigemptyset(&signals);
+	block_stop_signals(&signals, NULL);
+	if (exit_code == CLI_OK && ready_fd >= 0)
+		exit_code = write(ready_fd, "", 1) == 1 ? detach(release.fd) : CLI_FAILED;
+	else if (exit_code == CLI_OK && isatty(STDERR_FILENO))
+		cli_warn("the counters are free; press Ctrl-C to give them back");
+	if (exit_code == CLI_OK)
+		sigwait(&signals, &received);
+	tally_release_end(&release);
+	return exit_code;
+}
+
+static int hold_in_background(const struct options *options)
+{
+	int ready[2];
+	char byte;
+	pid_t holder = pipe2(ready, O_CLOEXEC) < 0 ? -1 : fork();
+
+	if (holder < 0)
+		return cli_fail(CLI_FAILED, "cannot go to the background: %s", strerror(errno));
+	if (holder == 0) {
+		close(ready[0]);
+		_exit(hold(options, ready[1]));
+	}
+	close(ready[1]);
+
+	/* The pipe closes when the holder has detached or died. */
+	bool holding = TEMP_FAILURE_RETRY(read(ready[0], &byte, 1)) == 1 &&
+		       TEMP_FAILURE_RETRY(read(ready[0], &byte, 1)) == 0 &&
+		       waitpid(holder, NULL, WNOHANG) == 0;
+
+	close(ready[0]);
+	if (!holding)
+		return CLI_FAILED;
+	printf(options->json ? "{\"pid\": %d}\n" : "%d\n", holder);
+	return CLI_OK;
+}
+
+static void print_holder(const struct tally_holder *holder)
+{
+	const struct passwd *user = holder->pid ? getpwuid(holder->uid) : NULL;
+
+	if (holder->pid == 0)
+		printf("%7s %-12s %s\n", "?", "?", "?");
+	else if (user)
+		printf("%7d %-12s %s\n", holder->pid, tally_make_printable(user->pw_name), holder->command);
+	else
+		printf("%7d %-12lu %s\n", holder->pid, (unsigned long)holder->uid, holder->command);
+}
+
+static struct json_object *holder_json(const struct tally_holder *holder)
+{
+	const struct passwd *user = holder->pid ? getpwuid(holder->uid) : NULL;
+	struct json_object *entry = json_object_new_object();
+
+	json_object_object_add(entry, "pid", holder->pid ? json_object_new_int(holder->pid) : NULL);
+	json_object_object_add(entry, "uid", holder->pid ? json_object_new_int64(holder->uid) : NULL);
+	json_object_object_add(entry, "user", cli_json_text(user ? user->pw_name : NULL));
+	json_object_object_add(entry, "command", cli_json_text(holder->pid ? holder->command : NULL));
+	return entry;
+}
+
+static int list(const struct options *options)
+{
+	tally_holders holders = { 0 };
+	struct tally_err err;
+	int rc = tally_lock_holders(lock_path(options), &holders, &err);
+
+	if (rc < 0 && (rc != -ENOENT || options->file)) {
+		free(holders.items);
+		return cli_fail(CLI_FAILED, "%s", err.text);
+	}
+	if (options->json) {
+		struct json_object *document = json_object_new_object(), *entries = json_object_new_array();
+
+		for (size_t i = 0; i < holders.n; i++)
+			json_object_array_add(entries, holder_json(&holders.items[i]));
+		json_object_object_add(document, "holders", entries);
+		cli_json_print(document);
+	} else if (holders.n > 0) {
+		printf("%7s %-12s %s\n", "PID", "USER", "COMMAND");
+		for (size_t i = 0; i < holders.n; i++)
+			print_holder(&holders.items[i]);
+	}
+	free(holders.items);
+	return CLI_OK;
+}
+
+static int run(const struct options *options, char **command)
+{
+	if (options->list && (*command || options->background)) {
+		cli_warn("--list takes no release, so it goes with neither a command nor --background");
+		return cli_try_help();
+	}
+	if (options->list)
+		return list(options);
+	/* As for perfalloc, a command overrides -d. */
+	if (*command)
+		return run_command(options, command);
+	return options->background ? hold_in_background(options) : hold(options, -1);
+}
+
+int cli_release(struct tally_ctx *ctx, int argc, char **argv)
+{
+	static const struct option long_options[] = {
+		{ "background", no_argument, NULL, 'd' },
+		{ "foreground", no_argument, NULL, 'D' },
+		{ "file", required_argument, NULL, 'f' },
+		{ "timeout", required_argument, NULL, 't' },
+		{ "list", no_argument, NULL, 'l' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+	struct options options = { .timeout_s = CLI_RELEASE_TIMEOUT_S };
+	uint64_t seconds;
+
+	for (int option; (option = getopt_long(argc, argv, "+dDf:t:lhvV", long_options, NULL)) != -1;) {
+		switch (option) {
+		case 'd':
+		case 'D':
+			options.background = option == 'd';
+			break;
+		case 'f':
+			options.file = optarg;
+			break;
+		case 't':
+			if (tally_parse_u64(optarg, &seconds) < 0 || seconds > MAX_TIMEOUT_S) {
+				cli_warn("--timeout takes whole seconds from 0 to %d, not '%s'",
+					 MAX_TIMEOUT_S, optarg);
+				return cli_try_help();
+			}
+			options.timeout_s = (unsigned)seconds;
+			break;
+		case 'l':
+			options.list = true;
+			break;
+		case 'j':
+			options.json = true;
+			break;
+		case 'h':
+			fputs(help, stdout);
+			return CLI_OK;
+		case 'v':
+		case 'V':
+			return cli_version();
+		default:
+			return cli_try_help();
+		}
+	}
+	return run(&options, argv + optind);
+}
