@@ -51,7 +51,7 @@ int tally_file_read(int dir_fd, const char *path, size_t max_bytes, char **out, 
 	return 0;
 }
 
-static int write_durably(int fd, const char *bytes, size_t length, mode_t mode)
+static int write_all(int fd, const char *bytes, size_t length, mode_t mode, bool sync)
 {
 	while (length > 0) {
 		ssize_t put = TEMP_FAILURE_RETRY(write(fd, bytes, length));
@@ -61,10 +61,11 @@ static int write_durably(int fd, const char *bytes, size_t length, mode_t mode)
 		bytes += put;
 		length -= (size_t)put;
 	}
-	return fchmod(fd, mode) < 0 || fsync(fd) < 0 ? tally_errno() : 0;
+	return fchmod(fd, mode) < 0 || (sync && fsync(fd) < 0) ? tally_errno() : 0;
 }
 
-int tally_file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct tally_err *err)
+static int replace(const char *path, const void *bytes, size_t length, mode_t mode, bool sync,
+		   struct tally_err *err)
 {
 	char draft[PATH_MAX];
 
@@ -72,7 +73,7 @@ int tally_file_replace(const char *path, const void *bytes, size_t length, mode_
 		return tally_fail(err, -ENAMETOOLONG, "cannot write %s: the path is too long", path);
 
 	int fd = mkostemp(draft, O_CLOEXEC);
-	int rc = fd < 0 ? tally_errno() : write_durably(fd, bytes, length, mode);
+	int rc = fd < 0 ? tally_errno() : write_all(fd, bytes, length, mode, sync);
 
 	if (fd >= 0 && close(fd) < 0 && rc == 0)
 		rc = tally_errno();
@@ -84,10 +85,21 @@ int tally_file_replace(const char *path, const void *bytes, size_t length, mode_
 		return tally_fail(err, rc, "cannot write %s: %s", path, strerror(-rc));
 	}
 	/* Either name is whole by now; this only hastens the rename to the disk. */
-	fd = open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	fd = sync ? open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 	if (fd >= 0) {
 		fsync(fd);
 		close(fd);
 	}
 	return 0;
+}
+
+int tally_file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct tally_err *err)
+{
+	return replace(path, bytes, length, mode, true, err);
+}
+
+int tally_file_replace_unsynced(const char *path, const void *bytes, size_t length, mode_t mode,
+				struct tally_err *err)
+{
+	return replace(path, bytes, length, mode, false, err);
 }

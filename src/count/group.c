@@ -25,6 +25,8 @@ void tally_group_leave(struct group *group, struct counter *counter)
 			break;
 		}
 	}
+	if (cell->held_back && cell->trouble == TROUBLE_NONE) /* it was to stay in this group */
+		tally_schedule_retry(group->target->engine);
 	cell->enabled_ns += group->last.enabled_ns;
 	cell->running_ns += group->last.running_ns;
 	cell->group = NULL;
@@ -93,13 +95,14 @@ static void note_failed_open(struct counter *counter, size_t site, int code, boo
 	struct tally_engine *engine = counter->target->engine;
 	struct cell *cell = &counter->cells[site];
 
+	if (cell->group) { /* it counts on where it is */
+		cell->held_back = true;
+		return;
+	}
 	if (code == -ESRCH) {
-		counter->target->sites[site].gone = true;
 		cell->ended = true;
 		return;
 	}
-	if (cell->group)
-		return; /* it counts on where it is */
 	if (!alone) {
 		/* It is retried by itself, so that the others' group stays as it is. */
 		struct placement *own = tally_placement_new(engine, 0, "");
@@ -178,6 +181,7 @@ static void take_over(struct group *group, uint64_t now_ns)
 				tally_group_close(cell->group);
 		}
 		cell->group = group;
+		cell->held_back = false;
 	}
 }
 

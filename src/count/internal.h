@@ -100,7 +100,7 @@ struct group {
 struct site {
 	pid_t thread;
 	bool dirty; /* its groups may differ from what is wanted */
-	bool gone;  /* the thread has exited */
+
 	TALLY_LIST(struct group *) groups;
 };
 

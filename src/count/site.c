@@ -70,6 +70,20 @@ static bool needs_opening(const struct counter *counter, size_t site)
 	return !cell->group || cell->group->placement != cell->placement || needs_new_leader(cell->group);
 }
 
+/* Groups open in the order of their plan, since the kernel's rotation and so their duty cycles follow it. */
+static struct placement *next_to_open(const struct tally_target *target, size_t site)
+{
+	struct placement *first = NULL;
+
+	for (size_t i = 0; i < target->counters.n; i++) {
+		struct placement *placement = target->counters.items[i]->cells[site].placement;
+
+		if (needs_opening(target->counters.items[i], site) && (!first || placement->id < first->id))
+			first = placement;
+	}
+	return first;
+}
+
 bool tally_site_reconcile(struct tally_target *target, size_t site, uint64_t deadline_ns)
 {
 	struct site *here = &target->sites[site];
@@ -86,20 +100,8 @@ bool tally_site_reconcile(struct tally_target *target, size_t site, uint64_t dea
 		else
 			follow_release(group);
 	}
-	/* Twice: a group that hands over to its successor may leave behind cells that the first pass has
-	 * passed. */
-	for (int pass = 0; pass < 2; pass++) {
-		for (size_t i = 0; i < target->counters.n; i++) {
-			struct counter *counter = target->counters.items[i];
-
-			if (!needs_opening(counter, site))
-				continue;
-			if (here->gone)
-				counter->cells[site].ended = true;
-			else
-				tally_group_open(target, site, counter->cells[site].placement);
-		}
-	}
+	for (struct placement *next; (next = next_to_open(target, site));)
+		tally_group_open(target, site, next);
 	here->dirty = false;
 	target->n_dirty--;
 	return true;

@@ -51,6 +51,14 @@ static int add_resident(struct tally_plan *plan, const struct counter *counter, 
 	return 0;
 }
 
+static int by_age(const void *a, const void *b)
+{
+	const struct placement *x = ((const struct tally_plan_group *)a)->resident;
+	const struct placement *y = ((const struct tally_plan_group *)b)->resident;
+
+	return x->id < y->id ? -1 : x->id > y->id;
+}
+
 static int add_residents(struct tally_plan *plan, const struct tally_target *target, size_t site,
 			 const struct tally_part *pmu)
 {
@@ -62,6 +70,8 @@ static int add_residents(struct tally_plan *plan, const struct tally_target *tar
 		if (cell_is_placed(&counter->cells[site]) && parts_compete(&counter->part, pmu))
 			rc = add_resident(plan, counter, &counter->cells[site]);
 	}
+	if (plan->groups.n > 1)
+		qsort(plan->groups.items, plan->groups.n, sizeof(plan->groups.items[0]), by_age);
 	return rc;
 }
 
