@@ -34,7 +34,7 @@ struct tally_share_settings {
 	double duty_floor;
 };
 
-/* ctx, engine and the host's strings must outlive it. Freeing it leaves the state file as it is. */
+/* ctx, engine and the host's strings must outlive it. The holds of a share that is freed stay saved. */
 int tally_share_new(struct tally_ctx *ctx, struct tally_engine *engine, const struct tally_share_host *host,
 		    const struct tally_share_settings *settings, struct tally_share **out);
 void tally_share_free(struct tally_share *share);

@@ -8,11 +8,12 @@
 /*
  * A list is split as by tally_next_event_name(), and holds presets, native events, `all` and globs. Beside
  * the errors of tally_watch_open() and of resolving a name: -EINVAL for an empty list, -ENOENT for a glob
- * that matches nothing, -EEXIST for a metric name that is taken, and -EDQUOT past a limit of share.h.
+ * that matches nothing, -EEXIST for a name that is taken, -E2BIG for a long list, and -EDQUOT past a limit of
+ * share.h.
  */
 int tally_share_enable(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err);
 int tally_share_disable(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err);
-/* An event that is named outright and that the user does not hold is started, as a fetch would start it. */
+/* An event that is named outright but not held starts as by a fetch; -ENODATA if auto_enable is 0. */
 int tally_share_reset(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err);
 
 void tally_share_set_auto_enable(struct tally_share *share, uint32_t seconds);

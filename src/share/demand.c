@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "kernel/kernel.h"
+#include "share/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct point *point_ref(struct point *point)
+{
+	if (point)
+		point->refs++;
+	return point;
+}
+
+void point_unref(struct point *point)
+{
+	if (point && --point->refs == 0)
+		free(point);
+}
+
+static void demand_free(struct tally_demand *demand)
+{
+	for (size_t i = 0; i < demand->holds.n; i++)
+		point_unref(demand->holds.items[i].zero);
+	free(demand->holds.items);
+	point_unref(demand->past);
+	tally_watch_close(demand->watch);
+	tally_event_unref(demand->event);
+	free(demand->refusal);
+	free(demand->unavailable);
+	free(demand->leaf);
+	free(demand->name);
+	free(demand);
+}
+
+int demand_add(struct tally_share *share, const char *name, const char *leaf, struct tally_event *event,
+	       struct tally_demand **out)
+{
+	struct tally_demand *demand = malloc(sizeof(*demand));
+
+	if (!demand) {
+		tally_event_unref(event);
+		return -ENOMEM;
+	}
+	*demand = (struct tally_demand){
+		.share = share,
+		.index = share->demands.n,
+		.name = strdup(name),
+		.leaf = strdup(leaf),
+		.native = share->demands.n >= share->n_presets,
+		.event = event,
+	};
+	if (!demand->name || !demand->leaf || tally_list_push(&share->demands, demand) < 0) {
+		demand_free(demand);
+		return -ENOMEM;
+	}
+	*out = demand;
+	return 0;
+}
+
+void demands_truncate(struct tally_share *share, size_t n)
+{
+	while (share->demands.n > n)
+		demand_free(share->demands.items[--share->demands.n]);
+}
+
+/* A preset may be defined for a CPU whose driver lacks the event. Opening it disabled takes no counter. */
+static int probe(struct tally_kernel *kernel, const struct tally_event *event, struct tally_err *err)
+{
+	const struct tally_place self = { .cpu = -1, .thread = 0, .cgroup_fd = -1 };
+
+	for (size_t i = 0; i < event->parts.n; i++) {
+		const struct tally_part *part = &event->parts.items[i];
+
+		if (part->kind != TALLY_KIND_CORE || part->system_only || part->hybrid)
+			continue;
+
+		int fd = kernel->open(kernel, &part->encoding, &self, -1);
+
+		if (fd >= 0)
+			kernel->close(kernel, fd);
+		else if (fd == -ENOENT || fd == -EOPNOTSUPP || (fd == -EINVAL && event->parts.n == 1))
+			return tally_fail(err, -ENODEV, "the kernel's driver for %s cannot count %s",
+					  part->pmu, part->name);
+	}
+	return 0;
+}
+
+void demand_resolve(struct tally_demand *demand)
+{
+	struct tally_share *share = demand->share;
+	struct tally_event *event = NULL;
+	struct tally_err err = { 0 };
+	int rc = share->host.resolve(share->host.data, demand->name, &event, &err);
+
+	if (rc == 0 && demand->watch)
+		rc = tally_watch_rebind(demand->watch, event);
+	else if (rc == 0 && !demand->native)
+		rc = probe(share->ctx->kernel, event, &err);
+	if (rc < 0) {
+		tally_event_unref(event);
+		event = NULL;
+		/* The watch says what is wrong, and resumes if its CPU comes back. */
+		if (demand->watch)
+			return;
+	}
+	tally_event_unref(demand->event);
+	demand->event = event;
+	free(demand->unavailable);
+	demand->unavailable = rc < 0 ? strdup(err.text) : NULL;
+}
+
+int demands_open(struct tally_share *share, const demand_list *demands, const struct tally_policy *policy,
+		 struct tally_err *err)
+{
+	struct tally_event **events = calloc(demands->n + 1, sizeof(*events));
+	struct tally_watch **watches = calloc(demands->n + 1, sizeof(*watches));
+	int rc = events && watches ? 0 : tally_no_memory(err);
+	size_t n = 0;
+
+	for (size_t i = 0; rc == 0 && i < demands->n; i++)
+		if (!demands->items[i]->watch)
+			events[n++] = demands->items[i]->event;
+	if (n > 0)
+		rc = tally_watch_open(tally_engine_system(share->engine), events, n, policy, watches, err);
+	for (size_t i = 0, next = 0; rc == 0 && i < demands->n; i++) {
+		struct tally_demand *demand = demands->items[i];
+
+		if (demand->watch)
+			continue;
+		demand->watch = watches[next++];
+		free(demand->refusal);
+		demand->refusal = NULL;
+	}
+	free(events);
+	free(watches);
+	return rc;
+}
+
+void demands_read(struct tally_share *share, const demand_list *demands)
+{
+	for (size_t i = 0; i < demands->n; i++)
+		if (demands->items[i]->watch)
+			tally_watch_want(demands->items[i]->watch, 0);
+	tally_engine_read(share->engine);
+}
+
+uint32_t demand_gaps(const struct tally_demand *demand)
+{
+	struct tally_status status = { 0 };
+
+	if (demand->watch)
+		tally_watch_status(demand->watch, &status);
+	return status.gaps + (demand->past ? demand->past->gaps : 0);
+}
+
+int demand_mark(struct tally_demand *demand, struct point **out)
+{
+	const struct point *past = demand->past;
+
+	if (!demand->watch) {
+		*out = point_ref(demand->past);
+		return 0;
+	}
+
+	size_t n_cpus = TALLY_MAX(tally_engine_cpu_limit(demand->share->engine), past ? past->n_cpus : 0);
+	struct point *point = calloc(1, sizeof(*point) + n_cpus * sizeof(point->cpus[0]));
+	struct tally_sample total, *samples = calloc(n_cpus + 1, sizeof(*samples));
+
+	if (!point || !samples) {
+		free(point);
+		free(samples);
+		return -ENOMEM;
+	}
+	if (past)
+		memcpy(point, past, sizeof(*past) + past->n_cpus * sizeof(past->cpus[0]));
+	point->refs = 1;
+	point->n_cpus = n_cpus;
+	point->gaps = demand_gaps(demand);
+	tally_watch_last_total(demand->watch, &total);
+	point->total += total.count;
+	for (size_t i = tally_watch_last_samples(demand->watch, samples); i-- > 0;)
+		point->cpus[samples[i].cpu] += samples[i].count;
+	free(samples);
+	*out = point;
+	return 0;
+}
+
+static void demand_stop(struct tally_demand *demand)
+{
+	struct point *end;
+
+	/* Without the memory to note where it ended, it had better count on. */
+	if (demand_mark(demand, &end) < 0)
+		return;
+	end->gaps++;
+	point_unref(demand->past);
+	demand->past = end;
+	tally_watch_close(demand->watch);
+	demand->watch = NULL;
+}
+
+void demand_tidy(struct tally_demand *demand)
+{
+	bool live = false;
+
+	for (size_t i = demand->holds.n; i-- > 0;) {
+		struct hold *hold = &demand->holds.items[i];
+
+		if (hold_is_live(hold)) {
+			live = true;
+			continue;
+		}
+		hold_set_zero(hold, NULL);
+		if (hold->untold == RUPTURE_NONE) {
+			tally_list_remove(&demand->holds, i);
+			demand->share->n_holds--;
+		}
+	}
+	if (demand->watch && live)
+		tally_watch_guard(demand->watch, tally_demand_is_enabled(demand));
+	else if (demand->watch)
+		demand_stop(demand);
+}
+
+const char *tally_demand_name(const struct tally_demand *demand)
+{
+	return demand->name;
+}
+
+const char *tally_demand_leaf(const struct tally_demand *demand)
+{
+	return demand->leaf;
+}
+
+bool tally_demand_is_native(const struct tally_demand *demand)
+{
+	return demand->native;
+}
+
+struct tally_event *tally_demand_event(const struct tally_demand *demand)
+{
+	return demand->event;
+}
+
+bool tally_demand_is_enabled(const struct tally_demand *demand)
+{
+	for (size_t i = 0; i < demand->holds.n; i++)
+		if (demand->holds.items[i].stored)
+			return true;
+	return false;
+}
+
+bool tally_demand_is_enabled_by(const struct tally_demand *demand, uid_t uid)
+{
+	const struct hold *hold = hold_find(demand, uid);
+
+	return hold && hold->stored;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+/* The text of the state file, which docs/on-demand.md describes. */
+
+#include "base/array.h"
+#include "base/buf.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+enum tally_saved_kind {
+	TALLY_SAVED_STORED,
+	TALLY_SAVED_FETCHED,
+	TALLY_SAVED_LAPSED,
+};
+
+struct tally_saved_hold {
+	enum tally_saved_kind kind;
+	uid_t uid;
+	uint32_t gaps;
+	const char *event;
+};
+
+struct tally_saved_setting {
+	uint32_t value;
+	uint32_t configured; /* what the config said at the time */
+};
+
+/* Its strings are borrowed. Release with tally_saved_free(). */
+struct tally_saved {
+	const char *boot_id;
+	struct tally_saved_setting auto_enable, multiplex;
+	TALLY_LIST(const char *) natives;
+	TALLY_LIST(struct tally_saved_hold) holds;
+};
+
+/* Cuts text up in place. -EINVAL unless all of it is there and well-formed; origin names it in errors. */
+int tally_saved_parse(const char *origin, char *text, struct tally_saved *out, struct tally_err *err);
+void tally_saved_format(const struct tally_saved *saved, struct tally_buf *out);
+void tally_saved_free(struct tally_saved *saved);

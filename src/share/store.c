@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "share/store.h"
+
+#include "base/text.h"
+#include "kernel/kernel.h"
+#include "share/internal.h"
+
+#include <stdlib.h>
+
+#define MAX_FAILURES 1024 /* users whose last failure is remembered */
+
+static int check_countable(const struct tally_demand *demand, struct tally_err *err)
+{
+	struct tally_status status = { 0 };
+
+	if (!demand->event)
+		return tally_fail(err, -ENODEV, "%s",
+				  demand->unavailable ? demand->unavailable : demand->name);
+	if (demand->watch)
+		tally_watch_status(demand->watch, &status);
+	if (status.state == TALLY_REFUSED)
+		return tally_fail(err, status.code < 0 ? status.code : -EBUSY, "%s: %s", demand->name,
+				  status.reason);
+	return 0;
+}
+
+static void commit(struct tally_demand *demand, uid_t uid, enum verb verb, struct point *now)
+{
+	struct hold *hold = hold_find(demand, uid);
+	bool begins = !hold_is_live(hold);
+
+	if (begins || verb == VERB_RESET) {
+		hold_set_zero(hold, now);
+		hold->earlier_gaps = 0;
+		hold->untold = hold->told = RUPTURE_NONE;
+	}
+	if (begins)
+		hold->began_ns = tally_now_ns(demand->share->ctx);
+	if (verb == VERB_ENABLE)
+		hold->stored = true;
+	else if (!hold->stored)
+		hold_linger(demand->share, hold);
+}
+
+/* Makes the user hold the demands. All that can fail comes first. */
+static int take_holds(struct tally_share *share, uid_t uid, enum verb verb, const demand_list *demands,
+		      struct tally_err *err)
+{
+	const struct tally_policy policy = {
+		.all_or_nothing = true,
+		.guarded = verb == VERB_ENABLE,
+		.no_multiplex = !share->settings.multiplex,
+		.duty_floor = verb == VERB_ENABLE ? 0 : share->settings.duty_floor,
+	};
+	struct point **marks = calloc(demands->n + 1, sizeof(*marks));
+	int rc = marks ? 0 : tally_no_memory(err);
+
+	demands_read(share, demands);
+	for (size_t i = 0; rc == 0 && i < demands->n; i++) {
+		struct tally_demand *demand = demands->items[i];
+		struct hold *hold;
+
+		if (!hold_find_live(demand, uid))
+			rc = check_countable(demand, err);
+		if (rc == 0)
+			rc = hold_get(demand, uid, &hold, err);
+		if (rc == 0 && demand_mark(demand, &marks[i]) < 0)
+			rc = tally_no_memory(err);
+	}
+	if (rc == 0)
+		rc = demands_open(share, demands, &policy, err);
+	for (size_t i = 0; marks && i < demands->n; i++) {
+		if (rc == 0)
+			commit(demands->items[i], uid, verb, marks[i]);
+		point_unref(marks[i]);
+		demand_tidy(demands->items[i]);
+	}
+	free(marks);
+	return rc;
+}
+
+/* In a reset, globs reach only what the user holds. */
+static void narrow_reset(uid_t uid, struct selection *selection)
+{
+	for (size_t i = selection->all.n; i-- > 0;) {
+		const struct tally_demand *demand = selection->all.items[i];
+
+		if (!hold_find_live(demand, uid) && !demand_list_has(&selection->named, demand))
+			tally_list_remove(&selection->all, i);
+	}
+}
+
+static int check_reset(const struct tally_share *share, uid_t uid, const demand_list *demands,
+		       struct tally_err *err)
+{
+	for (size_t i = 0; share->settings.auto_enable_s == 0 && i < demands->n; i++)
+		if (!hold_find_live(demands->items[i], uid))
+			return tally_fail(err, -ENODATA, "%s is not enabled for you; enable it first",
+					  demands->items[i]->name);
+	return 0;
+}
+
+static void drop_stored(struct tally_demand *demand, struct hold *hold)
+{
+	if (!hold || !hold->stored)
+		return;
+	hold->stored = false;
+	if (!hold_is_live(hold))
+		hold->untold = RUPTURE_NONE;
+	demand->share->generation++;
+}
+
+static int apply(struct tally_share *share, uid_t uid, enum verb verb, struct selection *selection,
+		 struct tally_err *err)
+{
+	if (verb == VERB_DISABLE) {
+		for (size_t i = 0; i < selection->all.n; i++) {
+			drop_stored(selection->all.items[i], hold_find(selection->all.items[i], uid));
+			demand_tidy(selection->all.items[i]);
+		}
+		return 0;
+	}
+	if (verb == VERB_RESET)
+		narrow_reset(uid, selection);
+
+	int rc = verb == VERB_RESET ? check_reset(share, uid, &selection->all, err) : 0;
+
+	return rc < 0 ? rc : take_holds(share, uid, verb, &selection->all, err);
+}
+
+static int store(struct tally_share *share, uid_t uid, enum verb verb, const char *list,
+		 struct tally_err *err)
+{
+	static const char *const controls[] = { "enable", "disable", "reset" };
+	size_t known = share->demands.n;
+	struct tally_err failure = { 0 };
+	struct selection selection;
+	int rc = selection_parse(share, uid, list, verb, &selection, &failure);
+
+	if (rc == 0)
+		rc = apply(share, uid, verb, &selection, &failure);
+	selection_free(&selection);
+	tally_share_note_store(share, uid, controls[verb], rc < 0 ? &failure : NULL);
+	if (rc < 0) {
+		demands_truncate(share, known);
+		return tally_fail(err, rc, "%s", failure.text);
+	}
+	if (verb == VERB_ENABLE || share->demands.n > known)
+		share->generation++;
+	share_save(share);
+	tally_engine_work(share->engine, OPENING_BUDGET_NS);
+	return 0;
+}
+
+int tally_share_enable(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err)
+{
+	return store(share, uid, VERB_ENABLE, list, err);
+}
+
+int tally_share_disable(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err)
+{
+	return store(share, uid, VERB_DISABLE, list, err);
+}
+
+int tally_share_reset(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err)
+{
+	return store(share, uid, VERB_RESET, list, err);
+}
+
+void tally_share_revoke(struct tally_share *share, bool (*may_store)(void *data, uid_t uid), void *data)
+{
+	uint64_t before = share->generation;
+
+	for (size_t d = 0; d < share->demands.n; d++) {
+		struct tally_demand *demand = share->demands.items[d];
+
+		for (size_t i = 0; i < demand->holds.n; i++) {
+			struct hold *hold = &demand->holds.items[i];
+
+			if (!hold->stored || may_store(data, hold->uid))
+				continue;
+			tally_log(share->ctx, TALLY_LOG_INFO,
+				  "uid %lu may no longer store; dropping its hold on %s",
+				  (unsigned long)hold->uid, demand->name);
+			hold->stored = false;
+			share->generation++;
+			/* The user did not ask for this, so it ends as a fetch's hold does. */
+			hold_linger(share, hold);
+		}
+	}
+	if (share->generation != before) {
+		holds_expire(share);
+		share_save(share);
+	}
+}
+
+static size_t find_failure(const struct tally_share *share, uid_t uid)
+{
+	size_t i = 0;
+
+	while (i < share->failures.n && share->failures.items[i].uid != uid)
+		i++;
+	return i;
+}
+
+void tally_share_note_store(struct tally_share *share, uid_t uid, const char *control,
+			    const struct tally_err *failure)
+{
+	size_t old = find_failure(share, uid);
+	struct tally_buf text = { 0 };
+
+	if (old == MAX_FAILURES && failure)
+		old = 0;
+	if (old < share->failures.n) {
+		free(share->failures.items[old].text);
+		tally_list_remove(&share->failures, old);
+	}
+	if (!failure)
+		return;
+	tally_buf_printf(&text, "%s: %s", control, failure->text);
+
+	struct store_failure note = { .uid = uid, .text = tally_buf_take(&text) };
+
+	if (!note.text || tally_list_push(&share->failures, note) < 0)
+		free(note.text);
+	else
+		tally_make_printable(note.text);
+}
+
+const char *tally_share_last_failure(const struct tally_share *share, uid_t uid)
+{
+	size_t i = find_failure(share, uid);
+
+	return i < share->failures.n ? share->failures.items[i].text : NULL;
+}
