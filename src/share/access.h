@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+/* Who the [access] section lets in. Names are looked up on another thread, since a directory server can hang.
+ */
+
+#include "config/config.h"
+
+#include <sys/types.h>
+
+struct tally_access;
+
+enum tally_right {
+	TALLY_MAY_READ,
+	TALLY_MAY_CONTROL, /* implies read */
+	TALLY_MAY_RELEASE,
+};
+
+#define TALLY_NO_GID ((gid_t)-1)
+
+/* The user database. Its calls may block. Each returns 0, -ENOENT, or another -errno if it cannot tell. */
+struct tally_directory {
+	int (*user)(const char *name, uid_t *out);
+	int (*group)(const char *name, gid_t *out);
+	int (*groups_of)(uid_t uid, gid_t **out, size_t *n); /* the caller frees *out */
+};
+
+extern const struct tally_directory tally_system_directory;
+
+/* Only root is let in until there are rules. ctx must outlive it, and directory the process. */
+int tally_access_new(struct tally_ctx *ctx, const struct tally_directory *directory,
+		     struct tally_access **out);
+void tally_access_free(struct tally_access *access); /* does not wait for a look-up */
+
+/* Copies the rules, and looks everything up afresh. */
+int tally_access_configure(struct tally_access *access, const struct tally_access_rules *rules);
+
+/* 1 or 0, or -EAGAIN until a look-up ends. gid is the process's own group, or TALLY_NO_GID. Never blocks. */
+int tally_access_check(struct tally_access *access, uid_t uid, gid_t gid, enum tally_right right);
+
+/* Readable when a look-up has ended: then call tally_access_collect(), which is true if one had. */
+int tally_access_fd(const struct tally_access *access);
+bool tally_access_collect(struct tally_access *access);
+/* Gives a look-up that has only just begun a moment to end; returns at once for one that is slow. */
+void tally_access_await(struct tally_access *access);
