@@ -1,0 +1,394 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+
+/* The sandbox's service manager: starts pmcd and the agent, starts them again if they die, and stops them. */
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/client.h"
+#include "cli/sandbox/sandbox.h"
+#include "cli/sandbox/tree.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define OWN(name) (sandbox_join(keeper->box->root, (name)).text)
+#define LOG(name) (sandbox_join(keeper->box->logs, (name)).text)
+
+enum {
+	FIRST_PAUSE_MS = 2,
+	LONGEST_PAUSE_MS = 100,
+	START_LIMIT_MS = 60000, /* enough for valgrind on a busy machine */
+	STOP_LIMIT_MS = 20000,
+	RETRY_MS = 1000,
+	SHOWN_LOG_LINES = 15,
+};
+
+struct service {
+	const char *name;
+	pid_t pid; /* 0 while it is not running */
+};
+
+struct keeper {
+	struct sandbox *box;
+	struct service pmcd, agent;
+	int front_fd, signal_fd;
+	int pipe_agent_fd; /* a pidfd: a pipe agent is pmcd's child, so its death sends us no SIGCHLD */
+	bool serving, stopping, has_children;
+};
+
+static void note_exit(struct keeper *keeper, struct service *service, int status)
+{
+	bool asked_for =
+		keeper->stopping && (status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM));
+	const char *next = keeper->serving && !keeper->stopping ? "; starting it again" : "";
+
+	service->pid = 0;
+	if (asked_for)
+		return;
+	if (WIFSIGNALED(status))
+		cli_warn("%s was killed by signal %d%s", service->name, WTERMSIG(status), next);
+	else
+		cli_warn("%s exited with status %d%s", service->name, WEXITSTATUS(status), next);
+}
+
+static void reap(struct keeper *keeper)
+{
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (pid == keeper->pmcd.pid)
+			note_exit(keeper, &keeper->pmcd, status);
+		else if (pid == keeper->agent.pid)
+			note_exit(keeper, &keeper->agent, status);
+	}
+	keeper->has_children = pid == 0;
+}
+
+static void forget_pipe_agent(struct keeper *keeper)
+{
+	if (keeper->pipe_agent_fd >= 0)
+		close(keeper->pipe_agent_fd);
+	keeper->pipe_agent_fd = -1;
+}
+
+/* Sleeps until something happens, for at most timeout_ms (-1 is no limit), and takes note of it. */
+static void await(struct keeper *keeper, int timeout_ms)
+{
+	struct pollfd fds[] = {
+		{ .fd = keeper->stopping ? -1 : keeper->front_fd, .events = POLLIN },
+		{ .fd = keeper->signal_fd, .events = POLLIN },
+		{ .fd = keeper->pipe_agent_fd, .events = POLLIN },
+	};
+	struct signalfd_siginfo info;
+
+	poll(fds, TALLY_COUNT_OF(fds), timeout_ms);
+	keeper->stopping |= fds[0].revents != 0;
+	while (read(keeper->signal_fd, &info, sizeof(info)) > 0)
+		keeper->stopping |= info.ssi_signo != SIGCHLD;
+	reap(keeper);
+	if (fds[2].revents) {
+		forget_pipe_agent(keeper);
+		keeper->agent.pid = 0;
+	}
+}
+
+/* Neither pmcd nor every agent says when it is ready, so this asks until it is, or until `needed` is gone. */
+static bool await_ready(struct keeper *keeper, bool (*is_ready)(struct keeper *),
+			const struct service *needed)
+{
+	bool needs_agent = !keeper->box->options.pipe;
+	int pause_ms = FIRST_PAUSE_MS;
+
+	for (int waited_ms = 0; waited_ms < START_LIMIT_MS; waited_ms += pause_ms) {
+		if (keeper->stopping || !needed->pid || (needs_agent && !keeper->agent.pid))
+			return false;
+		if (is_ready(keeper))
+			return true;
+		pause_ms = TALLY_MIN(pause_ms + pause_ms / 4 + 1, LONGEST_PAUSE_MS);
+		await(keeper, pause_ms);
+	}
+	cli_warn("gave up waiting for %s", needed->name);
+	return false;
+}
+
+static void spawn(struct service *service, char **argv)
+{
+	pid_t parent = getpid(), pid = fork();
+	sigset_t none;
+
+	if (pid < 0)
+		cli_warn("cannot start %s: %s", service->name, strerror(errno));
+	if (pid != 0) {
+		service->pid = TALLY_MAX(pid, 0);
+		return;
+	}
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGPIPE, SIG_DFL);
+	if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
+		_exit(SANDBOX_FAILED);
+	cli_exec(argv);
+}
+
+static void start_agent(struct keeper *keeper)
+{
+	unlink(OWN("agent.socket"));
+	spawn(&keeper->agent, (char *[]){ "/bin/sh", OWN("agent.sh"), NULL });
+}
+
+static void start_pmcd(struct keeper *keeper)
+{
+	const struct sandbox_options *options = &keeper->box->options;
+	char timeout[16];
+
+	snprintf(timeout, sizeof(timeout), "%u", options->timeout_s);
+	unlink(OWN("run/pmcd.socket"));
+	/* It takes its port from PMCD_PORT. */
+	spawn(&keeper->pmcd, (char *[]){ sandbox_join(pmGetConfig("PCP_BINADM_DIR"), "pmcd").text,
+					 "-f",
+					 "-A",
+					 "-i",
+					 "127.0.0.1",
+					 "-s",
+					 OWN("run/pmcd.socket"),
+					 "-c",
+					 OWN("pmcd.conf"),
+					 "-n",
+					 OWN("var/pmns/root"),
+					 "-l",
+					 LOG("pmcd.log"),
+					 "-q",
+					 "30",
+					 "-t",
+					 timeout,
+					 options->hostname ? "-H" : NULL,
+					 (char *)options->hostname,
+					 NULL });
+}
+
+static bool agent_listens(struct keeper *keeper)
+{
+	return access(OWN("agent.socket"), F_OK) == 0;
+}
+
+static bool pmcd_answers(struct keeper *keeper)
+{
+	struct cli_client *client = NULL;
+	bool answers = cli_client_connect("unix:", &client, NULL) == 0;
+
+	cli_client_close(client);
+	return answers;
+}
+
+/* Asks for perfevent.version's descriptor, since a fetch would show in the agent's own counts. */
+static bool agent_answers(void)
+{
+	struct cli_client *client = NULL;
+	pmDesc desc;
+	bool answers = cli_client_connect("unix:", &client, NULL) == 0 &&
+		       pmLookupDesc(pmID_build(127, 0, 0), &desc) >= 0;
+
+	cli_client_close(client);
+	return answers;
+}
+
+static bool pmcd_has_agent(struct keeper *keeper)
+{
+	if (agent_answers())
+		return true;
+	kill(keeper->pmcd.pid, SIGHUP); /* makes it connect to, or start, the agents that it has lost */
+	return false;
+}
+
+static bool adopt_pipe_agent(struct keeper *keeper)
+{
+	uint64_t pid = 0;
+	char *text;
+
+	if (tally_file_read(AT_FDCWD, OWN("agent.started"), 64, &text, NULL, NULL) < 0)
+		return false;
+	tally_parse_u64(tally_trim(text), &pid);
+	free(text);
+	forget_pipe_agent(keeper);
+	keeper->agent.pid = (pid_t)pid;
+#ifdef SYS_pidfd_open /* without it, a pipe agent comes back only when pmcd itself restarts it */
+	keeper->pipe_agent_fd = (int)syscall(SYS_pidfd_open, keeper->agent.pid, 0);
+#endif
+	return keeper->agent.pid > 0;
+}
+
+static void publish(const char *path, pid_t pid)
+{
+	struct tally_err err;
+	char text[16];
+
+	snprintf(text, sizeof(text), "%d\n", (int)pid);
+	if (sandbox_write(path, text, &err) < 0)
+		cli_warn("%s", err.text);
+}
+
+/* Starts whatever is not running, and waits until the agent answers through pmcd. */
+static bool bring_up(struct keeper *keeper)
+{
+	bool pipe = keeper->box->options.pipe;
+
+	if (!pipe && !keeper->agent.pid) {
+		/* pmcd unlinks the socket when it finds the old agent gone; let it, before the new one binds.
+		 */
+		if (keeper->pmcd.pid)
+			agent_answers();
+		start_agent(keeper);
+	}
+	if (!pipe && !await_ready(keeper, agent_listens, &keeper->agent))
+		return false;
+	if (!keeper->pmcd.pid)
+		start_pmcd(keeper);
+	if (!await_ready(keeper, pmcd_answers, &keeper->pmcd))
+		return false;
+	/* pmcd answers only after it has tried to start a pipe agent, so the first failure is final. */
+	if (pipe && !keeper->serving && !agent_answers()) {
+		cli_warn("the agent did not start");
+		return false;
+	}
+	if (!await_ready(keeper, pmcd_has_agent, &keeper->pmcd) || (pipe && !adopt_pipe_agent(keeper)))
+		return false;
+	publish(OWN("agent.pid"), keeper->agent.pid);
+	publish(OWN("pmcd.pid"), keeper->pmcd.pid);
+	return true;
+}
+
+static void show_lines(const char *prefix, char *text)
+{
+	for (char *line; (line = tally_next_line(&text));) {
+		if (*line)
+			cli_warn("%s%s", prefix, line);
+	}
+}
+
+static void show_log(struct keeper *keeper, const char *name)
+{
+	char *text, prefix[32];
+
+	if (tally_file_read(AT_FDCWD, LOG(name), 1 << 20, &text, NULL, NULL) < 0)
+		return;
+	snprintf(prefix, sizeof(prefix), "%s: ", name);
+
+	char *tail = text + strlen(text);
+
+	for (int lines = 0; tail > text && (tail[-1] != '\n' || lines++ < SHOWN_LOG_LINES);)
+		tail--;
+	show_lines(prefix, tail);
+	free(text);
+}
+
+static void show_config_messages(void)
+{
+	struct cli_metric messages = { .name = "tally.config.messages" };
+	struct cli_client *client = NULL;
+
+	if (cli_client_connect("unix:", &client, NULL) == 0 &&
+	    cli_client_fetch(client, &messages, 1, NULL) == 0) {
+		for (size_t i = 0; i < messages.values.n; i++) {
+			if (messages.values.items[i].text)
+				show_lines("", messages.values.items[i].text);
+		}
+	}
+	cli_metrics_free(&messages, 1);
+	cli_client_close(client);
+}
+
+static void serve(struct keeper *keeper)
+{
+	struct sandbox_pids pids = { keeper->pmcd.pid, keeper->agent.pid };
+	bool up = true;
+
+	if (keeper->box->options.config)
+		show_config_messages();
+	keeper->serving = true;
+	if (write(keeper->front_fd, &pids, sizeof(pids)) != sizeof(pids))
+		return;
+	while (!keeper->stopping) {
+		await(keeper, up ? -1 : RETRY_MS);
+		if (!keeper->stopping && (!up || !keeper->pmcd.pid || !keeper->agent.pid))
+			up = bring_up(keeper);
+	}
+}
+
+static void signal_service(const struct service *service, int number)
+{
+	if (service->pid) {
+		kill(service->pid, number);
+		kill(service->pid, SIGCONT);
+	}
+}
+
+/* We inherit pmcd's agents when it exits, so having no children means that all have written their last. */
+static void stop(struct keeper *keeper)
+{
+	keeper->stopping = true;
+	reap(keeper);
+	for (int round = 0; round < 2 && keeper->has_children; round++) {
+		signal_service(&keeper->pmcd, round == 0 ? SIGTERM : SIGKILL);
+		if (round > 0 || !keeper->box->options.pipe)
+			signal_service(&keeper->agent, round == 0 ? SIGTERM : SIGKILL);
+		for (int waited_ms = 0; keeper->has_children && waited_ms < STOP_LIMIT_MS;
+		     waited_ms += LONGEST_PAUSE_MS)
+			await(keeper, LONGEST_PAUSE_MS);
+	}
+}
+
+/* Out of reach of the terminal's signals, and holding neither end of the command's pipes. */
+static int detach(struct keeper *keeper)
+{
+	int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	sigset_t signals;
+
+	if (null_fd < 0)
+		return -1;
+	dup2(null_fd, STDIN_FILENO);
+	dup2(null_fd, STDOUT_FILENO);
+	close(null_fd);
+	setsid();
+	umask(022);
+	signal(SIGPIPE, SIG_IGN);
+	setenv("PCP_DERIVED_CONFIG", "", 1);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	keeper->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	return keeper->signal_fd;
+}
+
+void sandbox_keep(struct sandbox *box, int front_fd)
+{
+	struct keeper keeper = {
+		.box = box,
+		.pmcd = { .name = "pmcd" },
+		.agent = { .name = "the agent" },
+		.front_fd = front_fd,
+		.pipe_agent_fd = -1,
+	};
+
+	if (detach(&keeper) < 0) {
+		cli_warn("cannot set up: %s", strerror(errno));
+	} else if (bring_up(&keeper)) {
+		serve(&keeper);
+	} else if (!keeper.stopping) {
+		show_log(&keeper, "perfevent.log");
+		if (!keeper.pmcd.pid)
+			show_log(&keeper, "pmcd.log");
+	}
+	stop(&keeper);
+	sandbox_remove(box);
+	_exit(0);
+}
