@@ -6,32 +6,16 @@
 #include <json-c/json.h>
 #include <math.h>
 
-/* PCP 7 changed a result's timestamp from a timeval to a timespec. */
-#define SECONDS_OF(stamp)                                                                                    \
-	_Generic((stamp), struct timeval * : timeval_seconds, struct timespec * : timespec_seconds)(stamp)
+/* pmlogger writes each of its groups as a record of its own, a few milliseconds apart. */
+#define SAME_MOMENT_S 0.05
 
 struct cli_client {
 	int context;
 	bool archive;
 	char hostname[256];
+	pmResult *ahead; /* an archive's next record, if it has been read */
+	double finish;
 };
-
-/* The names of one instance domain, kept for the length of a fetch. */
-struct domain {
-	pmInDom indom;
-	int n, *instances;
-	char **names;
-};
-
-static inline double timeval_seconds(const struct timeval *time)
-{
-	return (double)time->tv_sec + (double)time->tv_usec / 1e6;
-}
-
-static inline double timespec_seconds(const struct timespec *time)
-{
-	return (double)time->tv_sec + (double)time->tv_nsec / 1e9;
-}
 
 static int wrap_context(int context, bool archive, struct cli_client **out, struct tally_err *err)
 {
@@ -43,6 +27,7 @@ static int wrap_context(int context, bool archive, struct cli_client **out, stru
 	}
 	client->context = context;
 	client->archive = archive;
+	client->finish = INFINITY;
 	pmGetContextHostName_r(context, client->hostname, sizeof(client->hostname));
 	tally_make_printable(client->hostname);
 	*out = client;
@@ -73,34 +58,46 @@ int cli_client_open_archive(const char *path, struct cli_client **out, struct ta
 	return wrap_context(context, true, out, err);
 }
 
+int cli_client_set_window(struct cli_client *client, const char *start, const char *finish,
+			  struct tally_err *err)
+{
+	cli_pcp_time last, from, to, offset;
+	pmResult *first;
+	char *why = NULL;
+
+	pmUseContext(client->context);
+
+	int rc = pmGetArchiveEnd(&last);
+
+	if (rc < 0 || (rc = pmFetchArchive(&first)) < 0)
+		return tally_fail(err, -EIO, "cannot read the archive: %s", pmErrStr(rc));
+	rc = pmParseTimeWindow(start, finish, NULL, NULL, &first->timestamp, &last, &from, &to, &offset,
+			       &why);
+	pmFreeResult(first);
+	free(why);
+	if (rc < 0)
+		return tally_fail(err, -EINVAL,
+				  "the start or finish is not a time within the archive; write them as "
+				  "10min, -1hour or @14:30");
+	if (finish)
+		client->finish = cli_pcp_seconds(&to);
+	pmSetMode(PM_MODE_FORW, &from, 0);
+	return 0;
+}
+
 void cli_client_close(struct cli_client *client)
 {
-	if (client)
-		pmDestroyContext(client->context);
+	if (!client)
+		return;
+	if (client->ahead)
+		pmFreeResult(client->ahead);
+	pmDestroyContext(client->context);
 	free(client);
 }
 
 const char *cli_client_hostname(const struct cli_client *client)
 {
 	return client->hostname;
-}
-
-static void clear_values(struct cli_metric *metric)
-{
-	for (size_t i = 0; i < metric->values.n; i++) {
-		free(metric->values.items[i].name);
-		free(metric->values.items[i].text);
-	}
-	metric->values.n = 0;
-}
-
-void cli_metrics_free(struct cli_metric *metrics, size_t n)
-{
-	for (size_t i = 0; i < n; i++) {
-		clear_values(&metrics[i]);
-		free(metrics[i].values.items);
-		metrics[i] = (struct cli_metric){ .name = metrics[i].name };
-	}
 }
 
 static void look_up(struct cli_metric *metric)
@@ -114,179 +111,84 @@ static void look_up(struct cli_metric *metric)
 	metric->code = TALLY_MIN(rc, 0);
 }
 
-static void domain_load(struct domain *domain, pmInDom indom)
-{
-	if (domain->indom == indom)
-		return;
-	free(domain->instances);
-	free(domain->names);
-	*domain = (struct domain){ .indom = indom };
-	if (indom != PM_INDOM_NULL)
-		domain->n = pmGetInDom(indom, &domain->instances, &domain->names);
-}
-
-/* Values mostly come in the domain's order, so the search starts at the value's own position. */
-static const char *domain_name(const struct domain *domain, int instance, int position)
-{
-	for (int i = 0; i < domain->n; i++) {
-		int at = (position + i) % domain->n;
-
-		if (domain->instances[at] == instance)
-			return domain->names[at];
-	}
-	return "";
-}
-
-static int extract(const pmValueSet *set, int index, int type, struct cli_value *out)
-{
-	const pmValue *value = &set->vlist[index];
-	pmAtomValue atom;
-	int rc = pmExtractValue(set->valfmt, value, type, &atom,
-				type == PM_TYPE_STRING ? type : PM_TYPE_DOUBLE);
-
-	if (rc < 0)
-		return rc;
-	*out = (struct cli_value){ .instance = value->inst, .number = NAN };
-	if (type == PM_TYPE_STRING) {
-		out->text = atom.cp;
-		return 0;
-	}
-	out->number = atom.d;
-	if (type <= PM_TYPE_U64 && pmExtractValue(set->valfmt, value, type, &atom, PM_TYPE_U64) >= 0)
-		out->bits = atom.ull;
-	return 0;
-}
-
-static int by_instance(const void *a, const void *b)
-{
-	int left = ((const struct cli_value *)a)->instance, right = ((const struct cli_value *)b)->instance;
-
-	return (left > right) - (left < right);
-}
-
-static int take_values(struct cli_metric *metric, const pmValueSet *set, struct domain *domain)
-{
-	metric->code = TALLY_MIN(set->numval, 0);
-	if (set->numval <= 0)
-		return 0;
-	if (tally_list_reserve(&metric->values, (size_t)set->numval) < 0)
-		return -ENOMEM;
-	domain_load(domain, metric->desc.indom);
-	for (int i = 0; i < set->numval; i++) {
-		struct cli_value *value = &metric->values.items[metric->values.n];
-
-		metric->code = TALLY_MIN(extract(set, i, metric->desc.type, value), 0);
-		if (metric->code < 0)
-			break;
-		metric->values.n++;
-		value->name = strdup(domain_name(domain, value->instance, i));
-		if (!value->name)
-			return -ENOMEM;
-	}
-	qsort(metric->values.items, metric->values.n, sizeof(*metric->values.items), by_instance);
-	return 0;
-}
-
-static int take_result(pmResult *result, struct cli_metric *metrics, size_t n)
-{
-	struct domain domain = { .indom = PM_INDOM_NULL };
-	int rc = 0;
-
-	for (size_t i = 0; i < n && rc == 0; i++) {
-		const pmValueSet *set = NULL;
-
-		for (int j = 0; j < result->numpmid && metrics[i].known && !set; j++) {
-			if (result->vset[j]->pmid == metrics[i].desc.pmid)
-				set = result->vset[j];
-		}
-		/* A record with no metrics marks a break in an archive. */
-		if (!set && result->numpmid > 0)
-			continue;
-		clear_values(&metrics[i]);
-		metrics[i].time = SECONDS_OF(&result->timestamp);
-		if (set)
-			rc = take_values(&metrics[i], set, &domain);
-	}
-	domain_load(&domain, PM_INDOM_NULL);
-	return rc;
-}
-
 static bool means_pmcd_is_gone(int code)
 {
 	return code == PM_ERR_IPC || code == PM_ERR_TIMEOUT || code == PM_ERR_NOTCONN || code == -EPIPE ||
 	       code == -ECONNRESET;
 }
 
-/* Leaves *out alone if there is nothing to fetch. */
-static int fetch_live(struct cli_metric *metrics, size_t n, pmResult **out)
+static int fetch_live(struct cli_client *client, struct cli_metric *metrics, size_t n, struct tally_err *err)
 {
 	pmID *ids = calloc(n + 1, sizeof(*ids));
-	int n_ids = 0, rc = ids ? 0 : -ENOMEM;
+	pmResult *result = NULL;
+	int n_ids = 0, rc = 0;
 
-	for (size_t i = 0; i < n && ids; i++) {
-		clear_values(&metrics[i]);
+	if (!ids)
+		return tally_no_memory(err);
+	for (size_t i = 0; i < n; i++) {
+		cli_metric_clear(&metrics[i]);
 		if (metrics[i].known)
 			ids[n_ids++] = metrics[i].desc.pmid;
 		else if (means_pmcd_is_gone(metrics[i].code))
 			rc = metrics[i].code;
 	}
 	if (n_ids > 0)
-		rc = pmFetch(n_ids, ids, out);
+		rc = pmFetch(n_ids, ids, &result);
 	free(ids);
-	return rc;
+	if (rc < 0)
+		return tally_fail(err, -ECONNRESET, "lost pmcd on %s: %s", client->hostname, pmErrStr(rc));
+	if (!result)
+		return 0;
+	rc = cli_metrics_take(metrics, n, result);
+	pmFreeResult(result);
+	return rc < 0 ? tally_no_memory(err) : 0;
+}
+
+static int read_ahead(struct cli_client *client)
+{
+	pmResult *record;
+
+	if (!client->ahead) {
+		int rc = pmFetchArchive(&record);
+
+		if (rc < 0)
+			return rc;
+		client->ahead = record;
+	}
+	return cli_pcp_seconds(&client->ahead->timestamp) > client->finish ? PM_ERR_EOL : 0;
+}
+
+/* Records are read as they were logged: PCP's interpolation would fill in what was never counted. */
+static int fetch_moment(struct cli_client *client, struct cli_metric *metrics, size_t n,
+			struct tally_err *err)
+{
+	int rc = read_ahead(client);
+
+	if (rc == PM_ERR_EOL)
+		return tally_fail(err, -ENODATA, "the archive ends here");
+	if (rc < 0)
+		return tally_fail(err, -EIO, "cannot read the archive: %s", pmErrStr(rc));
+
+	double end = cli_pcp_seconds(&client->ahead->timestamp) + SAME_MOMENT_S;
+	bool is_break = client->ahead->numpmid == 0;
+
+	do {
+		rc = cli_metrics_take(metrics, n, client->ahead);
+		pmFreeResult(client->ahead);
+		client->ahead = NULL;
+	} while (rc == 0 && !is_break && read_ahead(client) == 0 && client->ahead->numpmid > 0 &&
+		 cli_pcp_seconds(&client->ahead->timestamp) < end);
+	return rc < 0 ? tally_no_memory(err) : 0;
 }
 
 int cli_client_fetch(struct cli_client *client, struct cli_metric *metrics, size_t n, struct tally_err *err)
 {
-	pmResult *result = NULL;
-
 	pmUseContext(client->context);
 	for (size_t i = 0; i < n; i++) {
 		if (!metrics[i].known)
 			look_up(&metrics[i]);
 	}
-
-	int rc = client->archive ? pmFetchArchive(&result) : fetch_live(metrics, n, &result);
-
-	if (rc == PM_ERR_EOL)
-		return tally_fail(err, -ENODATA, "the archive ends here");
-	if (rc < 0 && client->archive)
-		return tally_fail(err, -EIO, "cannot read the archive: %s", pmErrStr(rc));
-	if (rc < 0)
-		return tally_fail(err, -ECONNRESET, "lost pmcd on %s: %s", client->hostname, pmErrStr(rc));
-	if (!result)
-		return 0;
-	rc = take_result(result, metrics, n);
-	pmFreeResult(result);
-	return rc < 0 ? tally_no_memory(err) : 0;
-}
-
-const struct cli_value *cli_metric_value(const struct cli_metric *metric, int instance)
-{
-	struct cli_value key = { .instance = instance };
-
-	if (metric->values.n == 0)
-		return NULL;
-	return bsearch(&key, metric->values.items, metric->values.n, sizeof(key), by_instance);
-}
-
-const struct cli_value *cli_metric_named(const struct cli_metric *metric, const char *instance_name)
-{
-	for (size_t i = 0; i < metric->values.n; i++) {
-		if (strcmp(metric->values.items[i].name, instance_name) == 0)
-			return &metric->values.items[i];
-	}
-	return NULL;
-}
-
-double cli_metric_number(const struct cli_metric *metric)
-{
-	return metric->values.n > 0 ? metric->values.items[0].number : NAN;
-}
-
-const char *cli_metric_text(const struct cli_metric *metric)
-{
-	return metric->values.n > 0 ? metric->values.items[0].text : NULL;
+	return client->archive ? fetch_moment(client, metrics, n, err) : fetch_live(client, metrics, n, err);
 }
 
 /* PCP builds a value block only in private functions, so the request is a fetched result with a new value. */

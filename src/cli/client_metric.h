@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+#include "base/array.h"
+
+#include <pcp/pmapi.h>
+#include <stdbool.h>
+
+/* A timeval, or a timespec from PCP 7 on. */
+typedef __typeof__(((pmResult *)NULL)->timestamp) cli_pcp_time;
+
+double cli_pcp_seconds(const cli_pcp_time *time);
+
+struct cli_value {
+	int instance;  /* -1 if the metric has no instances */
+	char *name;    /* the instance's, else "" */
+	double number; /* NAN for a string */
+	uint64_t bits; /* an integer in full, which a double cannot hold */
+	char *text;    /* a string as it was sent, so not yet safe to print; NULL for a number */
+};
+
+/* Start with { .name = "..." }. Release with cli_metrics_free(). */
+struct cli_metric {
+	const char *name;
+	bool known; /* the source has this name, and desc is filled */
+	pmDesc desc;
+	int code;    /* 0, or PCP's reason for having no values, for pmErrStr() */
+	double time; /* of the values, in seconds since the epoch; 0 before the first */
+	TALLY_LIST(struct cli_value) values; /* by rising instance */
+};
+
+/* Gives the metrics that are in result its values, named from PCP's current context. 0 or -ENOMEM. */
+int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *result);
+void cli_metric_clear(struct cli_metric *metric);	     /* leaves it without values */
+void cli_metrics_free(struct cli_metric *metrics, size_t n); /* their values, not the array */
+
+/* NULL if there is no such value. */
+const struct cli_value *cli_metric_value(const struct cli_metric *metric, int instance);
+const struct cli_value *cli_metric_named(const struct cli_metric *metric, const char *instance_name);
+/* The first value, for metrics without instances: NAN or NULL if there is none. */
+double cli_metric_number(const struct cli_metric *metric);
+const char *cli_metric_text(const struct cli_metric *metric);

@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cli/top/top.h"
+#include "kernel/kernel.h"
+
+#define NCURSES_WIDECHAR 1
+#include <curses.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define FIRST_INTERVAL_S 0.3  /* so that the screen is not empty for long */
+#define REPLAY_INTERVAL_S 0.5 /* between an archive's frames */
+#define CONTROL(letter) ((letter)&0x1f)
+
+struct terminal {
+	struct top *top;
+	attr_t attributes[TOP_STYLES];
+	bool colour, paused, ended, step, quit;
+	int scroll;
+};
+
+static void set_colour(struct terminal *terminal, int style, short colour, attr_t attributes)
+{
+	init_pair((short)style, colour, -1);
+	terminal->attributes[style] = (attr_t)COLOR_PAIR(style) | attributes;
+}
+
+static void set_up_styles(struct terminal *terminal)
+{
+	static const short rich[TOP_HEAT_LEVELS] = { 61, 68, 38, 43, 114, 185, 215, 203 };
+	static const short basic[TOP_HEAT_LEVELS] = { COLOR_BLUE,  COLOR_BLUE,	 COLOR_CYAN,   COLOR_CYAN,
+						      COLOR_GREEN, COLOR_YELLOW, COLOR_YELLOW, COLOR_RED };
+	const char *no_color = getenv("NO_COLOR");
+
+	terminal->attributes[TOP_BOLD] = terminal->attributes[TOP_ACCENT] =
+		terminal->attributes[TOP_WARNING] = A_BOLD;
+	terminal->colour =
+		!(no_color && *no_color) && has_colors() && start_color() == OK && use_default_colors() == OK;
+	if (!terminal->colour)
+		return;
+	if (COLORS >= 256)
+		set_colour(terminal, TOP_DIM, 245, A_NORMAL);
+	set_colour(terminal, TOP_ACCENT, COLORS >= 256 ? 38 : COLOR_CYAN, A_BOLD);
+	set_colour(terminal, TOP_WARNING, COLORS >= 256 ? 172 : COLOR_YELLOW, A_NORMAL);
+	for (int level = 0; level < TOP_HEAT_LEVELS; level++) {
+		const short *colours = COLORS >= 256 ? rich : basic;
+
+		set_colour(terminal, TOP_HEAT + level, colours[level], A_NORMAL);
+		set_colour(terminal, TOP_FILL + level, colours[level], A_REVERSE);
+	}
+}
+
+/* Copies the canvas's rows from `first` on to the screen's rows from `to` to before `end`. */
+static void paint(const struct terminal *terminal, const struct top_canvas *canvas, int first, int to,
+		  int end)
+{
+	int row = to - first;
+
+	move(to, 0);
+	for (size_t i = 0; i < canvas->cells.n && row < end; i++) {
+		const struct top_cell *cell = &canvas->cells.items[i];
+
+		if (cell->character == L'\n' && ++row >= to)
+			move(row, 0);
+		if (cell->character != L'\n' && row >= to) {
+			attrset((int)terminal->attributes[cell->style]);
+			addnwstr(&cell->character, 1);
+		}
+	}
+}
+
+static void draw_hint(struct top_canvas *canvas, const char *key, const char *meaning)
+{
+	if (canvas->column + top_text_width(key) + top_text_width(meaning) + 3 > canvas->width)
+		return;
+	top_put(canvas, TOP_BOLD, " %s", key);
+	top_put(canvas, TOP_DIM, " %s ", meaning);
+}
+
+static void draw_hints(const struct terminal *terminal, struct top_canvas *canvas, bool scrolls)
+{
+	draw_hint(canvas, "q", "quit");
+	draw_hint(canvas, canvas->glyphs->sideways, "measure");
+	if (scrolls)
+		draw_hint(canvas, canvas->glyphs->upright, "scroll");
+	draw_hint(canvas, "space", terminal->paused ? "go on" : "pause");
+	if (terminal->paused)
+		draw_hint(canvas, "n", "next");
+	draw_hint(canvas, "~", "estimated");
+	draw_hint(canvas, canvas->glyphs->absent, "no value");
+}
+
+static void draw(struct terminal *terminal)
+{
+	struct top *top = terminal->top;
+	struct top_canvas body = { .width = COLS, .glyphs = top_glyphs(), .colour = terminal->colour },
+			  hints = body;
+	int height = LINES > 4 ? LINES - 1 : LINES;
+
+	top->view.mode = terminal->ended       ? "end"
+			 : terminal->paused    ? "paused"
+			 : top->source.archive ? "replay"
+					       : NULL;
+	top_view_draw(&top->view, &top->frame, &body, height);
+	draw_hints(terminal, &hints, body.row > height);
+	terminal->scroll = TALLY_MAX(TALLY_MIN(terminal->scroll, body.row - height), 0);
+	erase();
+	paint(terminal, &body, terminal->scroll, 0, height);
+	paint(terminal, &hints, 0, height, LINES);
+	refresh();
+	free(body.cells.items);
+	free(hints.cells.items);
+}
+
+static bool is_one_of(int key, int special, const char *letters)
+{
+	return key == special || (key > 0 && key < 128 && strchr(letters, key));
+}
+
+static void press(struct terminal *terminal, int key)
+{
+	struct top *top = terminal->top;
+
+	if (is_one_of(key, KEY_F(10), "qQ"))
+		terminal->quit = true;
+	else if (is_one_of(key, KEY_RIGHT, "l>\t"))
+		top_view_choose_next(&top->view, &top->frame, false);
+	else if (is_one_of(key, KEY_LEFT, "h<") || key == KEY_BTAB)
+		top_view_choose_next(&top->view, &top->frame, true);
+	else if (is_one_of(key, KEY_DOWN, "j") || key == KEY_NPAGE)
+		terminal->scroll += key == KEY_NPAGE ? LINES - 1 : 1;
+	else if (is_one_of(key, KEY_UP, "k") || key == KEY_PPAGE)
+		terminal->scroll -= key == KEY_PPAGE ? LINES - 1 : 1;
+	else if (key == ' ')
+		terminal->paused = !terminal->paused;
+	else if (key == 'n')
+		terminal->paused = terminal->step = true;
+	else if (key == CONTROL('l'))
+		clearok(stdscr, true);
+}
+
+/* Returns after a key, a resize or the deadline. */
+static void wait_for_input(struct terminal *terminal, int signal_fd, uint64_t due_ns)
+{
+	struct pollfd sources[] = { { .fd = STDIN_FILENO, .events = POLLIN },
+				    { .fd = signal_fd, .events = POLLIN } };
+	uint64_t now = tally_now_ns(terminal->top->ctx);
+	int key = getch(); /* a resize that came while a sample was being taken */
+
+	if (key == ERR) {
+		int wait_ms = due_ns > now ? (int)TALLY_MIN((due_ns - now) / TALLY_MS + 1, 60000) : 0;
+
+		poll(sources, TALLY_COUNT_OF(sources), terminal->paused || terminal->ended ? -1 : wait_ms);
+		terminal->quit = (sources[0].revents & ~POLLIN) || sources[1].revents;
+		key = getch();
+	}
+	if (key != ERR)
+		press(terminal, key);
+}
+
+static int run(struct terminal *terminal, int signal_fd, struct tally_err *err)
+{
+	struct top *top = terminal->top;
+	double interval_s = top->source.archive ? REPLAY_INTERVAL_S : top->source.interval_s;
+	uint64_t due_ns = top_next_due(top, tally_now_ns(top->ctx),
+				       top->source.archive ? 0 : fmin(interval_s, FIRST_INTERVAL_S));
+
+	while (!terminal->quit) {
+		if (!terminal->ended &&
+		    (terminal->step || (!terminal->paused && tally_now_ns(top->ctx) >= due_ns))) {
+			if (top->samples > 0 && top->shown == top->samples)
+				return 0;
+
+			int rc = top_step(top, err);
+
+			if (rc < 0 && (rc != -ENODATA || top->shown == 0))
+				return rc;
+			terminal->ended = rc == -ENODATA;
+			terminal->step = false;
+			due_ns = top_next_due(top, TALLY_MIN(due_ns, tally_now_ns(top->ctx)), interval_s);
+		}
+		draw(terminal);
+		wait_for_input(terminal, signal_fd, due_ns);
+	}
+	return 0;
+}
+
+/* The signals stay blocked, so that the terminal is always put back. */
+static int catch_stop_signals(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGQUIT);
+
+	int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+
+	if (fd >= 0)
+		sigprocmask(SIG_BLOCK, &signals, NULL);
+	return fd;
+}
+
+int top_run_on_terminal(struct top *top, struct tally_err *err)
+{
+	struct terminal terminal = { .top = top };
+	SCREEN *screen = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? newterm(NULL, stdout, stdin) : NULL;
+	int rc = -ENOTTY;
+
+	if (!screen)
+		return rc;
+	if (tigetstr("cup")) {
+		int signal_fd = catch_stop_signals();
+
+		cbreak();
+		noecho();
+		nodelay(stdscr, true);
+		keypad(stdscr, true);
+		curs_set(0);
+		set_up_styles(&terminal);
+		rc = run(&terminal, signal_fd, err);
+		if (signal_fd >= 0)
+			close(signal_fd);
+	}
+	endwin();
+	delscreen(screen);
+	return rc;
+}
