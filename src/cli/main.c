@@ -61,7 +61,7 @@ static int run(const struct command *command, int argc, char **argv)
 
 	int exit_code = command->run(&ctx, argc, argv);
 
-	free(ctx.kernel);
+	tally_kernel_free_linux(ctx.kernel);
 	return exit_code;
 }
 

@@ -20,6 +20,7 @@ struct tally_engine_settings {
 	struct tally_cpuset cpus;  /* online and not excluded: nothing is opened or read elsewhere */
 	unsigned reserve_counters; /* core counters that later requests must leave free */
 	size_t max_descriptors;	   /* for counters; 0 for no limit */
+	bool plain_reads;	   /* never read several groups of a CPU through one BPF program */
 	bool plan_only; /* never ask the kernel: verdicts come from the parts' counter counts, unverified */
 };
 
@@ -46,6 +47,7 @@ void tally_engine_release(struct tally_engine *engine, bool released);
 
 struct tally_engine_stats {
 	uint64_t group_reads;
+	uint64_t batches; /* BPF runs, each of which read several groups with one interrupt */
 	size_t groups, descriptors;
 	size_t descriptors_needed; /* by all that is planned, open yet or not */
 	uint64_t generation; /* changes when a counter starts or stops, or counters may have become free */

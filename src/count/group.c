@@ -45,12 +45,7 @@ void tally_group_close(struct group *group)
 {
 	struct tally_engine *engine = group->target->engine;
 
-	for (struct group **link = &engine->queue; group->queued && *link; link = &(*link)->next_queued) {
-		if (*link == group) {
-			*link = group->next_queued;
-			break;
-		}
-	}
+	tally_group_dequeue(group);
 	while (group->n > 0) /* members first, or the kernel schedules them singly */
 		tally_group_close_member(group, group->n - 1);
 	tally_list_drop(&group->target->sites[group->site].groups, group);

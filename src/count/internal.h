@@ -57,6 +57,7 @@ struct counter {
 struct member {
 	struct counter *counter; /* NULL once nobody wants it, until it is closed */
 	uint64_t count;		 /* the kernel's, at the last interval's end */
+	bool stopped;		 /* disabled, in place of being closed */
 	float fraction;		 /* of a count, left over from scaling */
 	int fd;
 };
@@ -76,7 +77,7 @@ struct times {
 struct group {
 	enum group_state state;
 	bool queued;
-	struct group *next_queued;
+	struct group *next_queued, **queued_at;
 	uint64_t read_at_ns;
 
 	struct tally_target *target;
@@ -87,6 +88,7 @@ struct group {
 	bool unscaled; /* a thread's on a hybrid CPU: time off the PMU may be time on the other kind of core
 			*/
 	bool snapshot;
+	bool batched;	 /* closing a member would change its reads at an unknown time */
 	bool splittable; /* starved, and not yet looked at */
 	uint64_t read_every_ns;
 	uint64_t alive_at_ns;	/* when its enabled time was last seen to move */
@@ -163,6 +165,7 @@ struct tally_engine {
 	size_t cpu_limit;
 	TALLY_LIST(struct tally_target *) targets; /* the system first */
 	bool released;
+	bool cannot_batch;
 	struct group *queue;
 	struct tally_group_read *read_buffer;
 	tally_fds probes;
@@ -244,6 +247,15 @@ void tally_group_resume(struct group *group, uint64_t now_ns);
 
 /* read.c */
 bool tally_group_read(struct group *group, uint64_t now_ns); /* false if that ended the group */
+bool tally_group_take_reading(struct group *group,
+			      uint64_t now_ns); /* the same, from the engine's read_buffer */
+
+/* fetch.c */
+void tally_group_dequeue(struct group *group);
+
+/* batch.c */
+bool tally_batch_read(struct tally_target *target, size_t site,
+		      uint64_t now_ns); /* false if it read nothing */
 
 /* site.c */
 bool tally_site_reconcile(struct tally_target *target, size_t site,

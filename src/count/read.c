@@ -8,6 +8,7 @@
 #define GRACE_NS (100 * TALLY_MS)
 #define GRACE_PER_GROUP_NS (20 * TALLY_MS)
 #define CLOCK_SLACK_NS (20 * TALLY_MS)
+#define SLIP_NS TALLY_MS
 #define FORK_RETRIES 100
 
 static inline void add_count(struct cell *cell, uint64_t count)
@@ -197,17 +198,37 @@ static bool read_register(struct group *group, uint64_t now_ns)
 	if (member->counter)
 		credit(member, group->site, value, 1);
 	group->last.running_ns = group->last.enabled_ns = now_ns - group->alive_at_ns + 1;
+	group->read_at_ns = now_ns;
 	group->state = GROUP_RUNNING;
 	return true;
 }
 
-bool tally_group_read(struct group *group, uint64_t now_ns)
+bool tally_group_take_reading(struct group *group, uint64_t now_ns)
 {
 	const struct tally_group_read *seen = group->target->engine->read_buffer;
+	uint64_t gained_ns = seen->enabled_ns - group->last.enabled_ns;
+
+	group->read_at_ns = now_ns;
+	account(group, seen, now_ns);
+	if (group->target->kind == TARGET_SYSTEM && is_frozen(group, gained_ns, now_ns))
+		return fail(group, TROUBLE_FROZEN, 0, now_ns);
+	return true;
+}
+
+/* Times that are worked out on different CPUs can slip back a little. False if this is more than that. */
+static bool mend_slip(uint64_t *time_ns, uint64_t last_ns)
+{
+	if (*time_ns<last_ns && * time_ns> 0 && last_ns - *time_ns < SLIP_NS)
+		*time_ns = last_ns;
+	return *time_ns >= last_ns;
+}
+
+bool tally_group_read(struct group *group, uint64_t now_ns)
+{
+	struct tally_group_read *seen = group->target->engine->read_buffer;
 
 	if (group->state == GROUP_PAUSED)
 		return true;
-	group->read_at_ns = now_ns;
 	if (group->leader.source != TALLY_SOURCE_PERF)
 		return read_register(group, now_ns);
 
@@ -215,92 +236,13 @@ bool tally_group_read(struct group *group, uint64_t now_ns)
 
 	if (got <= 0)
 		return fail(group, got == 0 ? TROUBLE_EVICTED : TROUBLE_READ, (int)got, now_ns);
-	if (seen->enabled_ns < group->last.enabled_ns || seen->running_ns < group->last.running_ns)
+	if (!mend_slip(&seen->enabled_ns, group->last.enabled_ns) ||
+	    !mend_slip(&seen->running_ns, group->last.running_ns))
 		return fail(group, group->target->kind == TARGET_THREADS ? TROUBLE_READ : TROUBLE_FROZEN,
 			    -EAGAIN, now_ns);
 	if (seen->n != group->n) {
 		salvage(group);
 		return fail(group, TROUBLE_FROZEN, 0, now_ns);
 	}
-
-	uint64_t gained_ns = seen->enabled_ns - group->last.enabled_ns;
-
-	account(group, seen, now_ns);
-	if (group->target->kind == TARGET_SYSTEM && is_frozen(group, gained_ns, now_ns))
-		return fail(group, TROUBLE_FROZEN, 0, now_ns);
-	return true;
-}
-
-void tally_watch_want(struct tally_watch *watch, uint64_t max_age_ns)
-{
-	struct tally_engine *engine = watch->target->engine;
-	uint64_t now_ns = max_age_ns ? tally_now_ns(engine->ctx) : 0;
-	size_t n_sites = watch->target->n_sites;
-
-	for (size_t t = 0; t < watch_n_terms(watch); t++) {
-		const struct term *term = &watch->terms[t];
-		const struct cell *cells = term->counter->cells;
-
-		for (size_t site = 0; site < n_sites; site++) {
-			struct group *group = cells[site].group;
-
-			if (!group || group->queued || !term_reaches(term, site))
-				continue;
-			if (max_age_ns && group->state != GROUP_WAITING && group->read_at_ns &&
-			    now_ns - group->read_at_ns < max_age_ns)
-				continue;
-			group->queued = true;
-			group->next_queued = engine->queue;
-			engine->queue = group;
-		}
-	}
-}
-
-void tally_engine_read(struct tally_engine *engine)
-{
-	uint64_t now_ns = engine->queue ? tally_now_ns(engine->ctx) : 0;
-
-	while (engine->queue) {
-		struct group *group = engine->queue;
-
-		engine->queue = group->next_queued;
-		group->queued = false;
-		tally_group_read(group, now_ns);
-	}
-}
-
-static bool is_waiting(const struct tally_watch *watch)
-{
-	for (size_t t = 0; t < watch_n_terms(watch); t++) {
-		for (size_t site = 0; site < watch->target->n_sites; site++) {
-			const struct group *group = watch->terms[t].counter->cells[site].group;
-
-			if (group && group->state == GROUP_WAITING && term_reaches(&watch->terms[t], site))
-				return true;
-		}
-	}
-	return false;
-}
-
-void tally_watch_settle(struct tally_watch *const *watches, size_t n, uint64_t timeout_ns)
-{
-	if (n == 0)
-		return;
-
-	struct tally_engine *engine = watches[0]->target->engine;
-	uint64_t start_ns = tally_now_ns(engine->ctx), max_age_ns = 0;
-
-	for (uint64_t nap_ns = TALLY_MS;; nap_ns = TALLY_MIN(2 * nap_ns, 16 * TALLY_MS)) {
-		bool waiting = false;
-
-		for (size_t i = 0; i < n; i++)
-			tally_watch_want(watches[i], max_age_ns);
-		tally_engine_read(engine);
-		for (size_t i = 0; i < n && !waiting; i++)
-			waiting = is_waiting(watches[i]);
-		if (!waiting || tally_now_ns(engine->ctx) - start_ns >= timeout_ns)
-			return;
-		engine->ctx->kernel->sleep_ns(engine->ctx->kernel, nap_ns);
-		max_age_ns = TALLY_NEVER; /* from now on, only those that wait */
-	}
+	return tally_group_take_reading(group, now_ns);
 }

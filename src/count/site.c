@@ -8,13 +8,30 @@ static bool is_late(const struct tally_target *target, uint64_t deadline_ns)
 	return deadline_ns != TALLY_NEVER && tally_now_ns(target->engine->ctx) >= deadline_ns;
 }
 
-/* Closes the members that nobody wants. False if time ran out: a tracepoint can take long to close. */
+static bool is_wanted(const struct group *group)
+{
+	for (size_t i = 0; i < group->n; i++)
+		if (group->members[i].counter)
+			return true;
+	return false;
+}
+
+/* Gets rid of the members that nobody wants. False if time ran out: a tracepoint can take long to close. */
 static bool prune(struct group *group, uint64_t deadline_ns)
 {
+	struct tally_kernel *kernel = group->target->engine->ctx->kernel;
+	bool may_close = !group->batched || !is_wanted(group);
+
 	for (size_t i = group->n; i-- > 1;) {
-		if (group->members[i].counter)
+		struct member *member = &group->members[i];
+
+		if (member->counter || (member->stopped && !may_close))
 			continue;
-		tally_group_close_member(group, i);
+		member->stopped = true;
+		if (may_close)
+			tally_group_close_member(group, i);
+		else
+			kernel->enable(kernel, member->fd, false);
 		if (is_late(group->target, deadline_ns))
 			return false;
 	}

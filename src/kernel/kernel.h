@@ -26,6 +26,15 @@ struct tally_group_read {
 /* The kernel limits a group read to 16 KiB. */
 #define TALLY_MAX_GROUP 2045
 
+/* One event's part of a batched read. The first three are the kernel's struct bpf_perf_event_value. */
+struct tally_event_read {
+	uint64_t count, enabled_ns, running_ns;
+	int32_t fd, status;
+};
+
+/* It bounds the time that the CPU spends with interrupts off. */
+#define TALLY_MAX_READ_MANY 256
+
 /* The one seam to the kernel's counters and clock. Every call that can fail returns -errno. */
 struct tally_kernel {
 	/* With leader_fd -1 it opens a leader, disabled. Only a leader takes TALLY_PINNED and
@@ -34,7 +43,15 @@ struct tally_kernel {
 		    const struct tally_place *where, int leader_fd);
 	/* Bytes read: 0 from a pinned group that has lost its counters. */
 	ssize_t (*read)(struct tally_kernel *self, int fd, struct tally_group_read *out, size_t size);
-	int (*enable)(struct tally_kernel *self, int leader_fd, bool on);
+	/*
+	 * Reads events of one CPU with one interrupt; *out is borrowed until the next call. May be NULL, and
+	 * -EOPNOTSUPP is final. An event that was read this way leaves its group only some time after
+	 * close().
+	 */
+	int (*read_many)(struct tally_kernel *self, int cpu, const int *fds, size_t n,
+			 const struct tally_event_read **out);
+	/* A leader's switch is its whole group's. */
+	int (*enable)(struct tally_kernel *self, int fd, bool on);
 	void (*close)(struct tally_kernel *self, int fd);
 
 	/* Powercap files and MSRs. Close them with close(). */
@@ -52,8 +69,9 @@ struct tally_kernel {
 	void (*sleep_ns)(struct tally_kernel *self, uint64_t duration_ns);
 };
 
-/* The running kernel. Release with free(). NULL if memory ran out. */
+/* The running kernel. NULL if memory ran out. */
 struct tally_kernel *tally_kernel_new_linux(void);
+void tally_kernel_free_linux(struct tally_kernel *kernel); /* NULL is fine */
 
 /* Raises the soft limit on descriptors to the hard one, and returns it. */
 size_t tally_raise_descriptor_limit(void);

@@ -5,6 +5,7 @@
 #include "base/cpuset.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/bpf.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -32,6 +33,7 @@ typedef cpu_set_t affinity[TALLY_MAX_CPUS / CPU_SETSIZE];
 
 struct linux_kernel {
 	struct tally_kernel seam;
+	struct tally_bpf bpf;
 	affinity home;
 	bool away;
 };
@@ -78,14 +80,20 @@ static ssize_t read_group(struct tally_kernel *self, int fd, struct tally_group_
 	return got < 0 ? tally_errno() : got;
 }
 
-static int enable_group(struct tally_kernel *self, int leader_fd, bool on)
+static int read_many(struct tally_kernel *self, int cpu, const int *fds, size_t n,
+		     const struct tally_event_read **out)
 {
-	return ioctl(leader_fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0 ? tally_errno()
-											    : 0;
+	return tally_bpf_read(&((struct linux_kernel *)self)->bpf, cpu, fds, n, out);
+}
+
+static int enable(struct tally_kernel *self, int fd, bool on)
+{
+	return ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0 ? tally_errno() : 0;
 }
 
 static void close_fd(struct tally_kernel *self, int fd)
 {
+	tally_bpf_forget(&((struct linux_kernel *)self)->bpf, fd);
 	close(fd);
 }
 
@@ -202,7 +210,8 @@ struct tally_kernel *tally_kernel_new_linux(void)
 	kernel->seam = (struct tally_kernel){
 		.open = open_event,
 		.read = read_group,
-		.enable = enable_group,
+		.read_many = read_many,
+		.enable = enable,
 		.close = close_fd,
 		.open_register = open_register,
 		.read_register = read_register,
@@ -213,6 +222,13 @@ struct tally_kernel *tally_kernel_new_linux(void)
 		.sleep_ns = sleep_ns,
 	};
 	return &kernel->seam;
+}
+
+void tally_kernel_free_linux(struct tally_kernel *kernel)
+{
+	if (kernel)
+		tally_bpf_free(&((struct linux_kernel *)kernel)->bpf);
+	free(kernel);
 }
 
 size_t tally_raise_descriptor_limit(void)

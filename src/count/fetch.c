@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Gathers the groups that some watches need, and has each read once. */
+
+#include "count/internal.h"
+
+static void enqueue(struct tally_engine *engine, struct group *group)
+{
+	group->queued = true;
+	group->queued_at = &engine->queue;
+	group->next_queued = engine->queue;
+	if (engine->queue)
+		engine->queue->queued_at = &group->next_queued;
+	engine->queue = group;
+}
+
+void tally_group_dequeue(struct group *group)
+{
+	if (!group->queued)
+		return;
+	group->queued = false;
+	*group->queued_at = group->next_queued;
+	if (group->next_queued)
+		group->next_queued->queued_at = group->queued_at;
+}
+
+void tally_watch_want(struct tally_watch *watch, uint64_t max_age_ns)
+{
+	struct tally_engine *engine = watch->target->engine;
+	uint64_t now_ns = max_age_ns ? tally_now_ns(engine->ctx) : 0;
+	size_t n_sites = watch->target->n_sites;
+
+	for (size_t t = 0; t < watch_n_terms(watch); t++) {
+		const struct term *term = &watch->terms[t];
+		const struct cell *cells = term->counter->cells;
+
+		for (size_t site = 0; site < n_sites; site++) {
+			struct group *group = cells[site].group;
+
+			if (!group || group->queued || !term_reaches(term, site))
+				continue;
+			if (max_age_ns && group->state != GROUP_WAITING && group->read_at_ns &&
+			    now_ns - group->read_at_ns < max_age_ns)
+				continue;
+			enqueue(engine, group);
+		}
+	}
+}
+
+void tally_engine_read(struct tally_engine *engine)
+{
+	uint64_t now_ns = engine->queue ? tally_now_ns(engine->ctx) : 0;
+
+	while (engine->queue) {
+		struct group *group = engine->queue;
+
+		if (tally_batch_read(group->target, group->site, now_ns))
+			continue;
+		tally_group_dequeue(group);
+		tally_group_read(group, now_ns);
+	}
+}
+
+static bool is_waiting(const struct tally_watch *watch)
+{
+	for (size_t t = 0; t < watch_n_terms(watch); t++) {
+		for (size_t site = 0; site < watch->target->n_sites; site++) {
+			const struct group *group = watch->terms[t].counter->cells[site].group;
+
+			if (group && group->state == GROUP_WAITING && term_reaches(&watch->terms[t], site))
+				return true;
+		}
+	}
+	return false;
+}
+
+void tally_watch_settle(struct tally_watch *const *watches, size_t n, uint64_t timeout_ns)
+{
+	if (n == 0)
+		return;
+
+	struct tally_engine *engine = watches[0]->target->engine;
+	uint64_t start_ns = tally_now_ns(engine->ctx), max_age_ns = 0;
+
+	for (uint64_t nap_ns = TALLY_MS;; nap_ns = TALLY_MIN(2 * nap_ns, 16 * TALLY_MS)) {
+		bool waiting = false;
+
+		for (size_t i = 0; i < n; i++)
+			tally_watch_want(watches[i], max_age_ns);
+		tally_engine_read(engine);
+		for (size_t i = 0; i < n && !waiting; i++)
+			waiting = is_waiting(watches[i]);
+		if (!waiting || tally_now_ns(engine->ctx) - start_ns >= timeout_ns)
+			return;
+		engine->ctx->kernel->sleep_ns(engine->ctx->kernel, nap_ns);
+		max_age_ns = TALLY_NEVER; /* from now on, only those that wait */
+	}
+}

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The engine on the running kernel, with page faults of known number. */
+
+#include "count/engine.h"
+#include "kernel/kernel.h"
+#include "support/unit.h"
+
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define N_FAULTS 5000
+
+struct live {
+	struct tally_ctx ctx;
+	struct tally_engine *engine;
+	int cpu;
+};
+
+static void live_free(struct live *live)
+{
+	tally_engine_free(live->engine);
+	live->ctx.kernel->run_on(live->ctx.kernel, -1);
+	tally_kernel_free_linux(live->ctx.kernel);
+}
+
+static void live_start(struct live *live)
+{
+	struct tally_kernel *kernel = tally_kernel_new_linux();
+	struct tally_engine_settings settings = { 0 };
+
+	assert_non_null(kernel);
+	*live = (struct live){ .ctx.kernel = kernel, .cpu = kernel->current_cpu(kernel) };
+	assert_int_equal(kernel->run_on(kernel, live->cpu), 0);
+	tally_cpuset_add(&settings.cpus, live->cpu);
+	assert_int_equal(tally_engine_new(&live->ctx, &settings, &live->engine), 0);
+}
+
+/* Page faults in user space; the other flags only make distinct counters of them. */
+static void watch_faults(struct live *live, const uint32_t *flags, size_t n, struct tally_watch **out)
+{
+	struct tally_event *events[4];
+	struct tally_err err;
+
+	for (size_t i = 0; i < n; i++) {
+		struct tally_part part = {
+			.pmu = "software",
+			.encoding = { .type = PERF_TYPE_SOFTWARE,
+				      .config = PERF_COUNT_SW_PAGE_FAULTS,
+				      .flags = flags[i] },
+			.weight = 1,
+			.every_cpu = true,
+		};
+
+		events[i] = tally_event_new("faults");
+		assert_int_equal(tally_event_add_part(events[i], &part), 0);
+	}
+
+	int rc = tally_watch_open(tally_engine_system(live->engine), events, n,
+				  &(struct tally_policy){ .all_or_nothing = true }, out, &err);
+
+	for (size_t i = 0; i < n; i++)
+		tally_event_unref(events[i]);
+	if (rc < 0) {
+		print_message("skipped: %s\n", err.text);
+		live_free(live);
+		skip();
+	}
+	tally_engine_work(live->engine, TALLY_NEVER);
+}
+
+static void fault(void)
+{
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	char *memory = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	for (int i = 0; i < N_FAULTS; i++) {
+		*(volatile char *)memory = 1;
+		assert_int_equal(madvise(memory, page, MADV_DONTNEED), 0);
+	}
+	munmap(memory, page);
+}
+
+static uint64_t total_of(struct tally_watch *watch)
+{
+	struct tally_sample total;
+	struct tally_status status;
+
+	tally_watch_status(watch, &status);
+	assert_int_equal(status.gaps, 0);
+	assert_int_equal(tally_watch_total(watch, &total), 0);
+	return total.count;
+}
+
+static void batched_and_plain_reads_agree_while_members_leave(void **state)
+{
+	struct tally_watch *first[3], *second[1];
+	struct tally_engine_stats stats;
+	struct live live;
+
+	live_start(&live);
+	watch_faults(&live, (uint32_t[]){ 0, TALLY_EXCLUDE_HV, TALLY_EXCLUDE_GUEST }, 3, first);
+	watch_faults(&live, (uint32_t[]){ TALLY_EXCLUDE_USER }, 1, second);
+	for (uint64_t round = 1; round <= 6; round++) {
+		fault();
+		tally_watch_want(first[2], 0);
+		if (round % 2) /* two groups make a batch */
+			tally_watch_want(second[0], 0);
+		tally_engine_read(live.engine);
+		assert_true(total_of(first[2]) >= round * N_FAULTS);
+		assert_int_equal(total_of(first[2]), total_of(first[0]));
+		assert_true(total_of(second[0]) + round * N_FAULTS <= total_of(first[0]));
+		if (round == 1)
+			tally_watch_close(first[1]);
+		tally_engine_work(live.engine, TALLY_NEVER);
+	}
+	tally_engine_stats(live.engine, &stats);
+	live_free(&live);
+	if (stats.batches == 0) {
+		print_message(
+			"skipped: this kernel or user cannot run BPF programs, so all reads were plain\n");
+		skip();
+	}
+	assert_int_equal(stats.batches, 3);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(batched_and_plain_reads_agree_while_members_leave),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
