@@ -3,6 +3,7 @@
 
 #include "base/cpuset.h"
 #include "base/error.h"
+#include "machine/dir.h"
 
 /* What a machine is: its CPUs and PMUs. It never changes; after hotplug, read a new one. */
 struct tally_machine;
@@ -27,3 +28,89 @@ const struct tally_cpuset *
 tally_machine_isolated(const struct tally_machine *machine); /* isolcpus and nohz_full */
 struct tally_topology tally_machine_topology(const struct tally_machine *machine, int cpu);
 bool tally_machine_has_core_pmu(const struct tally_machine *machine);
+const char *tally_machine_origin(const struct tally_machine *machine); /* the sysfs root or the file's name */
+struct tally_dir tally_machine_files(const struct tally_machine *machine);
+/* Appends the machine as a machine file. */
+void tally_machine_format(const struct tally_machine *machine, struct tally_buf *out);
+
+/* Why `cpu` is not one to count on, as -EINVAL; 0 if it is online. */
+int tally_machine_check_cpu(const struct tally_machine *machine, uint64_t cpu, struct tally_err *err);
+
+/* What a counter covers. CPUs whose unit the machine does not give fall into the next wider one. */
+enum tally_scope {
+	TALLY_SCOPE_CPU,
+	TALLY_SCOPE_CORE,
+	TALLY_SCOPE_CACHE, /* the CPUs that share an L3 */
+	TALLY_SCOPE_DIE,
+	TALLY_SCOPE_PACKAGE,
+	TALLY_SCOPE_NODE, /* CPUs in no NUMA node form one more */
+	TALLY_SCOPE_MACHINE,
+};
+
+bool tally_machine_same_unit(const struct tally_machine *machine, enum tally_scope scope, int a, int b);
+/* Leaves in cpus only the first CPU of each unit. */
+void tally_machine_one_per_unit(const struct tally_machine *machine, enum tally_scope scope,
+				struct tally_cpuset *cpus);
+bool tally_machine_has_smt(const struct tally_machine *machine);
+
+enum tally_vendor {
+	TALLY_VENDOR_UNKNOWN,
+	TALLY_VENDOR_INTEL,
+	TALLY_VENDOR_AMD,
+	TALLY_VENDOR_ARM,
+	TALLY_VENDOR_POWER,
+	TALLY_VENDOR_S390,
+};
+
+#define TALLY_CPU_ID_SIZE 64
+
+struct tally_cpu_model {
+	enum tally_vendor vendor; /* told from the PMUs' names if a machine file gives no more */
+	unsigned family, model;	  /* x86 only; 0 if unknown */
+};
+
+/*
+ * As perf's mapfile.csv spells it: GenuineIntel-6-CF-2, AuthenticAMD-25-11-1, an Arm MIDR without variant and
+ * revision (0x00000000410fd0c0), or a POWER PVR (0x004e1202). "" if unknown.
+ */
+const char *tally_machine_cpu_id(const struct tally_machine *machine);
+struct tally_cpu_model tally_machine_cpu_model(const struct tally_machine *machine);
+
+enum tally_pmu_class {
+	TALLY_PMU_SOFTWARE,
+	TALLY_PMU_BREAKPOINT,
+	TALLY_PMU_CORE,
+	TALLY_PMU_FREE, /* free-running */
+	TALLY_PMU_UNCORE,
+	TALLY_PMU_SAMPLING, /* records samples or traces, and counts nothing */
+};
+
+/* A PMU whose type a machine file omits gets a number of its own from here up. */
+#define TALLY_TYPE_UNKNOWN UINT32_C(0x7fff0000)
+
+struct tally_pmu {
+	char name[64];
+	uint32_t type;
+	enum tally_pmu_class class;
+	enum tally_scope scope;
+	struct tally_cpuset cpus;	/* online CPUs to open it on: one for each unit that it covers */
+	bool hybrid;			/* a core PMU that only some CPUs have */
+	unsigned counters;		/* general counters, if a snapshot recorded them; else 0 */
+	char cpu_id[TALLY_CPU_ID_SIZE]; /* of its CPUs, which differ on big.LITTLE */
+	struct tally_dir formats, events;
+};
+
+/* In natural order: uncore_imc_2 comes before uncore_imc_10. NULL past the last. */
+const struct tally_pmu *tally_machine_pmu(const struct tally_machine *machine, size_t index);
+const struct tally_pmu *tally_machine_find_pmu(const struct tally_machine *machine, const char *name);
+/* Whether an event that is opened on `cpu` reaches this PMU. */
+bool tally_pmu_covers(const struct tally_machine *machine, const struct tally_pmu *pmu, int cpu);
+/* The length of a PMU's name without its box number: 10 for uncore_imc_3. */
+size_t tally_pmu_kind_length(const char *name);
+bool tally_pmu_same_kind(const char *a, const char *b);
+
+#define tally_for_each_pmu(pmu, machine)                                                                     \
+	for (const struct tally_pmu *(pmu) = tally_machine_pmu((machine), 0); (pmu);                         \
+	     (pmu) = tally_machine_next_pmu((machine), (pmu)))
+const struct tally_pmu *tally_machine_next_pmu(const struct tally_machine *machine,
+					       const struct tally_pmu *pmu);
