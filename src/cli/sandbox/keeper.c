@@ -141,6 +141,7 @@ static void spawn(struct service *service, char **argv)
 static void start_agent(struct keeper *keeper)
 {
 	unlink(OWN("agent.socket"));
+	rename(LOG("perfevent.log"), LOG("perfevent.log.prev"));
 	spawn(&keeper->agent, (char *[]){ "/bin/sh", OWN("agent.sh"), NULL });
 }
 
@@ -151,6 +152,7 @@ static void start_pmcd(struct keeper *keeper)
 
 	snprintf(timeout, sizeof(timeout), "%u", options->timeout_s);
 	unlink(OWN("run/pmcd.socket"));
+	rename(LOG("pmcd.log"), LOG("pmcd.log.prev"));
 	/* It takes its port from PMCD_PORT. */
 	spawn(&keeper->pmcd, (char *[]){ sandbox_join(pmGetConfig("PCP_BINADM_DIR"), "pmcd").text,
 					 "-f",

@@ -273,8 +273,8 @@ static int write_pmcd_conf(struct layout *layout, struct tally_err *err)
 	struct tally_buf conf = { 0 };
 
 	tally_buf_printf(&conf, "pmcd\t2\tdso\tpmcd_init\t%s\n", OWN("var/pmdas/pmcd/pmda_pmcd.so"));
-	tally_buf_printf(&conf, "linux\t60\tpipe\tbinary\t%s -l %s\n", OWN("var/pmdas/linux/pmdalinux"),
-			 OWN("log/linux.log"));
+	/* As a child process, it would make pmcd sleep for a second when it stops. */
+	tally_buf_printf(&conf, "linux\t60\tdso\tlinux_init\t%s\n", OWN("var/pmdas/linux/pmda_linux.so"));
 	if (layout->box->options.pipe)
 		tally_buf_printf(&conf, "perfevent\t127\tpipe\tbinary\t/bin/sh %s\n", OWN("agent.sh"));
 	else

@@ -1,0 +1,4 @@
+# Sanitizers would add page faults and instructions to what must be known exactly.
+unsanitized = ['b_sanitize=none']
+workload = executable('workload', 'workload.c', 'pinned.c', dependencies: threads, override_options: unsanitized)
+test_client = executable('client', 'client.c', dependencies: [pcp, json], override_options: unsanitized)
