@@ -64,28 +64,6 @@ void demands_truncate(struct tally_share *share, size_t n)
 		demand_free(share->demands.items[--share->demands.n]);
 }
 
-/* A preset may be defined for a CPU whose driver lacks the event. Opening it disabled takes no counter. */
-static int probe(struct tally_kernel *kernel, const struct tally_event *event, struct tally_err *err)
-{
-	const struct tally_place self = { .cpu = -1, .thread = 0, .cgroup_fd = -1 };
-
-	for (size_t i = 0; i < event->parts.n; i++) {
-		const struct tally_part *part = &event->parts.items[i];
-
-		if (part->kind != TALLY_KIND_CORE || part->system_only || part->hybrid)
-			continue;
-
-		int fd = kernel->open(kernel, &part->encoding, &self, -1);
-
-		if (fd >= 0)
-			kernel->close(kernel, fd);
-		else if (fd == -ENOENT || fd == -EOPNOTSUPP || (fd == -EINVAL && event->parts.n == 1))
-			return tally_fail(err, -ENODEV, "the kernel's driver for %s cannot count %s",
-					  part->pmu, part->name);
-	}
-	return 0;
-}
-
 void demand_resolve(struct tally_demand *demand)
 {
 	struct tally_share *share = demand->share;
@@ -96,7 +74,7 @@ void demand_resolve(struct tally_demand *demand)
 	if (rc == 0 && demand->watch)
 		rc = tally_watch_rebind(demand->watch, event);
 	else if (rc == 0 && !demand->native)
-		rc = probe(share->ctx->kernel, event, &err);
+		rc = probe_preset(share->ctx->kernel, event, &err);
 	if (rc < 0) {
 		tally_event_unref(event);
 		event = NULL;
@@ -108,33 +86,6 @@ void demand_resolve(struct tally_demand *demand)
 	demand->event = event;
 	free(demand->unavailable);
 	demand->unavailable = rc < 0 ? strdup(err.text) : NULL;
-}
-
-int demands_open(struct tally_share *share, const demand_list *demands, const struct tally_policy *policy,
-		 struct tally_err *err)
-{
-	struct tally_event **events = calloc(demands->n + 1, sizeof(*events));
-	struct tally_watch **watches = calloc(demands->n + 1, sizeof(*watches));
-	int rc = events && watches ? 0 : tally_no_memory(err);
-	size_t n = 0;
-
-	for (size_t i = 0; rc == 0 && i < demands->n; i++)
-		if (!demands->items[i]->watch)
-			events[n++] = demands->items[i]->event;
-	if (n > 0)
-		rc = tally_watch_open(tally_engine_system(share->engine), events, n, policy, watches, err);
-	for (size_t i = 0, next = 0; rc == 0 && i < demands->n; i++) {
-		struct tally_demand *demand = demands->items[i];
-
-		if (demand->watch)
-			continue;
-		demand->watch = watches[next++];
-		free(demand->refusal);
-		demand->refusal = NULL;
-	}
-	free(events);
-	free(watches);
-	return rc;
 }
 
 void demands_read(struct tally_share *share, const demand_list *demands)
@@ -152,6 +103,14 @@ uint32_t demand_gaps(const struct tally_demand *demand)
 	if (demand->watch)
 		tally_watch_status(demand->watch, &status);
 	return status.gaps + (demand->past ? demand->past->gaps : 0);
+}
+
+bool demand_is_interrupted(const struct tally_demand *demand)
+{
+	struct tally_status status;
+
+	tally_watch_status(demand->watch, &status);
+	return status.state > TALLY_STARTING;
 }
 
 int demand_mark(struct tally_demand *demand, struct point **out)
@@ -176,7 +135,7 @@ int demand_mark(struct tally_demand *demand, struct point **out)
 		memcpy(point, past, sizeof(*past) + past->n_cpus * sizeof(past->cpus[0]));
 	point->refs = 1;
 	point->n_cpus = n_cpus;
-	point->gaps = demand_gaps(demand);
+	point->gaps = demand_gaps(demand) - demand_is_interrupted(demand);
 	tally_watch_last_total(demand->watch, &total);
 	point->total += total.count;
 	for (size_t i = tally_watch_last_samples(demand->watch, samples); i-- > 0;)
@@ -186,18 +145,65 @@ int demand_mark(struct tally_demand *demand, struct point **out)
 	return 0;
 }
 
-static void demand_stop(struct tally_demand *demand)
+/* Closes the watch and keeps what it counted. Without the memory for that, it had better count on. */
+static bool retire_watch(struct tally_demand *demand)
 {
 	struct point *end;
 
-	/* Without the memory to note where it ended, it had better count on. */
+	if (!demand->watch)
+		return true;
 	if (demand_mark(demand, &end) < 0)
-		return;
+		return false;
 	end->gaps++;
 	point_unref(demand->past);
 	demand->past = end;
 	tally_watch_close(demand->watch);
 	demand->watch = NULL;
+	return true;
+}
+
+static bool needs_watch(const struct tally_demand *demand)
+{
+	struct tally_status status = { .state = TALLY_REFUSED };
+
+	if (demand->watch)
+		tally_watch_status(demand->watch, &status);
+	return status.state == TALLY_REFUSED;
+}
+
+static void adopt_watch(struct tally_demand *demand, struct tally_watch *watch)
+{
+	if (retire_watch(demand))
+		demand->watch = watch;
+	else
+		tally_watch_close(watch);
+	free(demand->refusal);
+	demand->refusal = NULL;
+}
+
+int demands_open(struct tally_share *share, const demand_list *demands, const struct tally_policy *policy,
+		 struct tally_err *err)
+{
+	struct tally_demand **owners = calloc(demands->n + 1, sizeof(*owners));
+	struct tally_event **events = calloc(demands->n + 1, sizeof(*events));
+	struct tally_watch **watches = calloc(demands->n + 1, sizeof(*watches));
+	int rc = owners && events && watches ? 0 : tally_no_memory(err);
+	size_t n = 0;
+
+	for (size_t i = 0; rc == 0 && i < demands->n; i++) {
+		if (needs_watch(demands->items[i])) {
+			owners[n] = demands->items[i];
+			events[n++] = demands->items[i]->event;
+		}
+	}
+	if (n > 0)
+		rc = tally_watch_open(tally_engine_system(share->engine), events, n, policy, watches, err);
+	for (size_t i = 0; rc == 0 && i < n; i++)
+		adopt_watch(owners[i], watches[i]);
+	free(owners);
+	free(events);
+	free(watches);
+	return rc;
 }
 
 void demand_tidy(struct tally_demand *demand)
@@ -219,8 +225,8 @@ void demand_tidy(struct tally_demand *demand)
 	}
 	if (demand->watch && live)
 		tally_watch_guard(demand->watch, tally_demand_is_enabled(demand));
-	else if (demand->watch)
-		demand_stop(demand);
+	else
+		retire_watch(demand);
 }
 
 const char *tally_demand_name(const struct tally_demand *demand)

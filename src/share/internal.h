@@ -28,6 +28,7 @@ enum rupture {
 struct hold {
 	uid_t uid;
 	bool stored;
+	gid_t gid;	  /* of the process that stored it */
 	unsigned readers; /* connections that have fetched it */
 	bool lingering;	  /* the last of them left, at left_ns */
 	uint64_t left_ns;
@@ -113,13 +114,14 @@ int demand_add(struct tally_share *share, const char *name, const char *leaf, st
 /* Takes back the newest demands, which nobody may hold. */
 void demands_truncate(struct tally_share *share, size_t n);
 void demand_resolve(struct tally_demand *demand);
-/* Opens a watch for each demand that has none, as one request. */
+/* As one request, opens a watch for each demand that has none, or one that has since been refused. */
 int demands_open(struct tally_share *share, const demand_list *demands, const struct tally_policy *policy,
 		 struct tally_err *err);
 void demands_read(struct tally_share *share, const demand_list *demands);
-/* As of the last read. */
+/* As of the last read. A break that is under way counts as coming after the point. */
 int demand_mark(struct tally_demand *demand, struct point **out);
 uint32_t demand_gaps(const struct tally_demand *demand);
+bool demand_is_interrupted(const struct tally_demand *demand); /* it must have a watch */
 /* After any change of its holds: forgets those that have ended, and closes the watch after the last. */
 void demand_tidy(struct tally_demand *demand);
 
@@ -160,6 +162,11 @@ int demand_by_name(struct tally_share *share, uid_t uid, const char *name, bool 
 		   struct tally_demand **out, struct tally_err *err);
 int demand_list_add(demand_list *list, struct tally_demand *demand); /* unless it is there */
 bool demand_list_has(const demand_list *list, const struct tally_demand *demand);
+
+/* probe.c */
+
+/* A preset may be defined for a CPU whose driver lacks the event: then -ENODEV. */
+int probe_preset(struct tally_kernel *kernel, const struct tally_event *event, struct tally_err *err);
 
 /* persist.c */
 

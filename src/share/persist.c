@@ -13,7 +13,8 @@
 
 static struct tally_saved_hold saved_hold(const struct tally_demand *demand, const struct hold *hold)
 {
-	struct tally_saved_hold saved = { TALLY_SAVED_LAPSED, hold->uid, hold->earlier_gaps, demand->name };
+	struct tally_saved_hold saved = { TALLY_SAVED_LAPSED, hold->uid, hold->gid, hold->earlier_gaps,
+					  demand->name };
 
 	if (hold_is_live(hold)) {
 		saved.kind = hold->stored ? TALLY_SAVED_STORED : TALLY_SAVED_FETCHED;
@@ -52,7 +53,7 @@ static int write_state(const struct tally_share *share, struct tally_err *err)
 	if (rc < 0 || text.failed)
 		rc = tally_no_memory(err);
 	else
-		rc = tally_file_replace(share->host.state_file, text.text, text.length, 0600, err);
+		rc = tally_file_replace_unsynced(share->host.state_file, text.text, text.length, 0600, err);
 	tally_saved_free(&saved);
 	tally_buf_free(&text);
 	return rc;
@@ -87,6 +88,7 @@ static int restore_hold(struct tally_share *share, const struct tally_saved_hold
 	hold->earlier_gaps = saved->gaps + (saved->kind != TALLY_SAVED_LAPSED);
 	if (saved->kind == TALLY_SAVED_STORED && demand->event && demand_list_add(to_open, demand) == 0) {
 		hold->stored = true;
+		hold->gid = saved->gid;
 		hold->began_ns = tally_now_ns(share->ctx);
 	}
 	return 0;

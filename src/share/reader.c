@@ -112,6 +112,7 @@ static void start(struct tally_share *share, const demand_list *demands)
 	const struct tally_policy policy = {
 		.no_multiplex = !share->settings.multiplex,
 		.duty_floor = share->settings.duty_floor,
+		.retry = true,
 	};
 	struct tally_err err;
 

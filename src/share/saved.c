@@ -28,11 +28,12 @@ static int parse_setting(char *rest, struct tally_saved_setting *out)
 
 static int parse_hold(enum tally_saved_kind kind, char *rest, struct tally_saved *out)
 {
-	uint32_t uid, gaps;
+	uint32_t uid, gid, gaps;
 
-	if (!next_number(&rest, &uid) || !next_number(&rest, &gaps) || !rest || !*rest)
+	if (!next_number(&rest, &uid) || !next_number(&rest, &gid) || !next_number(&rest, &gaps) || !rest ||
+	    !*rest)
 		return -EINVAL;
-	return tally_list_push(&out->holds, (struct tally_saved_hold){ kind, uid, gaps, rest });
+	return tally_list_push(&out->holds, (struct tally_saved_hold){ kind, uid, gid, gaps, rest });
 }
 
 static int parse_line(char *rest, struct tally_saved *out)
@@ -106,8 +107,8 @@ void tally_saved_format(const struct tally_saved *saved, struct tally_buf *out)
 	for (size_t i = 0; i < saved->holds.n; i++) {
 		const struct tally_saved_hold *hold = &saved->holds.items[i];
 
-		tally_buf_printf(out, "%s %lu %" PRIu32 " %s\n", kinds[hold->kind], (unsigned long)hold->uid,
-				 hold->gaps, hold->event);
+		tally_buf_printf(out, "%s %lu %lu %" PRIu32 " %s\n", kinds[hold->kind],
+				 (unsigned long)hold->uid, (unsigned long)hold->gid, hold->gaps, hold->event);
 	}
 	tally_buf_printf(out, "end\n");
 }

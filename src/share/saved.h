@@ -18,6 +18,7 @@ enum tally_saved_kind {
 struct tally_saved_hold {
 	enum tally_saved_kind kind;
 	uid_t uid;
+	gid_t gid;
 	uint32_t gaps;
 	const char *event;
 };

@@ -52,6 +52,9 @@ void tally_share_rebind(struct tally_share *share);
 void tally_share_work(struct tally_share *share);
 uint64_t tally_share_deadline(const struct tally_share *share);
 
+/* How many general counters the kernel grants a group on a core PMU; 0 if there is none. */
+unsigned tally_share_count_counters(const struct tally_share *share);
+
 /* Every preset in the order of tally_preset(), then native events. A demand lasts as long as the share. */
 size_t tally_share_size(const struct tally_share *share);
 struct tally_demand *tally_share_demand(const struct tally_share *share, size_t index);

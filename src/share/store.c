@@ -9,48 +9,43 @@
 
 #define MAX_FAILURES 1024 /* users whose last failure is remembered */
 
-static int check_countable(const struct tally_demand *demand, struct tally_err *err)
-{
-	struct tally_status status = { 0 };
+struct request {
+	uid_t uid;
+	gid_t gid;
+	enum verb verb;
+};
 
-	if (!demand->event)
-		return tally_fail(err, -ENODEV, "%s",
-				  demand->unavailable ? demand->unavailable : demand->name);
-	if (demand->watch)
-		tally_watch_status(demand->watch, &status);
-	if (status.state == TALLY_REFUSED)
-		return tally_fail(err, status.code < 0 ? status.code : -EBUSY, "%s: %s", demand->name,
-				  status.reason);
-	return 0;
-}
-
-static void commit(struct tally_demand *demand, uid_t uid, enum verb verb, struct point *now)
+static void commit(struct tally_demand *demand, const struct request *request, struct point *now)
 {
-	struct hold *hold = hold_find(demand, uid);
+	struct hold *hold = hold_find(demand, request->uid);
 	bool begins = !hold_is_live(hold);
 
-	if (begins || verb == VERB_RESET) {
+	if (begins || request->verb == VERB_RESET) {
 		hold_set_zero(hold, now);
 		hold->earlier_gaps = 0;
 		hold->untold = hold->told = RUPTURE_NONE;
 	}
 	if (begins)
 		hold->began_ns = tally_now_ns(demand->share->ctx);
-	if (verb == VERB_ENABLE)
+	if (request->verb == VERB_ENABLE) {
 		hold->stored = true;
-	else if (!hold->stored)
+		hold->gid = request->gid;
+	} else if (!hold->stored) {
 		hold_linger(demand->share, hold);
+	}
 }
 
 /* Makes the user hold the demands. All that can fail comes first. */
-static int take_holds(struct tally_share *share, uid_t uid, enum verb verb, const demand_list *demands,
+static int take_holds(struct tally_share *share, const struct request *request, const demand_list *demands,
 		      struct tally_err *err)
 {
+	bool enabling = request->verb == VERB_ENABLE;
 	const struct tally_policy policy = {
 		.all_or_nothing = true,
-		.guarded = verb == VERB_ENABLE,
+		.retry = true,
+		.guarded = enabling,
 		.no_multiplex = !share->settings.multiplex,
-		.duty_floor = verb == VERB_ENABLE ? 0 : share->settings.duty_floor,
+		.duty_floor = enabling ? 0 : share->settings.duty_floor,
 	};
 	struct point **marks = calloc(demands->n + 1, sizeof(*marks));
 	int rc = marks ? 0 : tally_no_memory(err);
@@ -60,10 +55,11 @@ static int take_holds(struct tally_share *share, uid_t uid, enum verb verb, cons
 		struct tally_demand *demand = demands->items[i];
 		struct hold *hold;
 
-		if (!hold_find_live(demand, uid))
-			rc = check_countable(demand, err);
-		if (rc == 0)
-			rc = hold_get(demand, uid, &hold, err);
+		if (!demand->event)
+			rc = tally_fail(err, -ENODEV, "%s",
+					demand->unavailable ? demand->unavailable : demand->name);
+		else
+			rc = hold_get(demand, request->uid, &hold, err);
 		if (rc == 0 && demand_mark(demand, &marks[i]) < 0)
 			rc = tally_no_memory(err);
 	}
@@ -71,7 +67,7 @@ static int take_holds(struct tally_share *share, uid_t uid, enum verb verb, cons
 		rc = demands_open(share, demands, &policy, err);
 	for (size_t i = 0; marks && i < demands->n; i++) {
 		if (rc == 0)
-			commit(demands->items[i], uid, verb, marks[i]);
+			commit(demands->items[i], request, marks[i]);
 		point_unref(marks[i]);
 		demand_tidy(demands->items[i]);
 	}
@@ -110,9 +106,12 @@ static void drop_stored(struct tally_demand *demand, struct hold *hold)
 	demand->share->generation++;
 }
 
-static int apply(struct tally_share *share, uid_t uid, enum verb verb, struct selection *selection,
+static int apply(struct tally_share *share, const struct request *request, struct selection *selection,
 		 struct tally_err *err)
 {
+	enum verb verb = request->verb;
+	uid_t uid = request->uid;
+
 	if (verb == VERB_DISABLE) {
 		for (size_t i = 0; i < selection->all.n; i++) {
 			drop_stored(selection->all.items[i], hold_find(selection->all.items[i], uid));
@@ -125,49 +124,47 @@ static int apply(struct tally_share *share, uid_t uid, enum verb verb, struct se
 
 	int rc = verb == VERB_RESET ? check_reset(share, uid, &selection->all, err) : 0;
 
-	return rc < 0 ? rc : take_holds(share, uid, verb, &selection->all, err);
+	return rc < 0 ? rc : take_holds(share, request, &selection->all, err);
 }
 
-static int store(struct tally_share *share, uid_t uid, enum verb verb, const char *list,
-		 struct tally_err *err)
+static int store(struct tally_share *share, struct request request, const char *list, struct tally_err *err)
 {
-	static const char *const controls[] = { "enable", "disable", "reset" };
 	size_t known = share->demands.n;
-	struct tally_err failure = { 0 };
 	struct selection selection;
-	int rc = selection_parse(share, uid, list, verb, &selection, &failure);
+	int rc = selection_parse(share, request.uid, list, request.verb, &selection, err);
 
 	if (rc == 0)
-		rc = apply(share, uid, verb, &selection, &failure);
+		rc = apply(share, &request, &selection, err);
 	selection_free(&selection);
-	tally_share_note_store(share, uid, controls[verb], rc < 0 ? &failure : NULL);
 	if (rc < 0) {
 		demands_truncate(share, known);
-		return tally_fail(err, rc, "%s", failure.text);
+		return rc;
 	}
-	if (verb == VERB_ENABLE || share->demands.n > known)
+	if (request.verb == VERB_ENABLE || share->demands.n > known)
 		share->generation++;
 	share_save(share);
 	tally_engine_work(share->engine, OPENING_BUDGET_NS);
 	return 0;
 }
 
-int tally_share_enable(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err)
+int tally_share_enable(struct tally_share *share, uid_t uid, gid_t gid, const char *list,
+		       struct tally_err *err)
 {
-	return store(share, uid, VERB_ENABLE, list, err);
+	return store(share, (struct request){ uid, gid, VERB_ENABLE }, list, err);
 }
 
 int tally_share_disable(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err)
 {
-	return store(share, uid, VERB_DISABLE, list, err);
+	return store(share, (struct request){ .uid = uid, .verb = VERB_DISABLE }, list, err);
 }
 
 int tally_share_reset(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err)
 {
-	return store(share, uid, VERB_RESET, list, err);
+	return store(share, (struct request){ .uid = uid, .verb = VERB_RESET }, list, err);
 }
 
-void tally_share_revoke(struct tally_share *share, bool (*may_store)(void *data, uid_t uid), void *data)
+void tally_share_revoke(struct tally_share *share, bool (*may_store)(void *data, uid_t uid, gid_t gid),
+			void *data)
 {
 	uint64_t before = share->generation;
 
@@ -177,7 +174,7 @@ void tally_share_revoke(struct tally_share *share, bool (*may_store)(void *data,
 		for (size_t i = 0; i < demand->holds.n; i++) {
 			struct hold *hold = &demand->holds.items[i];
 
-			if (!hold->stored || may_store(data, hold->uid))
+			if (!hold->stored || may_store(data, hold->uid, hold->gid))
 				continue;
 			tally_log(share->ctx, TALLY_LOG_INFO,
 				  "uid %lu may no longer store; dropping its hold on %s",

@@ -11,7 +11,8 @@
  * that matches nothing, -EEXIST for a name that is taken, -E2BIG for a long list, and -EDQUOT past a limit of
  * share.h.
  */
-int tally_share_enable(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err);
+int tally_share_enable(struct tally_share *share, uid_t uid, gid_t gid, const char *list,
+		       struct tally_err *err);
 int tally_share_disable(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err);
 /* An event that is named outright but not held starts as by a fetch; -ENODATA if auto_enable is 0. */
 int tally_share_reset(struct tally_share *share, uid_t uid, const char *list, struct tally_err *err);
@@ -19,8 +20,9 @@ int tally_share_reset(struct tally_share *share, uid_t uid, const char *list, st
 void tally_share_set_auto_enable(struct tally_share *share, uint32_t seconds);
 void tally_share_set_multiplex(struct tally_share *share, bool multiplex);
 
-/* Drops the stored holds of users who may no longer store. */
-void tally_share_revoke(struct tally_share *share, bool (*may_store)(void *data, uid_t uid), void *data);
+/* Drops the stored holds of users who may no longer store, given the gid that they stored with. */
+void tally_share_revoke(struct tally_share *share, bool (*may_store)(void *data, uid_t uid, gid_t gid),
+			void *data);
 
 /* Remembers for papi.control.status how a store to `control`, such as "attach", ended. NULL is success. */
 void tally_share_note_store(struct tally_share *share, uid_t uid, const char *control,

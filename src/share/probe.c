@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Asks the kernel what it would count. Nothing here is ever enabled, so it takes no counter. */
+
+#include "kernel/kernel.h"
+#include "share/internal.h"
+
+#include <string.h>
+
+#define MAX_COUNTERS 64
+
+/* Arm's driver leaves a disabled leader out of its validation, unless it is to start on exec. */
+static const struct tally_place self = { .cpu = -1, .thread = 0, .cgroup_fd = -1, .start_on_exec = true };
+
+static void close_all(struct tally_kernel *kernel, const int *fds, size_t n)
+{
+	while (n > 0)
+		kernel->close(kernel, fds[--n]);
+}
+
+int probe_preset(struct tally_kernel *kernel, const struct tally_event *event, struct tally_err *err)
+{
+	int fds[MAX_COUNTERS], rc = 0;
+	size_t n = 0;
+
+	for (size_t i = 0; rc == 0 && i < TALLY_MIN(event->parts.n, MAX_COUNTERS); i++) {
+		const struct tally_part *part = &event->parts.items[i];
+
+		if (part->kind != TALLY_KIND_CORE || part->system_only || part->hybrid)
+			continue;
+
+		int fd = kernel->open(kernel, &part->encoding, &self, n > 0 ? fds[0] : -1);
+
+		if (fd >= 0)
+			fds[n++] = fd;
+		else if (fd == -ENOENT || fd == -EOPNOTSUPP || fd == -EINVAL)
+			rc = tally_fail(err, -ENODEV,
+					"%s: the kernel's driver for the %s PMU cannot count %s%s",
+					event->name, part->pmu, part->name,
+					n > 0 ? " beside the rest of its formula" : "");
+		else
+			break; /* the engine explains the rest when it is asked for */
+	}
+	close_all(kernel, fds, n);
+	return rc;
+}
+
+static const struct tally_part *first_part(const struct tally_share *share, const char *preset)
+{
+	for (size_t i = 0; i < share->n_presets; i++) {
+		const struct tally_event *event = share->demands.items[i]->event;
+
+		if (event && event->parts.n > 0 && strcmp(share->demands.items[i]->name, preset) == 0)
+			return &event->parts.items[0];
+	}
+	return NULL;
+}
+
+unsigned tally_share_count_counters(const struct tally_share *share)
+{
+	struct tally_kernel *kernel = share->ctx->kernel;
+	const struct tally_part *part = first_part(share, "BR_INS");
+	int fds[MAX_COUNTERS];
+	unsigned n = 0;
+
+	if (!part && !(part = first_part(share, "TOT_INS")))
+		return 0;
+	while (n < MAX_COUNTERS &&
+	       (fds[n] = kernel->open(kernel, &part->encoding, &self, n > 0 ? fds[0] : -1)) >= 0)
+		n++;
+	close_all(kernel, fds, n);
+	/* Some drivers validate nothing. */
+	return n == 0 || n == MAX_COUNTERS ? part->pmu_counters : n - part->fixed_counter;
+}
