@@ -26,8 +26,9 @@ const struct tally_machine *tally_catalog_machine(const struct tally_catalog *ca
 struct tally_natives *tally_catalog_natives(struct tally_catalog *catalog);
 
 /*
- * A native event, else a preset (any letter case, with or without PAPI_), else a portable metric. Results and
- * errors as tally_natives_resolve(); a preset or portable metric with no sound definition here is -ENODEV.
+ * A preset (any letter case, with or without PAPI_), a portable metric (with or without "tally.") or a native
+ * event. Modifiers such as :u or :cpu=N after the first two go to each of their events. Results and errors as
+ * tally_natives_resolve(); a preset or portable metric with no sound definition here is -ENODEV.
  */
 int tally_catalog_resolve(struct tally_catalog *catalog, const char *name, struct tally_event **out,
 			  struct tally_err *err);
@@ -42,3 +43,25 @@ const struct tally_named *tally_preset_find(const char *name);
 
 /* The portable metrics, named as below "tally.": cpu.*, memory.* and energy.*. NULL past the last. */
 const struct tally_named *tally_catalog_portable(const struct tally_catalog *catalog, size_t index);
+/* Any letter case, with or without "tally.". NULL if there is none. */
+const struct tally_named *tally_catalog_find_portable(const struct tally_catalog *catalog, const char *name);
+
+/* The .scale that sysfs gives this event, or the same encoding under the kernel's name. -ENOENT if none. */
+int tally_catalog_sysfs_scale(struct tally_catalog *catalog, const struct tally_event *event, double *out);
+
+/* The general counters of a core part's PMU, by the recipes where they know better than libpfm4. */
+unsigned tally_catalog_counters(const struct tally_catalog *catalog, const struct tally_part *part);
+
+struct tally_pick {
+	const char *name;  /* a portable metric, or a name for perfevent.hwcounters */
+	const char *event; /* what to resolve for it */
+};
+
+/* Events that the recipes suggest for the default set, to be taken all or none. */
+struct tally_suggestion {
+	TALLY_LIST(struct tally_pick) picks;
+	bool essential; /* worth the counters that are otherwise left spare */
+};
+
+/* The most wanted first. NULL past the last. */
+const struct tally_suggestion *tally_catalog_suggestion(const struct tally_catalog *catalog, size_t index);

@@ -3,6 +3,8 @@
 
 #include "catalog/catalog.h"
 
+#define TALLY_MAX_CONFIG_BYTES (1 << 20)
+
 /* Who gives way when jobs' events and the configured ones do not fit the PMU together. */
 enum tally_yield {
 	TALLY_YIELD_NOBODY,	/* they share time */
@@ -19,6 +21,7 @@ struct tally_settings {
 	double duty_floor;	  /* duty_floor 0..1: how low a fetch may push others' duty cycle; 1 */
 	uint32_t auto_enable_s;	  /* auto_enable SECONDS: papi.control.auto_enable at start; 120 */
 	uint64_t share_window_ns; /* share_window MS: how old a value may be; 0 */
+	bool batch_reads;	  /* batch_reads on|off: read all of a CPU's groups in one BPF run; on */
 	enum tally_yield yield;	  /* yield nobody|jobs|configured */
 	uint64_t keep_final_ns; /* keep_final SECONDS: how long an ended process or job stays readable; 600 */
 	size_t max_job_descriptors; /* max_job_descriptors N: for all cgroups; 0 is half of the process's
@@ -59,7 +62,10 @@ struct tally_derived_term {
 	double scale;
 };
 
-/* [NAME:derived], with the alternative already chosen. */
+/*
+ * [NAME:derived], with the alternative already chosen. Its events count on equally many CPUs, though with
+ * round-robin placement not on the same ones.
+ */
 struct tally_config_derived {
 	char *leaf;
 	unsigned line;
@@ -83,7 +89,8 @@ enum tally_severity {
 
 struct tally_diagnostic {
 	enum tally_severity severity;
-	char *text; /* "FILE:LINE:COLUMN: what was found; the likely fix" */
+	char *text;	       /* "FILE:LINE:COLUMN: what was found; the likely fix" */
+	unsigned line, column; /* 0 if it is about the whole file */
 };
 
 /* A perfevent.conf as it applies to one machine. It does not refer to the catalog that made it. */
@@ -96,7 +103,7 @@ struct tally_config {
 	TALLY_LIST(struct tally_config_derived) derived;
 	tally_config_events portable; /* [portable]: tally.cpu.*, tally.memory.* and tally.energy.* */
 	TALLY_LIST(struct tally_config_cgroup) cgroups;
-	TALLY_LIST(struct tally_diagnostic) diagnostics;
+	TALLY_LIST(struct tally_diagnostic) diagnostics; /* in the order of the file */
 	size_t n_syntax_errors;
 	char *text; /* the clean text, to apply again after hotplug; NULL for the default set */
 };
@@ -116,3 +123,5 @@ void tally_config_free(struct tally_config *config);
 
 /* An event's name as part of a metric name. The caller frees it; NULL if memory ran out. */
 char *tally_metric_leaf(const char *typed);
+
+const char *tally_severity_name(enum tally_severity severity); /* "error", "refused", "warning" or "note" */

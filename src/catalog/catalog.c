@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "catalog/internal.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_PAPI_BYTES (8 << 20)
+#define PORTABLE_PREFIX "tally."
+#define FEWEST_COUNTERS 4 /* where nothing says how many */
+
+int tally_catalog_new(struct tally_ctx *ctx, const struct tally_machine *machine, const char *data_path,
+		      struct tally_catalog **out, struct tally_err *err)
+{
+	struct tally_catalog *catalog = calloc(1, sizeof(*catalog));
+
+	if (!catalog)
+		return tally_no_memory(err);
+	catalog->ctx = ctx;
+	catalog->machine = machine;
+	if (!data_path)
+		data_path = tally_default_data_path();
+
+	int rc = tally_natives_new(ctx, machine, data_path, &catalog->natives, err);
+
+	if (rc == 0 && tally_cookbook_load(&catalog->cookbook, ctx, machine, catalog->natives, data_path) < 0)
+		rc = tally_no_memory(err);
+	if (rc < 0)
+		tally_catalog_free(catalog);
+	else
+		*out = catalog;
+	return rc;
+}
+
+void tally_catalog_free(struct tally_catalog *catalog)
+{
+	if (!catalog)
+		return;
+	tally_papi_table_free(&catalog->papi);
+	tally_cookbook_free(&catalog->cookbook);
+	if (catalog->natives)
+		tally_natives_free(catalog->natives);
+	free(catalog);
+}
+
+const struct tally_machine *tally_catalog_machine(const struct tally_catalog *catalog)
+{
+	return catalog->machine;
+}
+
+struct tally_natives *tally_catalog_natives(struct tally_catalog *catalog)
+{
+	return catalog->natives;
+}
+
+static int find_cpu_in_papi(struct tally_catalog *catalog, const char *text)
+{
+	const char *pmu;
+
+	for (size_t i = 0;
+	     catalog->papi.definitions.n == 0 && (pmu = tally_natives_pfm_pmu(catalog->natives, i)); i++) {
+		/* Every Intel CPU has this one beside its own, and the recipes know more. */
+		if (strcmp(pmu, "ix86arch") == 0)
+			continue;
+		tally_papi_table_free(&catalog->papi);
+		if (tally_papi_table_parse(text, pmu, &catalog->papi) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int tally_catalog_read_papi(struct tally_catalog *catalog)
+{
+	if (catalog->papi_state != PAPI_UNREAD)
+		return 0;
+
+	struct tally_err err;
+	char *path = tally_papi_table_path(), *text;
+	int rc = path ? tally_text_load(path, MOST_PAPI_BYTES, &text, &err) : -ENOENT;
+
+	if (rc == 0) {
+		rc = find_cpu_in_papi(catalog, text);
+		free(text);
+	} else if (path) {
+		tally_log(catalog->ctx, TALLY_LOG_WARNING, "%s; PAPI's presets are left out", err.text);
+	}
+	free(path);
+	if (rc == -ENOMEM)
+		return rc;
+	catalog->papi_state = rc == 0 ? PAPI_READ : PAPI_NOT_INSTALLED;
+	return 0;
+}
+
+const struct tally_named *tally_catalog_portable(const struct tally_catalog *catalog, size_t index)
+{
+	return index < catalog->cookbook.metrics.n ? &catalog->cookbook.metrics.items[index] : NULL;
+}
+
+const struct tally_named *tally_catalog_find_portable(const struct tally_catalog *catalog, const char *name)
+{
+	if (strncasecmp(name, PORTABLE_PREFIX, strlen(PORTABLE_PREFIX)) == 0)
+		name += strlen(PORTABLE_PREFIX);
+	return tally_cookbook_metric(&catalog->cookbook, name);
+}
+
+const struct tally_suggestion *tally_catalog_suggestion(const struct tally_catalog *catalog, size_t index)
+{
+	return index < catalog->cookbook.suggestions.n ? catalog->cookbook.suggestions.items[index] : NULL;
+}
+
+unsigned tally_catalog_counters(const struct tally_catalog *catalog, const struct tally_part *part)
+{
+	const struct tally_pmu *pmu = tally_machine_find_pmu(catalog->machine, part->pmu);
+	unsigned by_recipe = tally_cookbook_counters(&catalog->cookbook);
+
+	/* A hypervisor may hand over fewer than the CPU has. */
+	if (pmu && pmu->counters)
+		return pmu->counters;
+	if (by_recipe)
+		return by_recipe;
+	return part->pmu_counters ? part->pmu_counters : FEWEST_COUNTERS;
+}
+
+static bool same_config(const struct tally_encoding *a, const struct tally_encoding *b)
+{
+	return a->type == b->type && a->config == b->config && a->config1 == b->config1 &&
+	       a->config2 == b->config2;
+}
+
+int tally_catalog_sysfs_scale(struct tally_catalog *catalog, const struct tally_event *event, double *out)
+{
+	const struct tally_part *part = &event->parts.items[0];
+	const struct tally_pmu *pmu = tally_machine_find_pmu(catalog->machine, part->pmu);
+	int rc = -ENOENT;
+
+	if (event->scale != 1) {
+		*out = event->scale;
+		return 0;
+	}
+	for (size_t i = 0; pmu && part->weight == 1 && rc < 0 && i < pmu->events.n; i++) {
+		const char *file = tally_dir_name(pmu->events, i), *dot = strrchr(file, '.');
+		char spelling[TALLY_MAX_EVENT_NAME];
+		struct tally_event *alias;
+
+		if (!dot || strcmp(dot, ".scale") != 0)
+			continue;
+		snprintf(spelling, sizeof(spelling), "%s/%.*s/", pmu->name, (int)(dot - file), file);
+		if (tally_natives_resolve(catalog->natives, spelling, &alias, NULL) < 0)
+			continue;
+		if (same_config(&alias->parts.items[0].encoding, &part->encoding)) {
+			*out = alias->scale;
+			rc = 0;
+		}
+		tally_event_unref(alias);
+	}
+	return rc;
+}

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "catalog/cookbook.h"
+
+#include "base/map.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct loader {
+	struct tally_cookbook *book;
+	const struct tally_ctx *ctx;
+	const struct tally_machine *machine;
+	const struct tally_natives *natives;
+	unsigned conditions;
+	struct tally_map seen; /* file names: an earlier directory's file replaces a later one's */
+};
+
+static bool fits(const char *glob, const char *name)
+{
+	return fnmatch(glob, name, FNM_CASEFOLD) == 0;
+}
+
+static bool is_met(const struct loader *loader, const struct tally_match *match)
+{
+	const char *name;
+
+	switch (match->kind) {
+	case TALLY_MATCH_CPU:
+		return fits(match->glob, tally_machine_cpu_id(loader->machine));
+	case TALLY_MATCH_LIBPFM4:
+		for (size_t i = 0; (name = tally_natives_pfm_pmu(loader->natives, i)); i++)
+			if (fits(match->glob, name))
+				return true;
+		return false;
+	case TALLY_MATCH_PMU:
+		tally_for_each_pmu(pmu, loader->machine) if (fits(match->glob, pmu->name)) return true;
+		return false;
+	case TALLY_MATCH_ANY:
+		break;
+	}
+	return true;
+}
+
+static int keep(struct loader *loader, struct tally_recipe *recipe)
+{
+	bool matches = false;
+
+	for (size_t i = 0; i < recipe->matches.n; i++)
+		matches = matches || is_met(loader, &recipe->matches.items[i]);
+	if (!matches)
+		recipe->matches.n = 0;
+
+	int rc = matches || recipe->metrics.n > 0 ? tally_list_push(&loader->book->recipes, *recipe) : 1;
+
+	if (rc != 0)
+		tally_recipe_free(recipe);
+	return TALLY_MIN(rc, 0);
+}
+
+static int load_file(struct loader *loader, const char *folder, const char *name)
+{
+	struct tally_recipe recipe;
+	struct tally_err err;
+	char path[PATH_MAX + NAME_MAX + 1], *text;
+
+	if (tally_map_get_name(&loader->seen, name))
+		return 0;
+	if (tally_map_put_name(&loader->seen, name, loader) < 0)
+		return -ENOMEM;
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+
+	int rc = tally_text_load(path, TALLY_MAX_RECIPE_BYTES, &text, &err);
+
+	if (rc == 0) {
+		rc = *text ? tally_recipe_parse(path, text, loader->conditions, &recipe, &err) : 1;
+		free(text);
+	}
+	if (rc == 0)
+		return keep(loader, &recipe);
+	if (rc < 0 && rc != -ENOMEM)
+		tally_log(loader->ctx, TALLY_LOG_WARNING, "%s; this recipe is left out", err.text);
+	return rc == -ENOMEM ? rc : 0;
+}
+
+static int is_recipe(const struct dirent *entry)
+{
+	return fnmatch("*.recipe", entry->d_name, FNM_PERIOD) == 0;
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+	return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static int load_folder(struct loader *loader, const char *folder)
+{
+	struct dirent **entries;
+	int n = scandir(folder, &entries, is_recipe, by_name), rc = 0;
+
+	if (n < 0 && errno != ENOENT)
+		tally_log(loader->ctx, TALLY_LOG_WARNING, "cannot read the recipes in %s: %s", folder,
+			  strerror(errno));
+	if (n < 0)
+		return 0;
+	for (int i = 0; i < n; i++) {
+		if (rc == 0)
+			rc = load_file(loader, folder, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+	return rc;
+}
+
+static bool applies(const struct tally_recipe *recipe)
+{
+	return recipe->matches.n > 0;
+}
+
+static int add_suggestions(struct tally_cookbook *book, const struct tally_recipe *recipe, bool essential)
+{
+	for (size_t i = 0; applies(recipe) && i < recipe->suggestions.n; i++)
+		if (recipe->suggestions.items[i].essential == essential &&
+		    tally_list_push(&book->suggestions, &recipe->suggestions.items[i]) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+/* The most general recipe has the first word on what a metric is and on what is essential. */
+static int build_index(struct tally_cookbook *book)
+{
+	int rc = 0;
+
+	for (size_t i = book->recipes.n; rc == 0 && i-- > 0;) {
+		const struct tally_recipe *recipe = &book->recipes.items[i];
+
+		rc = add_suggestions(book, recipe, true);
+		for (size_t j = 0; rc == 0 && j < recipe->metrics.n; j++)
+			if (!tally_cookbook_metric(book, recipe->metrics.items[j].name))
+				rc = tally_list_push(&book->metrics, recipe->metrics.items[j]);
+	}
+	for (size_t i = 0; rc == 0 && i < book->recipes.n; i++)
+		rc = add_suggestions(book, &book->recipes.items[i], false);
+	return rc;
+}
+
+static void warn_of_undeclared(const struct loader *loader, const struct tally_recipe *recipe)
+{
+	for (size_t i = 0; i < recipe->definitions.n; i++) {
+		const char *name = recipe->definitions.items[i].name;
+
+		if (strchr(name, '.') && !tally_cookbook_metric(loader->book, name))
+			tally_log(loader->ctx, TALLY_LOG_WARNING,
+				  "the recipe for %s defines %s, which no \"metric\" line declares; mend the "
+				  "name "
+				  "or add that line",
+				  recipe->family, name);
+	}
+}
+
+int tally_cookbook_load(struct tally_cookbook *book, const struct tally_ctx *ctx,
+			const struct tally_machine *machine, const struct tally_natives *natives,
+			const char *data_path)
+{
+	struct loader loader = { .book = book, .ctx = ctx, .machine = machine, .natives = natives };
+	bool cores_known =
+		tally_machine_topology(machine, tally_cpuset_last(tally_machine_online(machine))).core >= 0;
+	int rc = 0;
+
+	loader.conditions = (cores_known && !tally_machine_has_smt(machine) ? TALLY_IF_NO_SMT : 0) |
+			    (tally_machine_has_core_pmu(machine) ? 0 : TALLY_IF_NO_PMU);
+	while (rc == 0 && *(data_path += strspn(data_path, ":"))) {
+		size_t length = strcspn(data_path, ":");
+		char folder[PATH_MAX];
+
+		snprintf(folder, sizeof(folder), "%.*s/recipes", (int)length, data_path);
+		rc = load_folder(&loader, folder);
+		data_path += length;
+	}
+	tally_map_free(&loader.seen);
+	if (rc == 0)
+		rc = build_index(book);
+	for (size_t i = 0; rc == 0 && i < book->recipes.n; i++)
+		warn_of_undeclared(&loader, &book->recipes.items[i]);
+	return rc;
+}
+
+void tally_cookbook_free(struct tally_cookbook *book)
+{
+	for (size_t i = 0; i < book->recipes.n; i++)
+		tally_recipe_free(&book->recipes.items[i]);
+	free(book->recipes.items);
+	free(book->metrics.items);
+	free(book->suggestions.items);
+}
+
+const struct tally_named *tally_cookbook_metric(const struct tally_cookbook *book, const char *name)
+{
+	for (size_t i = 0; i < book->metrics.n; i++)
+		if (strcasecmp(book->metrics.items[i].name, name) == 0)
+			return &book->metrics.items[i];
+	return NULL;
+}
+
+const struct tally_recipe *tally_cookbook_find(const struct tally_cookbook *book, const char *name)
+{
+	for (size_t i = 0; i < book->recipes.n; i++) {
+		const struct tally_recipe *recipe = &book->recipes.items[i];
+
+		for (size_t j = 0; applies(recipe) && j < recipe->definitions.n; j++)
+			if (strcasecmp(recipe->definitions.items[j].name, name) == 0)
+				return recipe;
+	}
+	return NULL;
+}
+
+unsigned tally_cookbook_counters(const struct tally_cookbook *book)
+{
+	for (size_t i = 0; i < book->recipes.n; i++)
+		if (applies(&book->recipes.items[i]) && book->recipes.items[i].counters)
+			return book->recipes.items[i].counters;
+	return 0;
+}

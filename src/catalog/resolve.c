@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A name becomes an event: presets and portable metrics as weighted sums of native ones. */
+#include "catalog/internal.h"
+
+#include "base/suggest.h"
+#include "catalog/presets.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_NESTING 3
+
+/* One preset or portable metric that is being resolved. */
+struct request {
+	struct tally_catalog *catalog;
+	const struct tally_named *named;
+	const char *modifiers; /* "", or from the colon on */
+	unsigned depth;
+	struct tally_err *err; /* never NULL */
+};
+
+static int resolve_named(const struct request *request, const char *typed, struct tally_event **out);
+
+static const struct tally_named *find_named(const struct tally_catalog *catalog, const char *name)
+{
+	const struct tally_named *preset = tally_preset_find(name);
+
+	return preset ? preset : tally_catalog_find_portable(catalog, name);
+}
+
+static int resolve_term(const struct request *request, const struct tally_term *term,
+			struct tally_event **out)
+{
+	struct request inner = *request;
+	char spelling[2 * TALLY_MAX_EVENT_NAME];
+
+	inner.named = find_named(request->catalog, term->event);
+	if (inner.named && inner.named != request->named && ++inner.depth > MOST_NESTING)
+		return tally_fail(request->err, -ELOOP,
+				  "its definition goes round in a circle, or over %d deep", MOST_NESTING);
+	if (inner.named && inner.named != request->named)
+		return resolve_named(&inner, term->event, out);
+	snprintf(spelling, sizeof(spelling), "%s%s", term->event, request->modifiers);
+	return tally_natives_resolve(request->catalog->natives, spelling, out, request->err);
+}
+
+/* What one count of a term is worth. Sysfs's other scales are rounded at times, so recipes state their own.
+ */
+static int find_worth(const struct request *request, const struct tally_event *term, double *out)
+{
+	static const struct {
+		const char *unit;
+		double microjoules;
+	} units[] = { { "Joules", 1e6 }, { "J", 1e6 }, { "mJ", 1e3 }, { "uJ", 1 }, { "microjoule", 1 } };
+
+	*out = 1;
+	if (strcmp(request->named->unit, "microjoule") != 0)
+		return 0;
+	for (size_t i = 0; i < TALLY_COUNT_OF(units); i++) {
+		if (strcmp(term->unit, units[i].unit) == 0) {
+			*out = term->scale * units[i].microjoules;
+			return 0;
+		}
+	}
+	return tally_fail(request->err, -ENODEV, "%s has no unit of energy", term->name);
+}
+
+static int add_parts(const struct request *request, const struct tally_term *term,
+		     const struct tally_event *parts, double factor, struct tally_event *sum)
+{
+	for (size_t i = 0; i < parts->parts.n; i++) {
+		struct tally_part part = parts->parts.items[i];
+
+		if (term->label && part.weight != 0)
+			part.name = (char *)term->label;
+		part.weight *= factor;
+		part.fixed_counter |= term->fixed_counter;
+		if (part.kind == TALLY_KIND_CORE && tally_cookbook_counters(&request->catalog->cookbook))
+			part.pmu_counters = tally_catalog_counters(request->catalog, &part);
+		if (tally_event_add_part(sum, &part) < 0)
+			return tally_no_memory(request->err);
+	}
+	sum->energy |= parts->energy;
+	return 0;
+}
+
+static int check_cpus(const struct request *request, const struct tally_event *term,
+		      const struct tally_event *sum)
+{
+	struct tally_cpuset of_term, of_sum;
+
+	tally_event_cpus(term, &of_term);
+	tally_event_cpus(sum, &of_sum);
+	if (sum->parts.n == 0 || tally_cpuset_equal(&of_term, &of_sum))
+		return 0;
+	return tally_fail(request->err, -ENODEV, "%s does not count on the same CPUs as the rest of the sum",
+			  term->name);
+}
+
+static int add_term(const struct request *request, const struct tally_term *term, struct tally_event *sum)
+{
+	struct tally_event *event;
+	double worth;
+	int rc = resolve_term(request, term, &event);
+
+	if (rc < 0)
+		return rc;
+	rc = find_worth(request, event, &worth);
+	if (rc == 0)
+		rc = check_cpus(request, event, sum);
+	if (rc == 0)
+		rc = add_parts(request, term, event, term->weight * worth, sum);
+	tally_event_unref(event);
+	return rc;
+}
+
+static int describe(const struct request *request, const struct tally_definition *definition,
+		    struct tally_event *event)
+{
+	struct tally_buf text = { 0 };
+
+	tally_buf_printf(&text, "%s (", request->named->description);
+	for (size_t i = 0; i < definition->terms.n; i++) {
+		const struct tally_term *term = &definition->terms.items[i];
+		double size = term->weight < 0 ? -term->weight : term->weight;
+
+		tally_buf_printf(&text, "%s", term->weight < 0 ? " - " : i > 0 ? " + " : "");
+		if (size != 1)
+			tally_buf_printf(&text, "%g * ", size);
+		tally_buf_printf(&text, "%s", term->label ? term->label : term->event);
+	}
+	tally_buf_printf(&text, ")%s%s", definition->note ? ". " : "",
+			 definition->note ? definition->note : "");
+	if (strcmp(request->named->unit, "count") != 0)
+		snprintf(event->unit, sizeof(event->unit), "%s", request->named->unit);
+	event->description = tally_buf_take(&text);
+	return event->description ? 0 : tally_no_memory(request->err);
+}
+
+static int build(const struct request *request, const struct tally_definition *definition, const char *typed,
+		 struct tally_event **out)
+{
+	if (definition->refusal)
+		return tally_fail(request->err, -ENODEV, "%s", definition->refusal);
+
+	struct tally_event *event = tally_event_new(typed);
+	int rc = event ? describe(request, definition, event) : tally_no_memory(request->err);
+
+	for (size_t i = 0; rc == 0 && i < definition->terms.n; i++)
+		rc = add_term(request, &definition->terms.items[i], event);
+	if (rc < 0)
+		tally_event_unref(event);
+	else
+		*out = event;
+	return rc;
+}
+
+static int build_from_recipe(const struct request *request, const struct tally_recipe *recipe,
+			     const char *typed, struct tally_event **out)
+{
+	struct tally_err first = { 0 };
+
+	for (size_t i = 0; i < recipe->definitions.n; i++) {
+		const struct tally_definition *definition = &recipe->definitions.items[i];
+
+		if (strcasecmp(definition->name, request->named->name) != 0)
+			continue;
+
+		int rc = build(request, definition, typed, out);
+
+		if (rc == 0 || rc == -ENOMEM || definition->refusal)
+			return rc;
+		if (first.code == 0)
+			first = *request->err;
+	}
+	*request->err = first;
+	return first.code;
+}
+
+static int build_from_generic(const struct request *request, const char *generic, const char *typed,
+			      struct tally_event **out)
+{
+	struct tally_term term = { .event = generic, .weight = 1 };
+	struct tally_definition definition = { .terms = { .items = &term, .n = 1 } };
+
+	return build(request, &definition, typed, out);
+}
+
+static int explain_undefined(const struct request *request, bool preset)
+{
+	if (!tally_machine_has_core_pmu(request->catalog->machine))
+		return tally_fail(request->err, -ENODEV,
+				  "this machine has no hardware PMU; in a virtual machine, turn on the "
+				  "hypervisor's virtual PMU");
+	if (preset && request->catalog->papi_state == PAPI_NOT_INSTALLED)
+		return tally_fail(
+			request->err, -ENODEV,
+			"no recipe defines it, and PAPI's papi_events.csv was not found; install PAPI");
+	return tally_fail(request->err, -ENODEV,
+			  "%s defines it for this CPU; one can be added in recipes/ of the data directory",
+			  preset ? "neither PAPI nor a recipe" : "no recipe");
+}
+
+/* PAPI first, then the recipes, then the kernel's generic event. */
+static int resolve_preset(const struct request *request, const char *typed, struct tally_event **out)
+{
+	struct tally_catalog *catalog = request->catalog;
+	const char *name = request->named->name, *generic = tally_preset_generic(request->named);
+
+	if (tally_preset_is_software(request->named))
+		return build_from_generic(request, generic, typed, out);
+	if (!tally_machine_has_core_pmu(catalog->machine))
+		return explain_undefined(request, true);
+	if (tally_catalog_read_papi(catalog) < 0)
+		return tally_no_memory(request->err);
+
+	const struct tally_definition *by_papi = tally_papi_table_find(&catalog->papi, name);
+	const struct tally_recipe *recipe = tally_cookbook_find(&catalog->cookbook, name);
+	int rc = by_papi ? build(request, by_papi, typed, out) : explain_undefined(request, true);
+
+	if (rc == 0 || rc == -ENOMEM)
+		return rc;
+	if (recipe)
+		return build_from_recipe(request, recipe, typed, out);
+	return generic ? build_from_generic(request, generic, typed, out) : rc;
+}
+
+static int resolve_named(const struct request *request, const char *typed, struct tally_event **out)
+{
+	if (!strchr(request->named->name, '.'))
+		return resolve_preset(request, typed, out);
+
+	const struct tally_recipe *recipe =
+		tally_cookbook_find(&request->catalog->cookbook, request->named->name);
+
+	return recipe ? build_from_recipe(request, recipe, typed, out) : explain_undefined(request, false);
+}
+
+/* Puts a preset or portable metric that is spelt almost so in place of the native names. */
+static void suggest_named(const struct tally_catalog *catalog, const char *name, struct tally_err *err)
+{
+	const char *bare = strncasecmp(name, "PAPI_", 5) == 0	 ? name + 5
+			   : strncasecmp(name, "tally.", 6) == 0 ? name + 6
+								 : name;
+	struct tally_suggest suggest = { .wrong = bare };
+	const struct tally_named *named;
+
+	for (size_t i = 0; (named = tally_preset(i)); i++)
+		tally_suggest_offer(&suggest, named->name);
+	for (size_t i = 0; (named = tally_catalog_portable(catalog, i)); i++)
+		tally_suggest_offer(&suggest, named->name);
+	if (suggest.n == 0 ||
+	    (bare == name && suggest.best[0].distance > 1 && strstr(err->text, "did you mean")))
+		return;
+	tally_err_set(err, -ENOENT, "%s: no such event", name);
+	tally_suggest_append(&suggest, err);
+}
+
+int tally_catalog_resolve(struct tally_catalog *catalog, const char *name, struct tally_event **out,
+			  struct tally_err *err)
+{
+	struct tally_err unwanted;
+	struct request request = { catalog, .modifiers = strchrnul(name, ':'), .err = err ? err : &unwanted };
+	char base[TALLY_MAX_EVENT_NAME];
+
+	snprintf(base, sizeof(base), "%.*s", (int)(request.modifiers - name), name);
+	if (strlen(name) <= TALLY_MAX_EVENT_NAME)
+		request.named = find_named(catalog, base);
+
+	int rc = request.named ? resolve_named(&request, name, out)
+			       : tally_natives_resolve(catalog->natives, name, out, err);
+
+	if (!request.named && rc == -ENOENT && err)
+		suggest_named(catalog, name, err);
+	if (!request.named || rc == 0 || rc == -ENOMEM)
+		return rc;
+	/* The name is right, so an unknown event in its definition means that this machine lacks it. */
+	return tally_fail(err, rc == -EINVAL && *request.modifiers ? rc : -ENODEV, "%s: %s", name,
+			  request.err->text);
+}

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The default set: what the recipes suggest, as far as it needs no multiplexing. */
+#include "config/apply.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SPARE_COUNTERS 2
+
+typedef TALLY_LIST(const struct tally_part *) part_list;
+
+struct picker {
+	struct tally_apply *apply;
+	struct tally_position at;
+	part_list core_parts; /* each that needs a general counter, once */
+	const struct tally_event *cycles;
+	struct tally_buf picked;
+};
+
+static bool same_counter(const struct tally_part *a, const struct tally_part *b)
+{
+	return strcmp(a->pmu, b->pmu) == 0 && memcmp(&a->encoding, &b->encoding, sizeof(a->encoding)) == 0;
+}
+
+/* The NMI watchdog may hold the cycle counter, and ours then takes a general one. */
+static bool needs_general_counter(const struct picker *picker, const struct tally_part *part)
+{
+	for (size_t i = 0; picker->cycles && i < picker->cycles->parts.n; i++)
+		if (same_counter(&picker->cycles->parts.items[i], part))
+			return true;
+	return part->kind == TALLY_KIND_CORE && !part->fixed_counter;
+}
+
+static void count_in(struct picker *picker, const struct tally_event *event)
+{
+	for (size_t i = 0; event && i < event->parts.n; i++) {
+		const struct tally_part *part = &event->parts.items[i];
+		bool wanted = needs_general_counter(picker, part);
+
+		for (size_t j = 0; wanted && j < picker->core_parts.n; j++)
+			wanted = !same_counter(picker->core_parts.items[j], part);
+		if (wanted)
+			tally_report_result(&picker->apply->report,
+					    tally_list_push(&picker->core_parts, part));
+	}
+}
+
+/* Whether each core PMU that the parts from `first` on use still has `spare` counters left. */
+static bool fits(const struct picker *picker, size_t first, unsigned spare)
+{
+	bool cycle_counter = picker->cycles && picker->cycles->parts.items[0].fixed_counter;
+
+	for (size_t i = first; i < picker->core_parts.n; i++) {
+		const struct tally_part *part = picker->core_parts.items[i];
+		unsigned used = cycle_counter ? 0 : 1; /* by the watchdog */
+
+		for (size_t j = 0; j < picker->core_parts.n; j++)
+			used += strcmp(picker->core_parts.items[j]->pmu, part->pmu) == 0;
+		if (used + spare > tally_catalog_counters(picker->apply->catalog, part))
+			return false;
+	}
+	return true;
+}
+
+struct candidate {
+	const struct tally_pick *pick;
+	tally_config_events *list;
+	char *leaf;
+	struct tally_event *event; /* NULL if the config has that name already */
+};
+
+static bool find(struct picker *picker, struct candidate *candidate)
+{
+	struct tally_apply *apply = picker->apply;
+	const struct tally_pick *pick = candidate->pick;
+	bool portable = tally_catalog_find_portable(apply->catalog, pick->name);
+
+	candidate->list = portable ? &apply->config->portable : &apply->config->counters;
+	candidate->leaf = tally_report_allocated(&apply->report, tally_metric_leaf(pick->name));
+	if (!candidate->leaf || tally_config_find(candidate->list, candidate->leaf))
+		return candidate->leaf;
+	candidate->event = tally_apply_resolve(apply, pick->event, NULL);
+	count_in(picker, candidate->event);
+	return candidate->event;
+}
+
+static void take(struct picker *picker, struct candidate *candidate)
+{
+	struct tally_apply *apply = picker->apply;
+	struct tally_word typed = { candidate->pick->name, picker->at };
+
+	tally_buf_printf(&picker->picked, "%s%s%s", picker->picked.length > 0 ? ", " : "",
+			 candidate->list == &apply->config->portable ? "tally." : "perfevent.hwcounters.",
+			 candidate->leaf);
+	tally_apply_add(apply, candidate->list, &typed, candidate->leaf, candidate->event, NULL);
+	candidate->event = NULL;
+}
+
+/* Takes all of a suggestion or none of it. */
+static void consider(struct picker *picker, const struct tally_suggestion *suggestion)
+{
+	struct tally_apply *apply = picker->apply;
+	struct candidate *candidates = calloc(suggestion->picks.n, sizeof(*candidates));
+	unsigned spare =
+		apply->config->settings.reserve_counters + (suggestion->essential ? 0 : SPARE_COUNTERS);
+	size_t before = picker->core_parts.n;
+	bool wanted = true;
+
+	if (!tally_report_allocated(&apply->report, candidates))
+		return;
+	for (size_t i = 0; wanted && i < suggestion->picks.n; i++) {
+		candidates[i].pick = &suggestion->picks.items[i];
+		wanted = find(picker, &candidates[i]);
+	}
+	wanted = wanted && fits(picker, before, spare);
+	for (size_t i = 0; i < suggestion->picks.n; i++) {
+		if (wanted && candidates[i].event &&
+		    !tally_config_find(candidates[i].list, candidates[i].leaf))
+			take(picker, &candidates[i]);
+		else if (candidates[i].event)
+			picker->core_parts.n = TALLY_MIN(picker->core_parts.n, before);
+		tally_event_unref(candidates[i].event);
+		free(candidates[i].leaf);
+	}
+	free(candidates);
+}
+
+static void count_in_list(struct picker *picker, const tally_config_events *list)
+{
+	for (size_t i = 0; i < list->n; i++)
+		count_in(picker, list->items[i].event);
+}
+
+void tally_apply_default_set(struct tally_apply *apply, struct tally_position at)
+{
+	struct tally_event *cycles = tally_apply_resolve(apply, "cpu.cycles", NULL);
+	struct picker picker = { .apply = apply, .at = at, .cycles = cycles };
+	const struct tally_suggestion *suggestion;
+	bool has_pmu = tally_machine_has_core_pmu(tally_catalog_machine(apply->catalog));
+
+	count_in_list(&picker, &apply->config->counters);
+	count_in_list(&picker, &apply->config->portable);
+	for (size_t i = 0; (suggestion = tally_catalog_suggestion(apply->catalog, i)); i++)
+		if (!apply->report.out_of_memory)
+			consider(&picker, suggestion);
+	if (!tally_catalog_suggestion(apply->catalog, 0))
+		tally_report(&apply->report, TALLY_WARNING, at,
+			     "the default set is empty, as no recipes were found; reinstall them, or set "
+			     "PMTALLY_DATA_PATH to the directory that holds recipes/");
+	else
+		tally_report(&apply->report, TALLY_NOTE, at, "the default set%s is %s",
+			     has_pmu ? "" : ", as this machine has no hardware PMU,",
+			     picker.picked.length > 0 ? tally_buf_text(&picker.picked)
+						      : "counted already or does not fit");
+	tally_event_unref(cycles);
+	tally_buf_free(&picker.picked);
+	free(picker.core_parts.items);
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* [portable] and [cgroup "PATTERN"], whose events are served below tally. */
+#include "config/apply.h"
+
+#include "base/suggest.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PREFIX "tally."
+
+/* Adds the metrics that match and that this machine has. False if the glob matches no name at all. */
+static bool add_matching(struct tally_apply *apply, const char *glob, struct tally_position at)
+{
+	const struct tally_named *metric;
+	bool matched = false;
+
+	if (strncasecmp(glob, PREFIX, strlen(PREFIX)) == 0)
+		glob += strlen(PREFIX);
+	for (size_t i = 0; (metric = tally_catalog_portable(apply->catalog, i)); i++) {
+		if (fnmatch(glob, metric->name, FNM_CASEFOLD) != 0)
+			continue;
+		matched = true;
+		if (tally_config_find(&apply->config->portable, metric->name))
+			continue;
+
+		struct tally_word typed = { metric->name, at };
+		struct tally_event *event = tally_apply_resolve(apply, metric->name, NULL);
+
+		if (event)
+			tally_apply_add(apply, &apply->config->portable, &typed, metric->name, event, NULL);
+	}
+	return matched;
+}
+
+static void refuse_unknown(struct tally_apply *apply, const struct tally_word *name)
+{
+	struct tally_suggest suggest = { .wrong = name->text };
+	const struct tally_named *metric;
+	struct tally_err err;
+
+	tally_err_set(&err, -ENOENT, "%s is not a portable metric", name->text);
+	for (size_t i = 0; (metric = tally_catalog_portable(apply->catalog, i)); i++) {
+		tally_suggest_offer(&suggest, metric->name);
+		if (suggest.n == 0 && tally_word_is(name, strchr(metric->name, '.') + 1))
+			tally_err_set(&err, -ENOENT, "%s; write %s", err.text, metric->name);
+	}
+	tally_suggest_append(&suggest, &err);
+	tally_report(&apply->report, TALLY_REFUSAL, name->at, "%s%s", err.text,
+		     strchr(err.text, ';') ? "" : "; other events go in a PMU's section or under [dynamic]");
+}
+
+static void add_portable(struct tally_apply *apply, const struct tally_word *name)
+{
+	const struct tally_named *metric = tally_catalog_find_portable(apply->catalog, name->text);
+	struct tally_err why;
+
+	if (metric)
+		tally_apply_add(apply, &apply->config->portable, name, metric->name,
+				tally_apply_resolve(apply, metric->name, &why), &why);
+	else if (!add_matching(apply, tally_word_is(name, "all") ? "*" : name->text, name->at))
+		refuse_unknown(apply, name);
+}
+
+void tally_apply_portable(struct tally_apply *apply)
+{
+	const struct tally_word *default_set = NULL;
+
+	for (size_t i = 0; i < apply->syntax->sections.n; i++) {
+		const struct tally_section *section = &apply->syntax->sections.items[i];
+
+		for (size_t j = 0; section->kind == TALLY_SECTION_PORTABLE && j < section->entries.n; j++) {
+			const struct tally_word *name = &section->entries.items[j].name;
+
+			if (tally_word_is(name, "default"))
+				default_set = name;
+			else if (tally_apply_has_room(apply, name->at))
+				add_portable(apply, name);
+		}
+	}
+	if (default_set)
+		tally_apply_default_set(apply, default_set->at);
+}
+
+static void add_cgroup_event(struct tally_apply *apply, const struct tally_entry *entry,
+			     tally_config_events *list)
+{
+	const struct tally_named *named = tally_preset_find(entry->name.text);
+	struct tally_err why;
+	struct tally_event *event = tally_apply_resolve(apply, entry->name.text, &why);
+
+	if (!named)
+		named = tally_catalog_find_portable(apply->catalog, entry->name.text);
+	for (size_t i = 0; event && i < event->parts.n; i++) {
+		if (event->parts.items[i].system_only) {
+			tally_err_set(&why, -EINVAL,
+				      "the PMU %s cannot tell cgroups apart; count it for the whole machine "
+				      "instead",
+				      event->parts.items[i].pmu);
+			tally_event_unref(event);
+			event = NULL;
+		}
+	}
+	tally_apply_add(apply, list, &entry->name, named ? named->name : entry->leaf, event, &why);
+}
+
+/* Sections with the same pattern are one. NULL if memory ran out. */
+static struct tally_config_cgroup *cgroup_for(struct tally_apply *apply, const struct tally_section *section)
+{
+	struct tally_config *config = apply->config;
+	const char *pattern = section->names.items[0].text;
+
+	for (size_t i = 0; i < config->cgroups.n; i++)
+		if (strcmp(config->cgroups.items[i].pattern, pattern) == 0)
+			return &config->cgroups.items[i];
+
+	struct tally_config_cgroup cgroup = { .pattern = strdup(pattern), .line = section->at.line };
+
+	if (cgroup.pattern && tally_list_push(&config->cgroups, cgroup) == 0)
+		return &config->cgroups.items[config->cgroups.n - 1];
+	free(cgroup.pattern);
+	return tally_report_allocated(&apply->report, NULL);
+}
+
+void tally_apply_cgroups(struct tally_apply *apply)
+{
+	for (size_t i = 0; i < apply->syntax->sections.n; i++) {
+		const struct tally_section *section = &apply->syntax->sections.items[i];
+
+		if (section->kind != TALLY_SECTION_CGROUP)
+			continue;
+		if (section->entries.n == 0)
+			tally_report(&apply->report, TALLY_WARNING, section->at,
+				     "this section counts nothing; list events below it, such as cpu_clock");
+		for (size_t j = 0; j < section->entries.n; j++) {
+			const struct tally_entry *entry = &section->entries.items[j];
+			struct tally_config_cgroup *cgroup = tally_apply_has_room(apply, entry->name.at)
+								     ? cgroup_for(apply, section)
+								     : NULL;
+
+			if (cgroup)
+				add_cgroup_event(apply, entry, &cgroup->events);
+		}
+	}
+}
