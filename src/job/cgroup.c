@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "job/cgroup.h"
+
+#include "job/finder.h"
+#include "kernel/kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PASSWD_FILE "/etc/passwd"
+/* Slurm's v2 paths name no user, so the job's processes are asked: a few times, ever more slowly. */
+#define USER_LOOKS 9
+#define FIRST_USER_LOOK_NS (20 * TALLY_MS)
+
+struct tally_cgroup *tally_cgroup_new(const char *path, uint64_t inode, bool fresh)
+{
+	struct tally_cgroup *cgroup = calloc(1, sizeof(*cgroup));
+
+	if (!cgroup)
+		return NULL;
+	*cgroup = (struct tally_cgroup){
+		.job.name = tally_cgroup_name(path), .path = strdup(path), .inode = inode, .fresh = fresh
+	};
+	if (!cgroup->path || !cgroup->job.name) {
+		tally_job_clear(&cgroup->job);
+		free(cgroup->path);
+		free(cgroup);
+		return NULL;
+	}
+	tally_labels_parse(cgroup->job.name, &cgroup->labels);
+	tally_labels_name_user(&cgroup->labels, PASSWD_FILE);
+	return cgroup;
+}
+
+static void set_descriptors(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting, size_t n)
+{
+	setting->descriptors += n - cgroup->descriptors;
+	cgroup->descriptors = n;
+}
+
+void tally_cgroup_end(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting)
+{
+	if (cgroup->target)
+		tally_target_finish(cgroup->target);
+	for (size_t i = 0; i < cgroup->job.counts.n; i++)
+		tally_job_count_freeze(&cgroup->job.counts.items[i]);
+	tally_target_free(cgroup->target);
+	cgroup->target = NULL;
+	set_descriptors(cgroup, setting, 0);
+	cgroup->job.ended_ns = tally_now_ns(setting->ctx);
+}
+
+void tally_cgroup_free(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting)
+{
+	tally_job_clear(&cgroup->job);
+	tally_target_free(cgroup->target);
+	set_descriptors(cgroup, setting, 0);
+	free(cgroup->path);
+	free(cgroup);
+}
+
+static bool is_listed(const tally_job_events *events, const char *leaf)
+{
+	for (size_t i = 0; i < events->n; i++)
+		if (strcmp(events->items[i].leaf, leaf) == 0)
+			return true;
+	return false;
+}
+
+/* The events of every section that matches. */
+static int list_events(const struct tally_config *config, const char *path, tally_job_events *out)
+{
+	int rc = 0;
+
+	for (size_t s = 0; s < config->cgroups.n; s++) {
+		const struct tally_config_cgroup *section = &config->cgroups.items[s];
+
+		if (tally_cgroup_match(section->pattern, path) != TALLY_MATCH_FULL)
+			continue;
+		for (size_t i = 0; i < section->events.n && rc == 0; i++) {
+			const struct tally_config_event *line = &section->events.items[i];
+
+			if (line->leaf && !is_listed(out, line->leaf))
+				rc = tally_list_push(out, (struct tally_job_event){ line->leaf, line->event,
+										    line->refusal });
+		}
+	}
+	return rc;
+}
+
+/* One for the directory, and one for each part on each CPU. Parts that share a counter take fewer. */
+static size_t descriptors_for(const tally_job_events *events, const struct tally_cpuset *allowed)
+{
+	size_t n = 1;
+
+	for (size_t i = 0; i < events->n; i++) {
+		const struct tally_event *event = events->items[i].event;
+
+		for (size_t part = 0; event && part < event->parts.n; part++) {
+			struct tally_cpuset cpus = event->parts.items[part].cpus;
+
+			tally_cpuset_intersect(&cpus, allowed);
+			n += tally_cpuset_count(&cpus);
+		}
+	}
+	return n;
+}
+
+static int open_target(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting,
+		       struct tally_err *err)
+{
+	int fd = tally_cgroupfs_open(&setting->fs, cgroup->path);
+	struct stat dir;
+
+	if (fd >= 0 && (fstat(fd, &dir) < 0 || dir.st_ino != cgroup->inode)) {
+		close(fd);
+		fd = -ENOENT;
+	}
+	if (fd == -ENOENT)
+		return tally_fail(err, fd, "it was removed before its counters could be opened");
+	if (fd < 0)
+		return tally_fail(err, fd, "cannot open the cgroup: %s", strerror(-fd));
+	return tally_target_new_cgroup(setting->engine, fd, &cgroup->target) < 0 ? tally_no_memory(err) : 0;
+}
+
+/* Adds a count for each event that has none, as one request. With a refusal, nothing is opened. */
+static void add_counts(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting,
+		       const tally_job_events *wanted, const char *refusal)
+{
+	struct tally_policy policy = tally_job_policy(setting->config->settings.yield);
+	struct tally_event **events = calloc(wanted->n + 1, sizeof(*events));
+	struct tally_watch **watches = calloc(wanted->n + 1, sizeof(*watches));
+	struct tally_err err;
+	size_t n = 0;
+
+	if (!events || !watches)
+		refusal = "out of memory";
+	for (size_t i = 0; i < wanted->n && !refusal; i++)
+		if (wanted->items[i].event && !tally_job_find(&cgroup->job, wanted->items[i].leaf))
+			events[n++] = wanted->items[i].event;
+	if (n > 0 && tally_watch_open(cgroup->target, events, n, &policy, watches, &err) < 0)
+		refusal = err.text;
+	n = 0;
+	for (const struct tally_job_event *event = wanted->items; event < wanted->items + wanted->n;
+	     event++) {
+		if (tally_job_find(&cgroup->job, event->leaf))
+			continue;
+
+		struct tally_watch *watch = event->event && !refusal ? watches[n++] : NULL;
+
+		if (tally_job_add(&cgroup->job, event->leaf, watch, event->event ? refusal : event->refusal) <
+		    0)
+			tally_watch_close(watch);
+	}
+	free(events);
+	free(watches);
+}
+
+static int make_room(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting,
+		     const tally_job_events *events, struct tally_err *err)
+{
+	size_t needed = descriptors_for(events, &setting->cpus);
+
+	if (needed > cgroup->descriptors &&
+	    setting->descriptors - cgroup->descriptors + needed > setting->descriptor_limit)
+		return tally_fail(err, -EMFILE,
+				  "it needs %zu file descriptors, and watched cgroups may have %zu in all; "
+				  "raise max_job_descriptors in the config",
+				  needed, setting->descriptor_limit);
+
+	int rc = cgroup->target ? 0 : open_target(cgroup, setting, err);
+
+	if (rc == 0)
+		set_descriptors(cgroup, setting, needed);
+	return rc;
+}
+
+void tally_cgroup_update(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting)
+{
+	tally_job_events events = { 0 };
+	struct tally_err err;
+	int rc = list_events(setting->config, cgroup->path, &events) < 0 ? tally_no_memory(&err) : 0;
+
+	cgroup->stale = false;
+	free(cgroup->job.refusal);
+	cgroup->job.refusal = NULL;
+	if (rc == 0) {
+		tally_job_keep_only(&cgroup->job, &events);
+		rc = make_room(cgroup, setting, &events, &err);
+	}
+	if (cgroup->target) {
+		add_counts(cgroup, setting, &events, rc < 0 ? err.text : NULL);
+	} else {
+		tally_job_note(&cgroup->job.refusal, "%s", err.text);
+		cgroup->fresh = false;
+	}
+	free(events.items);
+}
+
+/* It looks after the counters have opened, so it errs towards "incomplete". */
+static void note_earlier_work(const struct tally_cgroup *cgroup, const struct tally_cgroupfs *fs,
+			      char **missed)
+{
+	uint64_t used_us;
+	bool is_known = tally_cgroupfs_usage(fs, cgroup->path, &used_us) == 0;
+
+	if (is_known && used_us > 0)
+		tally_job_note(missed, "it had used %.3f ms of CPU time when its counters opened",
+			       (double)used_us / 1000);
+	else if (tally_cgroupfs_has_processes(fs, cgroup->path))
+		tally_job_note(missed, "it had processes when its counters opened");
+	else if (!is_known && !cgroup->fresh)
+		tally_job_note(missed, "it may have run before its counters opened");
+}
+
+static void confirm_open(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting)
+{
+	struct tally_job *job = &cgroup->job;
+
+	if (job->since_ns == 0)
+		note_earlier_work(cgroup, &setting->fs, &job->missed);
+	for (size_t i = 0; i < job->counts.n; i++) {
+		if (job->counts.items[i].starting && job->since_ns > 0)
+			note_earlier_work(cgroup, &setting->fs, &job->counts.items[i].missed);
+		job->counts.items[i].starting = false;
+	}
+	if (job->since_ns == 0)
+		job->since_ns = tally_now_ns(setting->ctx);
+	cgroup->fresh = false;
+}
+
+static uint64_t look_for_user(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting)
+{
+	struct tally_labels *labels = &cgroup->labels;
+
+	if (labels->has_uid || !labels->slurm_job[0] || cgroup->user_looks >= USER_LOOKS)
+		return TALLY_NEVER;
+
+	uint64_t now_ns = tally_now_ns(setting->ctx), wait_ns = FIRST_USER_LOOK_NS;
+
+	if (now_ns < cgroup->user_look_at_ns)
+		return cgroup->user_look_at_ns;
+	labels->has_uid = tally_cgroupfs_find_user(&setting->fs, cgroup->path, &labels->uid);
+	tally_labels_name_user(labels, PASSWD_FILE);
+	for (unsigned i = 0; i < cgroup->user_looks; i++)
+		wait_ns *= 3;
+	cgroup->user_looks++;
+	cgroup->user_look_at_ns = now_ns + wait_ns;
+	return labels->has_uid || cgroup->user_looks >= USER_LOOKS ? TALLY_NEVER : cgroup->user_look_at_ns;
+}
+
+uint64_t tally_cgroup_work(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting)
+{
+	if (cgroup->target && tally_job_is_starting(&cgroup->job)) {
+		if (!tally_target_is_open(cgroup->target))
+			return 0;
+		confirm_open(cgroup, setting);
+	}
+	return look_for_user(cgroup, setting);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+/* Counts for every cgroup that the config's [cgroup] sections name. */
+
+#include "job/cgroup.h"
+
+struct tally_cgroups;
+
+/* ctx and engine must outlive it. Release with tally_cgroups_free(). */
+int tally_cgroups_new(struct tally_ctx *ctx, struct tally_engine *engine, const struct tally_cgroupfs *fs,
+		      struct tally_cgroups **out, struct tally_err *err);
+void tally_cgroups_free(struct tally_cgroups *cgroups);
+
+/*
+ * Before anything else, and after each reload or hotplug. config must last until the next call. cpus are the
+ * engine's, and process_limit is the limit on this process's descriptors.
+ */
+void tally_cgroups_configure(struct tally_cgroups *cgroups, const struct tally_config *config,
+			     const struct tally_cpuset *cpus, size_t process_limit);
+
+/* Call tally_cgroups_read() when the descriptor is readable, and then tally_cgroups_work(). */
+int tally_cgroups_fd(const struct tally_cgroups *cgroups);
+void tally_cgroups_read(struct tally_cgroups *cgroups);
+/* Works for about budget_ns, on the engine's opening too. It is next needed at the deadline. */
+void tally_cgroups_work(struct tally_cgroups *cgroups, uint64_t budget_ns);
+uint64_t tally_cgroups_deadline(const struct tally_cgroups *cgroups);
+
+/* Those that exist, then those that have ended. Borrowed until the next work. */
+size_t tally_cgroups_size(const struct tally_cgroups *cgroups);
+const struct tally_cgroup *tally_cgroups_at(const struct tally_cgroups *cgroups, size_t index);
+const struct tally_cgroup *tally_cgroups_find(const struct tally_cgroups *cgroups, int id); /* or NULL */
+
+struct tally_cgroups_stats {
+	uint64_t watched;		   /* now */
+	uint64_t refused, missed, rescans; /* so far */
+	uint64_t descriptors, descriptor_limit;
+};
+
+struct tally_cgroups_stats tally_cgroups_stats(const struct tally_cgroups *cgroups);
