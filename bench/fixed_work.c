@@ -18,11 +18,10 @@ int main(int argc, char **argv)
 {
 	uint64_t last_ns = bench_ns(CLOCK_MONOTONIC), fastest_ns = UINT64_MAX / 2, lost_ns = 0;
 	uint64_t end_ns = last_ns + (uint64_t)(strtod(argc > 1 ? argv[1] : "1", NULL) * 1e9);
-	volatile uint64_t sum = 0;
 
 	while (last_ns < end_ns) {
 		for (unsigned i = 0; i < 50; i++)
-			sum += i;
+			__asm__ volatile("" : : "r"(i));
 
 		uint64_t now_ns = bench_ns(CLOCK_MONOTONIC), took_ns = now_ns - last_ns;
 

@@ -131,11 +131,7 @@ int tally_site_plan_run(struct site_plan *alike, struct tally_target *target)
 	if (!shut_out || tally_spacers_add(target, shut_out) < 0)
 		return rc;
 
-	struct tally_verdict spacer;
-
-	tally_watch_verdict(target->spacers.items[target->spacers.n - 1], TALLY_ALL_PARTS, &spacer);
-	alike->share =
-		TALLY_MIN(spacer.duty, 1.0 / 3); /* the spacers and at least one other group take turns */
+	alike->share = 1.0 / 3; /* at most: the spacers and one or more other groups take turns */
 	tally_plan_reset(plan);
 	plan->leftovers = false;
 	plan->spare = 1;

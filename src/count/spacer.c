@@ -22,6 +22,40 @@ static struct tally_event *spacer_event(const struct tally_part *filler, uint32_
 	return event;
 }
 
+/* Beside the NMI watchdog an exclusive event never runs. That is no reason to refuse this one. */
+static int insist(const struct tally_watch *exclusive)
+{
+	struct counter *counter = exclusive->terms[0].counter;
+	struct placement *placement = tally_placement_new(counter->target->engine, 0, "");
+
+	if (!placement)
+		return -ENOMEM;
+	for (size_t site = 0; site < counter->target->n_sites; site++)
+		if (counter->cells[site].placement && counter->cells[site].placement->code == -EBUSY)
+			tally_cell_place(counter, site, placement);
+	tally_placement_unref(placement);
+	return 0;
+}
+
+static int add_spacer(struct tally_target *target, const struct tally_part *filler, uint32_t flags)
+{
+	struct tally_event *event = spacer_event(filler, flags);
+	struct tally_policy policy = { .all_or_nothing = flags == 0 };
+	struct tally_watch *watch = NULL;
+	int rc = event ? tally_watch_open(tally_engine_system(target->engine), &event, 1, &policy, &watch,
+					  NULL)
+		       : -ENOMEM;
+
+	tally_event_unref(event);
+	if (rc == 0 && flags)
+		rc = insist(watch);
+	if (rc == 0)
+		rc = tally_list_push(&target->spacers, watch);
+	if (rc < 0)
+		tally_watch_close(watch);
+	return rc;
+}
+
 int tally_spacers_add(struct tally_target *target, const struct tally_part *like)
 {
 	for (size_t i = 0; i < target->spacers.n; i++)
@@ -29,19 +63,9 @@ int tally_spacers_add(struct tally_target *target, const struct tally_part *like
 			return 0;
 
 	struct tally_part filler = tally_plan_filler(target->engine->ctx, like);
-	struct tally_event *events[] = { spacer_event(&filler, 0), spacer_event(&filler, TALLY_EXCLUSIVE) };
-	struct tally_policy policy = { .all_or_nothing = true };
-	int rc = events[0] && events[1] ? tally_list_reserve(&target->spacers, target->spacers.n + 2)
-					: -ENOMEM;
+	int rc = add_spacer(target, &filler, 0);
 
-	if (rc == 0)
-		rc = tally_watch_open(tally_engine_system(target->engine), events, 2, &policy,
-				      target->spacers.items + target->spacers.n, NULL);
-	if (rc == 0)
-		target->spacers.n += 2;
-	tally_event_unref(events[0]);
-	tally_event_unref(events[1]);
-	return rc;
+	return rc < 0 ? rc : add_spacer(target, &filler, TALLY_EXCLUSIVE);
 }
 
 void tally_spacers_drop(struct tally_target *target)

@@ -143,8 +143,10 @@ static int program_start(struct tally_bpf_program *program)
 {
 	program->events_fd = new_map(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(int), program->fd_limit, 0);
 	program->exchange_fd = new_map(BPF_MAP_TYPE_ARRAY, sizeof(struct exchange), 1, BPF_F_MMAPABLE);
-	if (program->events_fd < 0 || program->exchange_fd < 0)
-		return TALLY_MIN(program->events_fd, program->exchange_fd);
+	if (program->events_fd < 0)
+		return program->events_fd;
+	if (program->exchange_fd < 0)
+		return program->exchange_fd;
 
 	void *shared = mmap(NULL, sizeof(struct exchange), PROT_READ | PROT_WRITE, MAP_SHARED,
 			    program->exchange_fd, 0);
@@ -189,7 +191,7 @@ int tally_bpf_read(struct tally_bpf *bpf, int cpu, const int *fds, size_t n,
 		highest_fd = TALLY_MAX(highest_fd, fds[i]);
 	if (bpf->error == 0)
 		bpf->error = make_room(bpf, highest_fd);
-	if (bpf->error < 0)
+	if (bpf->error != 0)
 		return -EOPNOTSUPP;
 
 	struct tally_bpf_program *program = bpf->program;

@@ -112,12 +112,12 @@ static bool fits_by_number(const struct tally_plan *plan, const struct lineup *l
  * displaces only flexible events, for a moment. Pinned to the CPU, it would also break other programs' pinned
  * events.
  */
-static struct tally_place trial_place(const struct tally_plan *plan, const struct lineup *lineup)
+static const struct tally_place *trial_place(const struct tally_plan *plan, const struct lineup *lineup)
 {
 	for (size_t i = 0; i < lineup->n; i++)
 		if (lineup->parts[i]->system_only)
-			return plan->place;
-	return plan->kind == TALLY_KIND_CORE ? this_thread : plan->place;
+			return &plan->place;
+	return plan->kind == TALLY_KIND_CORE ? &this_thread : &plan->place;
 }
 
 static bool is_on_pmu(struct tally_plan *plan, int leader_fd)
@@ -141,7 +141,7 @@ static bool is_on_pmu(struct tally_plan *plan, int leader_fd)
 static bool fits_in_kernel(struct tally_plan *plan, const struct lineup *lineup)
 {
 	struct tally_kernel *kernel = plan->ctx->kernel;
-	struct tally_place place = trial_place(plan, lineup);
+	struct tally_place place = *trial_place(plan, lineup);
 	bool competes = plan->kind == TALLY_KIND_CORE || plan->kind == TALLY_KIND_UNCORE, fits = true;
 	int fds[MOST_AT_ONCE], leader_fd = -1;
 	size_t n_open = 0;
@@ -177,7 +177,7 @@ bool tally_trial_fits(struct tally_plan *plan, size_t first, size_t n, unsigned 
 		if (tally_group_is_pinned(group) && !(group->running && plan->verified))
 			room = room && line_up(&lineup, group->parts.items, group->parts.n);
 	}
-	for (size_t i = 0; i < n; i++) {
+	for (size_t i = 0; i < n && i < plan->groups.n; i++) {
 		const struct tally_plan_group *group = &plan->groups.items[(first + i) % plan->groups.n];
 
 		if (!tally_group_is_pinned(group))

@@ -102,7 +102,7 @@ static int open_event(struct tally_kernel *self, const struct tally_encoding *wh
 	}
 	if (rc == 0)
 		rc = join(leader_fd < 0 ? event : find_fd(model, leader_fd), event);
-	if (rc < 0) {
+	if (rc != 0) {
 		free(event->members.items);
 		free(event);
 		return rc;
@@ -118,6 +118,7 @@ static ssize_t read_group(struct tally_kernel *self, int fd, struct tally_group_
 {
 	struct model *model = (struct model *)self;
 	struct model_fd *leader = find_fd(model, fd)->leader;
+	const struct model_reading *scripted = model->script.n ? model->script.items : NULL;
 	size_t needed = sizeof(*out) + leader->members.n * sizeof(out->counts[0]);
 
 	model->stats.reads++;
@@ -131,15 +132,17 @@ static ssize_t read_group(struct tally_kernel *self, int fd, struct tally_group_
 	for (size_t i = 0; i < leader->members.n; i++) {
 		const struct model_fd *member = leader->members.items[i];
 
-		out->counts[i] = model->scripted ? model->script[0]
-						 : (leader->running_ns - member->ran_before_ns) / 1000 *
-							   model_rate(&member->what);
+		out->counts[i] = scripted ? scripted->count
+					  : (leader->running_ns - member->ran_before_ns) / 1000 *
+						    model_rate(&member->what);
 	}
-	if (model->scripted)
-		*out = (struct tally_group_read){ leader->members.n, model->script[1], model->script[2] };
+	if (scripted) {
+		*out = (struct tally_group_read){ leader->members.n, scripted->enabled_ns,
+						  scripted->running_ns };
+		tally_list_remove(&model->script, 0);
+	}
 	if (model->read_fault == MODEL_ZEROED_READ)
 		memset(&out->enabled_ns, 0, needed - sizeof(out->n));
-	model->scripted = false;
 	return (ssize_t)needed;
 }
 

@@ -35,6 +35,10 @@ struct model_setting {
 	int code;
 };
 
+struct model_reading {
+	uint64_t count, enabled_ns, running_ns;
+};
+
 struct model {
 	struct tally_kernel seam;
 	struct tally_ctx ctx;
@@ -46,8 +50,7 @@ struct model {
 	TALLY_LIST(int) free_fds;
 	TALLY_LIST(struct model_setting) failing, registers;
 	int read_fault;
-	bool scripted;
-	uint64_t script[3];
+	TALLY_LIST(struct model_reading) script;
 	struct model_stats stats;
 };
 

@@ -31,6 +31,7 @@ void model_free(struct model *model)
 		free(model->pmus.items[i]);
 	for (int cpu = 0; cpu < model->n_cpus; cpu++)
 		free(model->cpus[cpu].groups.items);
+	free(model->script.items);
 	free(model->registers.items);
 	free(model->failing.items);
 	free(model->free_fds.items);
@@ -131,10 +132,7 @@ void model_fail_reads(struct model *model, int code)
 
 void model_script_read(struct model *model, uint64_t count, uint64_t enabled_ns, uint64_t running_ns)
 {
-	model->scripted = true;
-	model->script[0] = count;
-	model->script[1] = enabled_ns;
-	model->script[2] = running_ns;
+	model_must(tally_list_push(&model->script, (struct model_reading){ count, enabled_ns, running_ns }));
 }
 
 void model_set_register(struct model *model, const struct tally_encoding *what, uint64_t value)

@@ -49,7 +49,7 @@ void model_fail_reads(struct model *model,
 		      int code); /* -errno, MODEL_EMPTY_READ, MODEL_ZEROED_READ, or 0 to mend */
 #define MODEL_EMPTY_READ 1
 #define MODEL_ZEROED_READ 2
-/* The next read of any group gives exactly this. */
+/* The next read of any group gives exactly this. Several are given out in turn. */
 void model_script_read(struct model *model, uint64_t count, uint64_t enabled_ns, uint64_t running_ns);
 /* A powercap file or MSR field, on every CPU. It cannot be opened until it is set. */
 void model_set_register(struct model *model, const struct tally_encoding *what, uint64_t value);

@@ -407,6 +407,46 @@ static void threads_get_turns_on_a_full_pmu_unless_they_yield(void **state)
 	modelled_free(&rig);
 }
 
+static void threads_get_turns_on_a_full_pmu_beside_the_watchdog(void **state)
+{
+	struct modelled rig = modelled_new(1, 4);
+	struct tally_watch *configured[3], *own[2];
+
+	model_rival(rig.model, 0, 1);
+	assert_int_equal(modelled_open_core(&rig, 0, 3, share, configured), 0);
+	assert_int_equal(tally_target_new_threads(rig.engine, (pid_t[]){ 100 }, 1, false, &rig.target), 0);
+	assert_int_equal(modelled_open_core(&rig, 10, 2, share, own), 0);
+	modelled_run(&rig, 3 * TALLY_SECOND);
+	assert_near(modelled_total(&rig, own[1]), 12 * 3000000, 0.01);
+	assert_near(modelled_total(&rig, configured[0]), 3000000, 0.01);
+	assert_near(tally_watch_total_duty(own[1]), 2.0 / 3, 0.02);
+	modelled_free(&rig);
+}
+
+static void a_thread_on_a_hybrid_cpu_is_not_scaled_for_time_on_the_other_cores(void **state)
+{
+	struct modelled rig = modelled_new(1, 4);
+
+	model_add_pmu(rig.model, (struct model_pmu){ .type = 8, .counters = 4 });
+
+	struct tally_event *both =
+		modelled_formula("both", modelled_core(&rig, 0), 1, model_event(rig.model, "atom", 8, 0));
+
+	both->parts.items[0].hybrid = both->parts.items[1].hybrid = true;
+	assert_int_equal(tally_target_new_threads(rig.engine, (pid_t[]){ 100 }, 1, false, &rig.target), 0);
+
+	struct tally_watch *watch = modelled_watch(&rig, both);
+	struct tally_sample total;
+
+	model_script_read(rig.model, 1000, 2 * TALLY_SECOND, TALLY_SECOND);
+	model_script_read(rig.model, 500, 2 * TALLY_SECOND, TALLY_SECOND);
+	tally_target_finish(rig.target);
+	assert_int_equal(tally_watch_total(watch, &total), 0);
+	assert_int_equal(total.count, 1500);
+	assert_int_equal(modelled_status(&rig, watch).state, TALLY_EXACT);
+	modelled_free(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -430,6 +470,8 @@ int main(void)
 		cmocka_unit_test(a_rebound_watch_carries_on),
 		cmocka_unit_test(threads_keep_to_the_counters_that_the_system_leaves),
 		cmocka_unit_test(threads_get_turns_on_a_full_pmu_unless_they_yield),
+		cmocka_unit_test(threads_get_turns_on_a_full_pmu_beside_the_watchdog),
+		cmocka_unit_test(a_thread_on_a_hybrid_cpu_is_not_scaled_for_time_on_the_other_cores),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
