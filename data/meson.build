@@ -1,0 +1,34 @@
+# PCP's tools look only in PCP's own folders, whatever our prefix is.
+pcp_dirs = {
+  'PCP_RUN_DIR': '/run/pcp',
+  'PCP_VAR_DIR': '/var/lib/pcp',
+  'PCP_PMDAS_DIR': '/var/lib/pcp/pmdas',
+  'PCP_SYSCONF_DIR': '/etc/pcp',
+  'PCP_SYSTEMDUNIT_DIR': '/usr/lib/systemd/system',
+}
+if fs.exists('/etc/pcp.conf')
+  foreach line : fs.read('/etc/pcp.conf').split('\n')
+    setting = line.split('=')
+    if setting.length() == 2 and setting[0] in pcp_dirs and setting[1] != ''
+      pcp_dirs += {setting[0]: setting[1]}
+    endif
+  endforeach
+endif
+pcp_config_dir = pcp_dirs['PCP_VAR_DIR'] / 'config'
+
+foreach place : [
+  ['recipes', data_dir / 'recipes'],
+  ['grafana', data_dir / 'grafana'],
+  ['derived', data_dir / 'derived'], # for sandboxes
+  ['derived', pcp_config_dir / 'derived'],
+  ['pmlogconf', pcp_config_dir / 'pmlogconf' / 'tally'],
+  ['pmie', pcp_config_dir / 'pmieconf' / 'tally'],
+  ['pmrep', pcp_dirs['PCP_SYSCONF_DIR'] / 'pmrep'],
+]
+  if fs.is_dir(place[0])
+    install_subdir(place[0], install_dir: place[1], strip_directory: true)
+  endif
+endforeach
+if fs.exists('perfevent.conf')
+  install_data('perfevent.conf', install_dir: data_dir)
+endif

@@ -1,0 +1,71 @@
+pmtally-rewrite(1)
+
+# NAME
+
+pmtally-rewrite - convert archives between pmdaperfevent and pmdatally
+
+# SYNOPSIS
+
+*pmtally-rewrite* [*-h* _host_ | *--like* _layout_] _archive_|_directory_...
+
+*pmtally-rewrite* [*-h* _host_ | *--like* _layout_] *--rules* _archive_|_layout_
+
+*pmtally-rewrite* [*-h* _host_] *--layout*
+
+# DESCRIPTION
+
+*pmdaperfevent*(1) numbers its metrics, instance domains and instances by their
+position in its config. *pmdatally*(1) derives them from names and CPU numbers.
+Archives from the two do not merge, or open together, until they agree.
+
+*pmtally-rewrite* gives the *perfevent* metrics of each archive, in place, the
+identifiers that a running agent of either kind uses. Each archive gets rules
+of its own, so the config that it was written under does not matter. Values,
+other metrics, compression and ownership stay as they are.
+
+A metric that never had a value in the archive is dropped from it, if its
+identifiers differ. A renumbered instance loses its labels. Metrics that the
+agent does not serve are left alone. An archive that pmlogger is still writing
+is refused.
+
+# OPTIONS
+
+*-h*, *--host* _host_
+	Match the agent on _host_, in place of this machine's.
+
+*--like* _layout_
+	Match a layout saved with *--layout*, or another archive.
+
+*--layout*
+	Print the agent's identifiers. The first line names the format's version.
+
+*--rules*
+	Print *pmlogrewrite*(1) rules, and change nothing. Such rules fit only
+	archives of the same config and CPUs. Instances that trade numbers get a
+	comment in place of rules, because *pmlogrewrite* would mix up their values.
+
+*--help*, *-V*, *--version*
+	Show the help or the version.
+
+# EXIT STATUS
+
+0 if every archive matches now, 1 if not, 2 on a usage error.
+
+# EXAMPLES
+
+On a central logger, after node17 has changed agents:
+
+```
+pmtally-rewrite -h node17 /var/log/pcp/pmlogger/node17
+```
+
+Merge two archives, with no agent running:
+
+```
+pmtally-rewrite --like after before
+pmlogextract before after merged
+```
+
+# SEE ALSO
+
+*pmtally*(1), *pmlogrewrite*(1), *pmlogextract*(1), *pmlogger_daily*(1)

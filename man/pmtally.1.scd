@@ -1,0 +1,109 @@
+pmtally(1)
+
+# NAME
+
+pmtally - hardware performance counters for Performance Co-Pilot
+
+# SYNOPSIS
+
+*pmtally* _command_ [_option_...]
+
+*pmtally* *--help* | *--version*
+
+# DESCRIPTION
+
+*pmtally* counts hardware and software events for a program or a machine, and
+works with *pmdatally*(1), the agent that serves the same counters to PCP as
+*perfevent.\**, *papi.\** and *tally.\**.
+
+A value is right or absent. When it is absent, *pmtally status* gives the
+reason and *pmtally doctor* the fix.
+
+Each command has its own *--help* and manual page.
+
+# COMMANDS
+
+These need no pmcd:
+
+*pmtally-stat*(1)
+	Count events for a command, a process, a cgroup or the machine.
+
+*pmtally-list*(1)
+	Search this machine's events.
+
+*pmtally-check*(1)
+	Show how events or a config would be counted.
+
+*pmtally-snapshot*(1)
+	Describe this machine, for planning on another.
+
+*pmtally-doctor*(1)
+	Find what keeps counters from working, and the fix.
+
+*pmtally-sandbox*(1)
+	Run a command or a shell against a private pmcd and agent.
+
+These work with a running agent:
+
+*pmtally-top*(1)
+	Watch a node's counters, live or from an archive.
+
+*pmtally-status*(1)
+	Show what the agent counts, for whom, and why not.
+
+*pmtally-release*(1)
+	Borrow the hardware counters from the agent.
+
+*pmtally-reload*(1)
+	Make the agent read its config again.
+
+A separate program, *pmtally-rewrite*(1), converts archives between this agent
+and *pmdaperfevent*(1).
+
+# INSTALLING THE AGENT
+
+The packages do this themselves. After *meson install*, run as root:
+
+```
+/var/lib/pcp/pmdas/tally/Install
+```
+
+It takes over from *pmdaperfevent*(1), with that agent's config, and keeps
+pmlogger's archives mergeable. *Remove*, beside it, puts things back. With *-Q*
+neither counts the metrics afterwards.
+
+# EXIT STATUS
+
+0 on success, 1 on failure, 2 on a usage error. A command that runs a program
+exits with that program's status, with 126 if it cannot be run, or with 127 if
+it is not found.
+
+# FILES
+
+_/etc/pmtally/perfevent.conf_, _$PCP_PMDAS_DIR/perfevent/perfevent.conf_
+	The config. The metric *tally.config.file* names the one in use.
+
+_/usr/share/pmtally_
+	Recipes, a sample config and a Grafana dashboard.
+
+_$PCP_VAR_DIR/pmtally_
+	The agent's state.
+
+# EXAMPLES
+
+Count a program:
+
+```
+pmtally stat -- ./solver
+```
+
+Try the agent without installing it:
+
+```
+sudo pmtally sandbox -- pminfo -f perfevent
+```
+
+# SEE ALSO
+
+*pmdatally*(1), *pmtally-perfevent.conf*(5), *PCPIntro*(1), *pmcd*(1),
+*perf_event_open*(2)
