@@ -26,11 +26,14 @@ static bool fits(const char *glob, const char *name)
 
 static bool is_met(const struct loader *loader, const struct tally_match *match)
 {
+	char id[TALLY_CPU_ID_SIZE + 1];
 	const char *name;
 
 	switch (match->kind) {
 	case TALLY_MATCH_CPU:
-		return fits(match->glob, tally_machine_cpu_id(loader->machine));
+		snprintf(id, sizeof(id), "%s-",
+			 tally_machine_cpu_id(loader->machine)); /* it may have no stepping */
+		return fits(match->glob, id) || fits(match->glob, tally_machine_cpu_id(loader->machine));
 	case TALLY_MATCH_LIBPFM4:
 		for (size_t i = 0; (name = tally_natives_pfm_pmu(loader->natives, i)); i++)
 			if (fits(match->glob, name))
@@ -45,12 +48,26 @@ static bool is_met(const struct loader *loader, const struct tally_match *match)
 	return true;
 }
 
+/* libpfm4 takes some new CPUs for older ones, so the CPU's own identity decides where both sides give it. */
+static bool is_for_this_machine(const struct loader *loader, const struct tally_recipe *recipe)
+{
+	bool by_cpu = false;
+
+	for (size_t i = 0; *tally_machine_cpu_id(loader->machine) && i < recipe->matches.n; i++)
+		by_cpu |= recipe->matches.items[i].kind == TALLY_MATCH_CPU;
+	for (size_t i = 0; i < recipe->matches.n; i++) {
+		const struct tally_match *match = &recipe->matches.items[i];
+
+		if (!(by_cpu && match->kind == TALLY_MATCH_LIBPFM4) && is_met(loader, match))
+			return true;
+	}
+	return false;
+}
+
 static int keep(struct loader *loader, struct tally_recipe *recipe)
 {
-	bool matches = false;
+	bool matches = is_for_this_machine(loader, recipe);
 
-	for (size_t i = 0; i < recipe->matches.n; i++)
-		matches = matches || is_met(loader, &recipe->matches.items[i]);
 	if (!matches)
 		recipe->matches.n = 0;
 

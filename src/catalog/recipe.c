@@ -201,6 +201,13 @@ static int parse_term(struct parser *parser, char *word, double sign, struct tal
 
 static int parse_sum(struct parser *parser, struct tally_definition *definition)
 {
+	char *note = strcasestr(parser->rest, "note:");
+
+	if (note && (note == parser->rest || strchr(BLANKS, note[-1]))) {
+		definition->note = tally_trim(note + strlen("note:"));
+		*note = '\0';
+	}
+
 	char *word = next_word(parser);
 
 	if (is(word, "none:")) {

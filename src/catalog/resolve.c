@@ -219,11 +219,13 @@ static int resolve_preset(const struct request *request, const char *typed, stru
 	const struct tally_recipe *recipe = tally_cookbook_find(&catalog->cookbook, name);
 	int rc = by_papi ? build(request, by_papi, typed, out) : explain_undefined(request, true);
 
-	if (rc == 0 || rc == -ENOMEM)
+	if (by_papi && by_papi->refusal)
 		return rc;
-	if (recipe)
-		return build_from_recipe(request, recipe, typed, out);
-	return generic ? build_from_generic(request, generic, typed, out) : rc;
+	if (rc < 0 && rc != -ENOMEM && recipe)
+		rc = build_from_recipe(request, recipe, typed, out);
+	if (rc < 0 && rc != -ENOMEM && generic)
+		rc = build_from_generic(request, generic, typed, out);
+	return rc;
 }
 
 static int resolve_named(const struct request *request, const char *typed, struct tally_event **out)
