@@ -21,7 +21,12 @@ from rig.machine import Machine, Process
 
 ACCOUNTS = {
     user.name: user
-    for user in (users.User("root", 0, 0), users.User("pcp", 999, 999), users.User("nobody", 65534, 65534), *users.USERS)
+    for user in (
+        users.User("root", 0, 0),
+        users.User("pcp", 999, 999),
+        users.User("nobody", 65534, 65534),
+        *users.USERS,
+    )
 }
 MESSAGE = re.compile(rb"@([poezx]) (\d+) ([0-9a-f]*)\n")
 BOOT_PATIENCE = 150.0

@@ -12,7 +12,9 @@ from pathlib import Path
 from rig import users
 from rig.machine import SOURCE
 
-CACHE = Path(os.environ.get("PMTALLY_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pmtally"))
+CACHE = Path(
+    os.environ.get("PMTALLY_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pmtally")
+)
 PACKAGES = CACHE / "guest"
 BUILD = SOURCE / "build-arm64"
 LIBRARY_DIRECTORIES = ("usr/lib/aarch64-linux-gnu", "usr/lib")
@@ -120,7 +122,11 @@ def make_initramfs(path: Path) -> Path:
     for pattern in WANTED:
         for source in list(PACKAGES.glob(pattern)) or [PACKAGES / pattern]:
             image.add_file(str(source.relative_to(PACKAGES)), source)
-    for name in ("pmtally", "pmdatally", *(f"tests/workloads/{name}" for name in ("workload", "client", "guest-server"))):
+    for name in (
+        "pmtally",
+        "pmdatally",
+        *(f"tests/workloads/{name}" for name in ("workload", "client", "guest-server")),
+    ):
         image.add_file(f"opt/pmtally/{os.path.basename(name)}", BUILD / name)
     for source in SOURCE.glob("data/**/*"):
         if source.is_file():
