@@ -121,9 +121,6 @@ size_t tally_engine_cpu_limit(const struct tally_engine *engine);
 size_t tally_watch_samples(struct tally_watch *watch, struct tally_sample *out);
 /* The same for time running / time enabled since the counters opened, in `value`. */
 size_t tally_watch_duties(const struct tally_watch *watch, struct tally_sample *out);
-/* Time running / time enabled since the counters opened, over all CPUs or threads. The lowest part's; NAN if
- * none. */
-double tally_watch_total_duty(const struct tally_watch *watch);
 /* The sum, with what CPUs counted before they left. -ENODATA unless all that should count does. */
 int tally_watch_total(struct tally_watch *watch, struct tally_sample *out);
 /* The same over some CPUs, such as a package's. Also -ENODATA if the event counts on none of them. */

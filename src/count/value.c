@@ -260,21 +260,6 @@ size_t tally_watch_duties(const struct tally_watch *watch, struct tally_sample *
 	return n;
 }
 
-double tally_watch_total_duty(const struct tally_watch *watch)
-{
-	double lowest = tally_hybrid_coverage(watch);
-
-	if (!isnan(lowest))
-		return lowest;
-	for (size_t t = 0; t < watch_n_terms(watch); t++) {
-		struct times times = term_times(&watch->terms[t]);
-
-		if (times.enabled_ns > 0)
-			lowest = fmin(lowest, fmin((double)times.running_ns / (double)times.enabled_ns, 1));
-	}
-	return lowest;
-}
-
 static struct tally_sample add_up(struct tally_watch *watch, const struct tally_cpuset *cpus)
 {
 	union amount sum = { 0 };

@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BREAKPOINT_SLOTS 4
-#define USUAL_COUNTERS 4
+#define USUAL_COUNTERS 4 /* of a PMU that does not say, and for breakpoints */
 #define MOST_AT_ONCE 256 /* far more counters than any PMU has */
 
 static const struct tally_place this_thread = { .cpu = -1, .thread = 0, .cgroup_fd = -1 };
@@ -90,8 +89,7 @@ static bool line_up(struct lineup *lineup, const struct tally_part *const *parts
 /* With no kernel to ask, all that is known is how many counters there are. */
 static bool fits_by_number(const struct tally_plan *plan, const struct lineup *lineup, unsigned fillers)
 {
-	unsigned counters = plan->kind == TALLY_KIND_BREAKPOINT ? BREAKPOINT_SLOTS : USUAL_COUNTERS,
-		 used = fillers;
+	unsigned counters = USUAL_COUNTERS, used = fillers;
 
 	for (size_t i = 0; i < lineup->n; i++) {
 		const struct tally_part *part = lineup->parts[i];

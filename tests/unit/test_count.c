@@ -419,7 +419,7 @@ static void threads_get_turns_on_a_full_pmu_beside_the_watchdog(void **state)
 	modelled_run(&rig, 3 * TALLY_SECOND);
 	assert_near(modelled_total(&rig, own[1]), 12 * 3000000, 0.01);
 	assert_near(modelled_total(&rig, configured[0]), 3000000, 0.01);
-	assert_near(tally_watch_total_duty(own[1]), 2.0 / 3, 0.02);
+	assert_near(modelled_status(&rig, own[1]).duty, 2.0 / 3, 0.02);
 	modelled_free(&rig);
 }
 
