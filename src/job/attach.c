@@ -173,7 +173,7 @@ bool tally_attach_work(struct tally_attach *attach)
 
 uint64_t tally_attach_deadline(const struct tally_attach *attach)
 {
-	return attach->done || !tally_target_is_open(attach->target) ? TALLY_NEVER : attach->check_at_ns;
+	return attach->done ? TALLY_NEVER : attach->check_at_ns;
 }
 
 bool tally_attach_wait(struct tally_attach *attach, uint64_t timeout_ns)

@@ -15,6 +15,11 @@ struct tally_policy tally_job_policy(enum tally_yield yield)
 	};
 }
 
+void tally_job_count_refuse(struct tally_job_count *count, const char *refusal)
+{
+	count->status = (struct tally_status){ .state = TALLY_REFUSED, .reason = refusal ? strdup(refusal) : NULL, .duty = NAN };
+}
+
 int tally_job_add(struct tally_job *job, const char *leaf, struct tally_watch *watch, const char *refusal)
 {
 	struct tally_job_count count = { .leaf = strdup(leaf), .watch = watch, .starting = watch != NULL };
@@ -24,9 +29,7 @@ int tally_job_add(struct tally_job *job, const char *leaf, struct tally_watch *w
 		return -ENOMEM;
 	}
 	if (!watch)
-		count.status = (struct tally_status){ .state = TALLY_REFUSED,
-						      .reason = refusal ? strdup(refusal) : NULL,
-						      .duty = NAN };
+		tally_job_count_refuse(&count, refusal);
 	job->counts.items[job->counts.n++] = count;
 	return 0;
 }
@@ -79,11 +82,13 @@ void tally_job_count_freeze(struct tally_job_count *count)
 {
 	if (!count->watch)
 		return;
-	if (count->starting)
-		tally_job_note(&count->missed, "it ended before its counters were open");
 	count->has_value = count_value(count, &count->value) == 0;
-	tally_watch_status(count->watch, &count->status);
-	count->status.reason = strdup(count->status.reason);
+	if (count->starting) {
+		tally_job_count_refuse(count, "the job ended before its counters were open");
+	} else {
+		tally_watch_status(count->watch, &count->status);
+		count->status.reason = strdup(count->status.reason);
+	}
 	tally_watch_close(count->watch);
 	count->watch = NULL;
 	count->starting = false;

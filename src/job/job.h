@@ -13,6 +13,7 @@
 struct tally_job_count {
 	char *leaf;		   /* its part of the metric name */
 	struct tally_watch *watch; /* NULL if it could not be planned, and once the job has ended */
+	struct tally_target *target; /* of the watch, where a job has several; borrowed */
 	bool starting;		   /* the watch does not cover the job yet */
 	char *missed;		   /* what it does not cover; NULL if nothing */
 
@@ -46,6 +47,8 @@ struct tally_policy tally_job_policy(enum tally_yield yield);
 
 /* Adds a count that is starting. With a refusal in place of a watch, it only says why it has no value. */
 int tally_job_add(struct tally_job *job, const char *leaf, struct tally_watch *watch, const char *refusal);
+/* For a count that has no watch. */
+void tally_job_count_refuse(struct tally_job_count *count, const char *refusal);
 /* Closes its watch too. */
 void tally_job_remove(struct tally_job *job, size_t index);
 /* Removes the counts that are not among the events, and carries the others over to the events as they are. */

@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* tally.cgroup.*, tally.job.* and tally.jobs.* */
+
+#include "job/cgroups.h"
+#include "agent/jobs/view.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+
+typedef TALLY_LIST(const struct agent_metric *) metric_list;
+
+struct cgroup_tree {
+	struct job_view view;
+	struct tally_cgroups *cgroups; /* NULL until a config names some */
+	metric_list counts;
+	bool hidden;
+	struct tally_err failure; /* why none can be watched */
+};
+
+static size_t count_cgroups(void *data)
+{
+	const struct cgroup_tree *tree = data;
+
+	return tree->cgroups ? tally_cgroups_size(tree->cgroups) : 0;
+}
+
+static const struct tally_job *cgroup_at(void *data, size_t index, const struct agent_client *client)
+{
+	const struct cgroup_tree *tree = data;
+
+	return tree->hidden && !client->may_read ? NULL : &tally_cgroups_at(tree->cgroups, index)->job;
+}
+
+static void label_if_known(struct tally_buf *out, const char *name, const char *text)
+{
+	if (text[0])
+		agent_label_text(out, name, text);
+}
+
+static void label(void *data, int instance, struct tally_buf *out)
+{
+	const struct cgroup_tree *tree = ((const struct job_view *)data)->data;
+	const struct tally_cgroup *cgroup = tally_cgroups_find(tree->cgroups, instance);
+	const struct tally_labels *labels = &cgroup->labels;
+
+	agent_label_text(out, "cgroup", cgroup->job.name);
+	label_if_known(out, "slurm_job", labels->slurm_job);
+	label_if_known(out, "slurm_step", labels->slurm_step);
+	label_if_known(out, "unit", labels->unit);
+	label_if_known(out, "container_id", labels->container_id);
+	label_if_known(out, "user", labels->user);
+	if (labels->has_uid)
+		agent_label_number(out, "uid", labels->uid);
+}
+
+static int fetch_total(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	const struct cgroup_tree *tree = metric->data;
+	struct tally_cgroups_stats stats = { 0 };
+	uint64_t value;
+
+	if (tree->cgroups)
+		stats = tally_cgroups_stats(tree->cgroups);
+	else if (metric->index == offsetof(struct tally_cgroups_stats, descriptor_limit))
+		return 0;
+	memcpy(&value, (const char *)&stats + metric->index, sizeof(value));
+	agent_put_integer(fetch, (int)PM_IN_NULL, value);
+	return 0;
+}
+
+#define TOTAL(member, kind, text)                                                                            \
+	{                                                                                                    \
+		.name = "tally.jobs." #member, .semantics = (kind), .help = (text),                          \
+		.index = offsetof(struct tally_cgroups_stats, member)                                        \
+	}
+
+static const struct agent_metric totals[] = {
+	TOTAL(watched, PM_SEM_INSTANT, "Cgroups that are being counted"),
+	TOTAL(refused, PM_SEM_COUNTER, "Cgroups that could not be counted when they appeared"),
+	TOTAL(missed, PM_SEM_COUNTER, "Cgroups that were removed before the agent could open them"),
+	TOTAL(rescans, PM_SEM_COUNTER, "Rescans of the cgroups after inotify's queue overflowed"),
+	TOTAL(descriptors, PM_SEM_INSTANT, "File descriptors set aside for watched cgroups"),
+	TOTAL(descriptor_limit, PM_SEM_INSTANT, "The most file descriptors that watched cgroups may have"),
+};
+
+static int add_fixed_metrics(struct cgroup_tree *tree, struct tally_err *err)
+{
+	static const struct agent_metric_ops ops = { .fetch = fetch_total };
+	int rc = job_view_add_facts(&tree->view, "tally.job", tree->hidden, err);
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(totals) && rc == 0; i++) {
+		struct agent_metric metric = totals[i];
+
+		metric.type = PM_TYPE_U64;
+		metric.units = agent_units("count");
+		metric.ops = &ops;
+		metric.data = tree;
+		rc = agent_metric_add(tree->view.agent, &metric, NULL, err);
+	}
+	return rc;
+}
+
+static void stop(void *state)
+{
+	struct cgroup_tree *tree = state;
+
+	if (tree->cgroups)
+		agent_remove_fd(tree->view.agent, tally_cgroups_fd(tree->cgroups));
+	tally_cgroups_free(tree->cgroups);
+	tally_buf_free(&tree->view.text);
+	free(tree->counts.items);
+	free(tree);
+}
+
+static int start(struct agent *agent, void **state, struct tally_err *err)
+{
+	static const struct agent_indom_ops ops = {
+		.list = job_view_list,
+		.label = label,
+		.help = "The cgroups that the config names, by their path below the cgroup mount",
+	};
+	struct cgroup_tree *tree = calloc(1, sizeof(*tree));
+
+	if (!tree)
+		return tally_no_memory(err);
+	tree->view = (struct job_view){ .agent = agent, .data = tree, .size = count_cgroups, .at = cgroup_at };
+
+	int rc = agent_indom_add(agent, "tally.cgroup", &ops, &tree->view, &tree->view.indom, err);
+
+	if (rc == 0)
+		rc = add_fixed_metrics(tree, err);
+	if (rc < 0)
+		stop(tree);
+	else
+		*state = tree;
+	return rc;
+}
+
+static void work(void *state)
+{
+	const struct cgroup_tree *tree = state;
+
+	if (tree->cgroups)
+		tally_cgroups_work(tree->cgroups, AGENT_SLICE_NS);
+}
+
+static void on_change(void *state)
+{
+	const struct cgroup_tree *tree = state;
+
+	tally_cgroups_read(tree->cgroups);
+	work(state);
+}
+
+static int begin_watching(struct cgroup_tree *tree, struct tally_err *err)
+{
+	struct agent *agent = tree->view.agent;
+	struct tally_cgroupfs fs;
+	int rc = tally_cgroupfs_find(TALLY_MOUNTS_FILE, &fs, err);
+
+	if (rc == 0)
+		rc = tally_cgroups_new(agent_ctx(agent), agent_engine(agent), &fs, &tree->cgroups, err);
+	if (rc < 0)
+		return rc;
+	rc = agent_add_fd(agent, tally_cgroups_fd(tree->cgroups), on_change, tree);
+	if (rc < 0) {
+		tally_cgroups_free(tree->cgroups);
+		tree->cgroups = NULL;
+		return tally_fail(err, rc, "cannot wait for inotify: %s", strerror(-rc));
+	}
+	tally_log(agent_ctx(agent), TALLY_LOG_INFO, "watching v%d cgroups below %s", fs.version, fs.mount);
+	return 0;
+}
+
+static const struct agent_metric *add_count(struct cgroup_tree *tree, const struct tally_config_event *line)
+{
+	const struct tally_named *named = tally_preset_find(line->leaf);
+
+	if (!named)
+		named = tally_catalog_find_portable(agent_catalog(tree->view.agent), line->leaf);
+	return job_view_add_count(
+		&tree->view, "tally.cgroup", line->leaf,
+		(struct agent_metric){
+			.type = PM_TYPE_U64,
+			.units = agent_units(named ? named->unit : "count"),
+			.help = named ? named->description : line->typed,
+			.long_help = "Counted for each cgroup that the config names, with the cgroups below it.\n"
+				     "tally.job.complete says whether a value covers all of its job,\n"
+				     "and tally.job.reason why not, or why there is no value.",
+			.restricted = tree->hidden,
+		});
+}
+
+static void serve_counts(struct cgroup_tree *tree, const struct tally_config *config)
+{
+	metric_list old = tree->counts;
+
+	tree->counts = (metric_list){ 0 };
+	for (size_t s = 0; s < config->cgroups.n; s++) {
+		const tally_config_events *lines = &config->cgroups.items[s].events;
+
+		for (size_t i = 0; i < lines->n; i++) {
+			const struct agent_metric *metric = add_count(tree, &lines->items[i]);
+
+			tally_list_drop(&old, metric);
+			tally_list_drop(&tree->counts, metric);
+			if (metric)
+				tally_list_push(&tree->counts, metric);
+		}
+	}
+	for (size_t i = 0; i < old.n; i++)
+		agent_metric_retire(tree->view.agent, old.items[i]);
+	free(old.items);
+}
+
+static void configure(void *state)
+{
+	struct cgroup_tree *tree = state;
+	struct agent *agent = tree->view.agent;
+	const struct tally_config *config = agent_config(agent);
+
+	tree->hidden = config->access.hide_cgroups;
+	add_fixed_metrics(tree, NULL);
+	serve_counts(tree, config);
+	if (!tree->cgroups && config->cgroups.n > 0 && begin_watching(tree, &tree->failure) < 0)
+		tally_log(agent_ctx(agent), TALLY_LOG_WARNING, "no cgroup is counted: %s", tree->failure.text);
+	if (tree->cgroups)
+		tally_cgroups_configure(tree->cgroups, config, agent_cpus(agent), agent_descriptor_limit(agent));
+	work(tree);
+}
+
+static uint64_t deadline(void *state)
+{
+	const struct cgroup_tree *tree = state;
+
+	return tree->cgroups ? tally_cgroups_deadline(tree->cgroups) : TALLY_NEVER;
+}
+
+static void explain(void *state, struct agent_fetch *fetch)
+{
+	struct cgroup_tree *tree = state;
+
+	for (size_t i = 0; i < tree->counts.n && (!tree->hidden || fetch->client->may_read); i++)
+		job_view_explain(&tree->view, tree->counts.items[i], fetch, tree->cgroups ? "idle" : "refused",
+				 tree->cgroups ? "no cgroup that matches is being counted" : tree->failure.text);
+}
+
+const struct agent_tree agent_cgroup_tree = {
+	.start = start,
+	.stop = stop,
+	.configure = configure,
+	.work = work,
+	.deadline = deadline,
+	.explain = explain,
+};

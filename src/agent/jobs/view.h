@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+/* The metrics that cgroups and processes have alike: counts, and the facts that qualify them. */
+
+#include "agent/metric.h"
+#include "job/job.h"
+
+struct job_view {
+	struct agent *agent;
+	struct agent_indom *indom;
+	void *data;
+	size_t (*size)(void *data);
+	/* NULL if this client does not see it. */
+	const struct tally_job *(*at)(void *data, size_t index, const struct agent_client *client);
+	void (*refresh)(void *data); /* before a fetch or a listing; may be NULL */
+
+	uint64_t refreshed_for; /* a fetch's serial, plus 1 */
+	struct tally_buf text;
+};
+
+/* An agent_indom_ops.list, with the view as its data. */
+void job_view_list(void *view, const struct agent_client *client, struct agent_instances *out);
+
+/* Adds BRANCH.state, .reason, .complete, .dutycycle, .since and .ended. */
+int job_view_add_facts(struct job_view *view, const char *branch, bool restricted, struct tally_err *err);
+/* Adds BRANCH.LEAF for the counts with that leaf. The caller fills in the type, the units, help and flags. */
+const struct agent_metric *job_view_add_count(struct job_view *view, const char *branch, const char *leaf,
+					      struct agent_metric metric);
+/* Gives tally.event.* the worst of a count's running jobs, or the state and reason given here if it has none. */
+void job_view_explain(struct job_view *view, const struct agent_metric *count, struct agent_fetch *fetch,
+		      const char *state, const char *reason);
