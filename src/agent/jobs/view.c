@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/jobs/view.h"
 
+#include "kernel/kernel.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #define MAX_NAME (TALLY_MAX_EVENT_NAME + 32)
 
@@ -92,11 +95,14 @@ static bool is_worse(const struct tally_status *a, const struct tally_status *b)
 void job_view_explain(struct job_view *view, const struct agent_metric *count, struct agent_fetch *fetch,
 		      const char *state, const char *reason)
 {
-	struct agent_explanation row = { .metric = count, .state = state, .status = { .reason = reason, .duty = NAN } };
+	struct agent_explanation row = { .metric = count,
+					 .state = state,
+					 .status = { .reason = reason, .duty = NAN } };
 
 	for (size_t i = 0; i < view->size(view->data); i++) {
 		const struct tally_job *job = view->at(view->data, i, fetch->client);
-		const struct tally_job_count *found = job && !job->ended_ns ? tally_job_find(job, count->name + count->index) : NULL;
+		const struct tally_job_count *found =
+			job && !job->ended_ns ? tally_job_find(job, count->name + count->index) : NULL;
 		struct tally_status status;
 
 		if (!found)
@@ -107,7 +113,9 @@ void job_view_explain(struct job_view *view, const struct agent_metric *count, s
 			if (status.reason[0])
 				tally_buf_printf(&view->text, "for %s: %s", job->name, status.reason);
 			status.reason = tally_buf_text(&view->text);
-			row = (struct agent_explanation){ .metric = count, .watch = found->watch, .status = status };
+			row = (struct agent_explanation){ .metric = count,
+							  .watch = found->watch,
+							  .status = status };
 		}
 	}
 	agent_explain(fetch, &row);
@@ -121,8 +129,16 @@ static int want_fact(const struct agent_metric *metric, struct agent_fetch *fetc
 
 static void put_time(struct agent_fetch *fetch, int instance, uint64_t time_ns)
 {
-	if (time_ns > 0)
-		agent_put_double(fetch, instance, agent_epoch_seconds(fetch->agent, time_ns));
+	struct timespec wall;
+
+	if (time_ns == 0)
+		return;
+	clock_gettime(CLOCK_REALTIME, &wall);
+
+	double age_ns = (double)(tally_now_ns(agent_ctx(fetch->agent)) - time_ns);
+	double seconds = (double)wall.tv_sec + ((double)wall.tv_nsec - age_ns) / TALLY_SECOND;
+
+	agent_put_double(fetch, instance, round(seconds * 100) / 100); /* the two clocks are read apart */
 }
 
 static void put_summary(struct job_view *view, const struct tally_job *job, enum fact fact,
