@@ -15,7 +15,7 @@ foreach script, folder : {'pmda/Install': pmda_dir, 'pmda/Remove': pmda_dir, 'pm
   configure_file(input: script + '.in', output: '@BASENAME@', configuration: paths,
     install_dir: folder, install_mode: 'rwxr-xr-x')
 endforeach
-install_data('pmda/pmcd.sh', 'pmda/archives.sh', 'pmda/pmns', install_dir: pmda_dir)
+install_data('pmda/pmcd.sh', 'pmda/archives.sh', 'pmda/pmns', 'pmda/default.conf', install_dir: pmda_dir)
 install_data('pmda/package-hook', install_dir: pmda_dir, install_mode: 'rwxr-xr-x')
 install_data('rewrite-rules.awk', install_dir: data_dir)
 

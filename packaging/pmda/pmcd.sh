@@ -143,7 +143,8 @@ begin() {
 	export PCP_DERIVED_CONFIG=
 	# A sandbox's settings must not steer us to another pmcd than the one whose files we change.
 	[ -z "${PMTALLY_PMCD_PID:-}" ] || die "leave the pmtally sandbox first"
-	exec 9<. && flock -n 9 || die "another Install or Remove is running"
+	exec 9<.
+	flock -n 9 || die "another Install or Remove is running"
 }
 
 report_metrics() {

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The installed pmlogconf groups and pmie rules, in the real tools."""
+
+import re
+
+from rig.archive import Archive
+
+CONFIG = "[perf]\nperf::PAGE-FAULTS\n[portable]\ncpu.page_faults\n"
+OWN_CONFIG = "/etc/pmtally/perfevent.conf"
+
+
+def install(site):
+    site.run("mkdir", "/etc/pmtally")
+    site.write(OWN_CONFIG, CONFIG)
+    site.install()
+
+
+def test_pmlogconf_logs_the_counters_only_where_the_agent_runs(site):
+    def logged(path):
+        site.run("pmlogconf", "-c", "-q", path)
+        return re.findall(r"^\t(\S+)$", site.read(path), re.M)
+
+    site.sh("find /var/lib/pcp/config/pmlogconf -mindepth 1 -maxdepth 1 ! -name tally -exec rm -r {} +")
+    site.start_pmcd()
+    assert logged("/run/without") == []
+
+    install(site)
+    assert "tally.agent" not in logged("/run/with")
+    site.run("pmlogger", "-c", "/run/with", "-t", "0.1", "-s", 8, "-l", "/run/log", "/run/archive", cwd="/run")
+    for metric in ("perfevent.hwcounters.perf__PAGE_FAULTS.value", "tally.cpu.page_faults", "tally.event.gaps"):
+        assert " value " in site.run("pmdumplog", "/run/archive", metric).stdout, metric
+
+    # Only tally.cgroup waits for a config that names cgroups.
+    listed = site.sh(r"cat /var/lib/pcp/config/pmlogconf/tally/* | sed -n 's/^\t//p' | grep -vx tally.cgroup").stdout
+    site.run("pminfo", *listed.split())
+
+
+def pmie_config(site, *changes):
+    """Our rules alone, printing what they would send to syslog."""
+    site.sh("find /var/lib/pcp/config/pmieconf/* -maxdepth 0 ! -name tally ! -name global -exec rm -r {} +")
+    site.run("pmieconf", "-f", "/run/pmie.conf", input="\n".join(["modify global syslog_action yes", *changes, ""]))
+    site.write("/run/pmie.conf", site.read("/run/pmie.conf").replace("-> syslog", "-> print"))
+    return "/run/pmie.conf"
+
+
+def test_pmie_rules_fire_on_trouble_and_only_then(site):
+    def alarms(name, minutes_released, state, duty):
+        path = site.temporary_directory() / name
+        with Archive(path) as archive:
+            for minute in range(90):
+                events = {"tally.event.state": {"good": "exact", "E": state}}
+                events["tally.event.dutycycle"] = {"good": 1.0, "E": duty}
+                archive.sample(60 * minute, {**events, "tally.release.active": float(minute < minutes_released)})
+        lines = site.run("pmie", "-c", config, "-a", path).stdout.splitlines()
+        return {line.split(": ", 1)[1] for line in lines}
+
+    config = pmie_config(site)
+    assert alarms("calm", 50, "shared", 0.3) == set()
+    assert alarms("lost", 0, "lost", 0.0) == {"Performance counter lost E@node1"}
+    assert alarms("thin", 0, "shared", 0.1) == {"Performance counters heavily multiplexed 10%duty[E]@node1"}
+    assert alarms("held", 70, "released", 0.0) == {"Performance counters released for too long @node1"}
+
+
+def test_pmie_sees_a_real_release(site):
+    install(site)
+    config = pmie_config(site, 'modify tally delta "50 msec"', "modify tally.long_release samples 2")
+    calm = site.run("pmie", "-c", config, "-T", "0.5")
+    assert calm.stdout == ""
+    assert "not currently available" not in calm.stderr
+    site.spawn("pmtally", "release", "--", "sh", "-c", "echo ready; cat").ready()
+    assert "released for too long @node1" in site.spawn("pmie", "-c", config).readline()
