@@ -19,13 +19,48 @@ void tally_natives_free(struct tally_natives *natives);
 /*
  * Any spelling: libpfm4's, perf's, a vendor's, "pmu.event" of [dynamic], or RAPL:*. Release *out with
  * tally_event_unref(). Fails with -ENOENT for an unknown name (err suggests the nearest), -ENODEV for a known
- * event whose PMU this machine lacks, and -EINVAL for a bad mask, modifier or CPU.
+ * event whose PMU this machine lacks, and -EINVAL for a bad mask, modifier or CPU. With err NULL no time goes
+ * into suggestions. RAPL:*_ENERGY count in millijoules, from whichever source the machine has.
  */
 int tally_natives_resolve(struct tally_natives *natives, const char *name, struct tally_event **out,
 			  struct tally_err *err);
 
 /* The libpfm4 PMUs of this machine, which config sections are matched against. NULL past the last. */
 const char *tally_natives_pfm_pmu(const struct tally_natives *natives, size_t index);
+
+/*
+ * Whether a config section for this libpfm4 PMU applies, in any letter case. If a machine file does not say
+ * which CPU it has, the first model asked for that its PMUs allow is assumed from then on, with a warning.
+ */
+bool tally_natives_match_pfm_pmu(struct tally_natives *natives, const char *name);
+
+/* The .scale of the sysfs event that has this part's encoding, whatever name it came by. False if there is
+ * none. */
+bool tally_natives_sysfs_scale(const struct tally_natives *natives, const struct tally_part *part,
+			       double *out);
+
+enum tally_native_role {
+	TALLY_NATIVE_EVENT,
+	TALLY_NATIVE_MASK,     /* of the event before it */
+	TALLY_NATIVE_MODIFIER, /* likewise */
+};
+
+/* The strings are borrowed for the call, and never NULL. */
+struct tally_native {
+	enum tally_native_role role;
+	const char *source; /* software, generic, sysfs, energy, libpfm4, vendor or tracepoint */
+	const char *name;   /* as a user would type it; boxes of one kind are one wildcard */
+	const char *description;
+};
+
+typedef void tally_native_fn(void *data, const struct tally_native *native);
+
+/* Visits the events that this machine has a PMU for. */
+void tally_natives_each(struct tally_natives *natives, tally_native_fn *visit, void *data);
+
+/* Appends the lines of a machine file that sysfs does not give: libpfm4's PMUs, counter counts, tracepoints.
+ */
+void tally_natives_snapshot(struct tally_natives *natives, struct tally_buf *out);
 
 /* Cuts the next name off a list split by blanks or commas, though not inside pmu/.../. NULL at the end. */
 char *tally_next_event_name(char **rest);

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Offers a name to each spelling in turn. */
+#include "base/text.h"
+#include "event/pfm.h"
+#include "event/resolver.h"
+#include "event/vendor.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int tally_natives_new(struct tally_ctx *ctx, const struct tally_machine *machine, const char *data_path,
+		      struct tally_natives **out, struct tally_err *err)
+{
+	struct tally_natives *natives = calloc(1, sizeof(*natives));
+
+	if (!natives)
+		return tally_no_memory(err);
+	*natives = (struct tally_natives){ .ctx = ctx,
+					   .machine = machine,
+					   .data_path = strdup(data_path ? data_path : "") };
+	if (!natives->data_path || tally_pfm_new(ctx, machine, &natives->pfm) < 0) {
+		tally_natives_free(natives);
+		return tally_no_memory(err);
+	}
+	*out = natives;
+	return 0;
+}
+
+void tally_natives_free(struct tally_natives *natives)
+{
+	if (!natives)
+		return;
+	tally_vendor_free(natives->vendor);
+	tally_pfm_free(natives->pfm);
+	free(natives->data_path);
+	free(natives);
+}
+
+/* A resolver that does not take the name leaves no trace in the lookup. */
+static int offer(resolver_fn *resolve, struct lookup *lookup, const char *name)
+{
+	struct lookup attempt = *lookup;
+	char copy[NAME_SIZE];
+
+	snprintf(copy, sizeof(copy), "%s", name);
+
+	int rc = resolve(&attempt, copy);
+
+	if (rc == 0)
+		*lookup = attempt;
+	return rc;
+}
+
+/* libpfm4 may know an event and not its newer masks. Its complaint stands unless the vendor knows better. */
+static int resolve_pfm_or_newer(struct lookup *lookup, char *name)
+{
+	int rc = offer(tally_resolve_pfm, lookup, name);
+
+	if (rc != -EINVAL || lookup->event->parts.n > 0)
+		return rc;
+
+	struct tally_err *err = lookup->err;
+
+	lookup->err = NULL;
+	if (offer(tally_resolve_vendor, lookup, name) == 0)
+		rc = 0;
+	lookup->err = err;
+	return rc;
+}
+
+static int find_parts(struct lookup *lookup, char *name)
+{
+	/* libpfm4's tables come before its generic events, as in libpfm4, and both before what it lacks. */
+	static resolver_fn *const resolvers[] = {
+		tally_resolve_rapl,   tally_resolve_breakpoint, tally_resolve_slashed,
+		resolve_pfm_or_newer, tally_resolve_generic,	tally_resolve_raw,
+		tally_resolve_dotted, tally_resolve_alias,	tally_resolve_tracepoint,
+		tally_resolve_vendor,
+	};
+	int rc = tally_modifiers_extract(&lookup->modifiers, name, tally_modifier_place, lookup->err);
+
+	if (rc == 0 && lookup->modifiers.bound)
+		rc = tally_machine_check_cpu(lookup->machine, lookup->modifiers.cpu, lookup->err);
+	if (rc < 0)
+		return rc;
+	for (size_t i = 0; i < TALLY_COUNT_OF(resolvers); i++) {
+		rc = offer(resolvers[i], lookup, name);
+		if (rc != NOT_MINE)
+			return rc;
+	}
+	return tally_explain_unknown(lookup, name);
+}
+
+static int explain_no_parts(const struct lookup *lookup)
+{
+	struct tally_buf cpus = { 0 };
+
+	if (!lookup->uncovered)
+		return tally_fail(lookup->err, -ENODEV, "every CPU that could count it is offline");
+	tally_cpuset_format(&lookup->uncovered->cpus, &cpus);
+	tally_err_set(lookup->err, -EINVAL, "CPU %d cannot count it: PMU %s is on CPUs %.200s",
+		      (int)lookup->modifiers.cpu, lookup->uncovered->name, tally_buf_text(&cpus));
+	tally_buf_free(&cpus);
+	return -EINVAL;
+}
+
+static int check_spelling(const char *name, struct tally_err *err)
+{
+	if (!*name)
+		return tally_fail(err, -EINVAL, "the event name is empty");
+	if (strnlen(name, NAME_SIZE) == NAME_SIZE)
+		return tally_fail(err, -EINVAL, "an event name is limited to %d bytes", TALLY_MAX_EVENT_NAME);
+	for (const unsigned char *at = (const unsigned char *)name; *at; at++)
+		if (*at <= ' ' || *at > '~')
+			return tally_fail(
+				err, -EINVAL,
+				"an event name is printable ASCII with no blanks, but byte %d is 0x%02x",
+				(int)(at - (const unsigned char *)name) + 1, *at);
+	return 0;
+}
+
+int tally_natives_resolve(struct tally_natives *natives, const char *name, struct tally_event **out,
+			  struct tally_err *err)
+{
+	struct lookup lookup = { .natives = natives, .machine = natives->machine, .err = err };
+	char copy[NAME_SIZE];
+	int rc = check_spelling(name, err);
+
+	if (rc < 0)
+		return rc;
+	lookup.event = tally_event_new(name);
+	if (!lookup.event)
+		return tally_no_memory(err);
+	snprintf(copy, sizeof(copy), "%s", name);
+	rc = find_parts(&lookup, copy);
+	if (rc == 0 && lookup.event->parts.n == 0)
+		rc = explain_no_parts(&lookup);
+	if (rc < 0) {
+		tally_event_unref(lookup.event);
+		return rc;
+	}
+	*out = lookup.event;
+	return 0;
+}
+
+void tally_list_all(const struct lister *lister)
+{
+	static lister_fn *const listers[] = { tally_list_software,   tally_list_generic, tally_list_sysfs,
+					      tally_list_rapl,	     tally_list_pfm,	 tally_list_vendor,
+					      tally_list_tracepoints };
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(listers); i++)
+		listers[i](lister);
+}
+
+void tally_natives_each(struct tally_natives *natives, tally_native_fn *visit, void *data)
+{
+	tally_list_all(&(struct lister){ .natives = natives, .visit = visit, .data = data });
+}
+
+char *tally_next_event_name(char **rest)
+{
+	static const char separators[] = ", \t\r\n";
+	char *name = *rest ? *rest + strspn(*rest, separators) : NULL, *end = name;
+	bool in_terms = false;
+
+	if (!name || !*name)
+		return NULL;
+
+	bool is_breakpoint =
+		strncasecmp(name, "mem:", strlen("mem:")) == 0; /* its one slash gives a length */
+
+	for (; *end && (!strchr(separators, *end) || (in_terms && *end == ',')); end++)
+		if (*end == '/' && !is_breakpoint)
+			in_terms = !in_terms;
+	*rest = *end ? end + 1 : end;
+	*end = '\0';
+	return name;
+}

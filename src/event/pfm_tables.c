@@ -1,0 +1,282 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "event/pfm.h"
+#include "event/resolver.h"
+
+#include <perfmon/pfmlib.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The library may be newer than the header that gave PFM_PMU_MAX. */
+#define MAX_TABLE_ID 2048
+
+/* Sets a variable until restore() is called with the result. */
+static char * override(const char *name, const char *value)
+{
+	const char *before = getenv(name);
+	char *saved = before ? strdup(before) : NULL;
+
+	setenv(name, value, 1);
+	return saved;
+}
+
+static void restore(const char *name, char *saved)
+{
+	if (saved)
+		setenv(name, saved, 1);
+	else
+		unsetenv(name);
+	free(saved);
+}
+
+/*
+ * libpfm4 takes its settings from the environment, once for the process. Its perf:: table is left out because
+ * setting it up reads every tracepoint in debugfs; generic.c and tracepoint.c answer to those names.
+ */
+static int start_library(void)
+{
+	const char *users_own = getenv("LIBPFM_DISABLED_PMUS");
+	struct tally_buf disabled = { 0 };
+
+	tally_buf_printf(&disabled, "perf,%s", users_own ? users_own : "");
+
+	char *saved_disabled = override("LIBPFM_DISABLED_PMUS", tally_buf_text(&disabled));
+	char *saved_inactive = override("LIBPFM_ENCODE_INACTIVE", "1");
+	int rc = pfm_initialize();
+
+	restore("LIBPFM_ENCODE_INACTIVE", saved_inactive);
+	restore("LIBPFM_DISABLED_PMUS", saved_disabled);
+	tally_buf_free(&disabled);
+	return rc;
+}
+
+static bool next_info(int *id, pfm_pmu_info_t *info)
+{
+	while (*id < MAX_TABLE_ID) {
+		*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
+		if (pfm_get_pmu_info((pfm_pmu_t)(*id)++, info) == PFM_SUCCESS &&
+		    info->type != PFM_PMU_TYPE_OS_GENERIC)
+			return true;
+	}
+	return false;
+}
+
+static struct tally_pfm_table table_of(const struct tally_pfm *pfm, const pfm_pmu_info_t *info)
+{
+	bool core = info->type == PFM_PMU_TYPE_CORE;
+
+	return (struct tally_pfm_table){ .name = info->name,
+					 .first_event = info->first_event,
+					 .counters = (unsigned)TALLY_MAX(info->num_cntrs, 0),
+					 .core = core,
+					 .pmu = tally_pfm_kernel_pmu(pfm->machine, info->name, core) };
+}
+
+bool tally_pfm_next_known(const struct tally_pfm *pfm, const char *pattern, int *id,
+			  struct tally_pfm_table *out)
+{
+	pfm_pmu_info_t info;
+
+	while (next_info(id, &info)) {
+		if (!pattern || tally_pfm_name_matches(pattern, info.name)) {
+			*out = table_of(pfm, &info);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool tally_pfm_name_matches(const char *pattern, const char *table)
+{
+	size_t stem = strcspn(pattern, "*");
+
+	if (strcmp(pattern + stem, "*") != 0)
+		return strcasecmp(pattern, table) == 0;
+	return strncasecmp(pattern, table, stem) == 0 && !table[stem + strspn(table + stem, "0123456789")];
+}
+
+bool tally_pfm_has(const struct tally_pfm *pfm, const char *name)
+{
+	for (size_t i = 0; i < pfm->tables.n; i++)
+		if (strcasecmp(pfm->tables.items[i].name, name) == 0)
+			return true;
+	return false;
+}
+
+/* The architectural table has only what the model's own has better, so it is searched last. */
+static int add_table(struct tally_pfm *pfm, struct tally_pfm_table table)
+{
+	struct tally_pfm_table *last = pfm->tables.n ? &pfm->tables.items[pfm->tables.n - 1] : NULL;
+
+	if (tally_pfm_has(pfm, table.name))
+		return 0;
+	if (last && strcmp(last->name, "ix86arch") == 0) {
+		struct tally_pfm_table architectural = *last;
+
+		*last = table;
+		table = architectural;
+	}
+	return tally_list_push(&pfm->tables, table);
+}
+
+static int add_present(struct tally_pfm *pfm)
+{
+	pfm_pmu_info_t info;
+	int rc = 0;
+
+	for (int id = 0; rc == 0 && next_info(&id, &info);)
+		if (info.is_present)
+			rc = add_table(pfm, table_of(pfm, &info));
+	return rc;
+}
+
+/* name must outlive pfm. A table of another architecture is not in this build, but sections still match it.
+ */
+static int add_named(struct tally_pfm *pfm, const char *name)
+{
+	struct tally_pfm_table table = { .name = name, .first_event = -1 };
+	int id = 0;
+
+	if (strcmp(name, "perf") == 0 || strcmp(name, "perf_raw") == 0)
+		return 0;
+	tally_pfm_next_known(pfm, name, &id, &table);
+	return add_table(pfm, table);
+}
+
+static int add_model(struct tally_pfm *pfm, const char *core)
+{
+	pfm_pmu_info_t info;
+	int rc = add_named(pfm, core);
+
+	for (int id = 0; rc == 0 && next_info(&id, &info);)
+		if (tally_pfm_comes_with(core, info.name))
+			rc = add_table(pfm, table_of(pfm, &info));
+	return rc;
+}
+
+static int add_recorded(struct tally_pfm *pfm, const char *names)
+{
+	char *rest = pfm->recorded = strdup(names);
+	int rc = rest ? 0 : -ENOMEM;
+
+	for (const char *name; rc == 0 && (name = tally_next_event_name(&rest));)
+		rc = add_named(pfm, name);
+	return rc;
+}
+
+static int find_tables(struct tally_pfm *pfm)
+{
+	const char *recorded = tally_dir_content(tally_machine_files(pfm->machine), "pmtally/libpfm4");
+	const char *cpu_id = tally_machine_cpu_id(pfm->machine);
+	struct tally_cpu_model cpu = tally_machine_cpu_model(pfm->machine);
+	const char *core = tally_pfm_core_table(cpu, cpu_id);
+
+	if (tally_machine_is_live(pfm->machine))
+		return add_present(pfm);
+	if (recorded)
+		return add_recorded(pfm, recorded);
+	if (core)
+		return add_model(pfm, core);
+	pfm->model_unknown = !*cpu_id;
+	pfm->any_table |= pfm->model_unknown;
+	return *cpu_id && cpu.vendor == TALLY_VENDOR_INTEL ? add_named(pfm, "ix86arch") : 0;
+}
+
+int tally_pfm_new(struct tally_ctx *ctx, const struct tally_machine *machine, struct tally_pfm **out)
+{
+	struct tally_pfm *pfm = calloc(1, sizeof(*pfm));
+
+	if (!pfm)
+		return -ENOMEM;
+	*pfm = (struct tally_pfm){ .ctx = ctx,
+				   .machine = machine,
+				   .any_table = getenv("LIBPFM_ENCODE_INACTIVE") != NULL };
+
+	int rc = start_library();
+
+	/* With none of its own tables present, libpfm4 still serves them by name. */
+	if (rc != PFM_SUCCESS && rc != PFM_ERR_NOTSUPP)
+		tally_log(ctx, TALLY_LOG_WARNING,
+			  "libpfm4 cannot start (%s), so only the kernel's names work", pfm_strerror(rc));
+	if (find_tables(pfm) < 0) {
+		tally_pfm_free(pfm);
+		return -ENOMEM;
+	}
+	*out = pfm;
+	return 0;
+}
+
+void tally_pfm_free(struct tally_pfm *pfm)
+{
+	if (!pfm)
+		return;
+	free(pfm->tables.items);
+	free(pfm->recorded);
+	free(pfm);
+}
+
+bool tally_pfm_is_plausible(const struct tally_pfm *pfm, const char *table)
+{
+	enum tally_vendor vendor = tally_machine_cpu_model(pfm->machine).vendor;
+
+	return vendor == TALLY_VENDOR_UNKNOWN || vendor == tally_pfm_vendor(table);
+}
+
+unsigned tally_pfm_counters(const struct tally_pfm *pfm, const struct tally_pmu *pmu)
+{
+	for (size_t i = 0; i < pfm->tables.n; i++)
+		if (pfm->tables.items[i].pmu == pmu && strcmp(pfm->tables.items[i].name, "ix86arch") != 0)
+			return pfm->tables.items[i].counters;
+	return 0;
+}
+
+const char *tally_natives_pfm_pmu(const struct tally_natives *natives, size_t index)
+{
+	size_t n = natives->pfm->tables.n;
+
+	if (index < n)
+		return natives->pfm->tables.items[index].name;
+	return index == n ? "perf" : index == n + 1 ? "perf_raw" : NULL;
+}
+
+/* The core table that `table` is or comes with, or NULL. */
+static const char *model_of(const struct tally_pfm_table *table)
+{
+	pfm_pmu_info_t info;
+
+	if (strcmp(table->name, "ix86arch") == 0 || strstr(table->name, "rapl"))
+		return NULL;
+	for (int id = 0; next_info(&id, &info);)
+		if (info.type == PFM_PMU_TYPE_CORE && tally_pfm_comes_with(info.name, table->name))
+			return info.name;
+	return NULL;
+}
+
+static void assume(struct tally_pfm *pfm, const char *name)
+{
+	struct tally_pfm_table table;
+	int id = 0;
+
+	if (!tally_pfm_next_known(pfm, name, &id, &table) || !table.pmu ||
+	    !tally_pfm_is_plausible(pfm, table.name))
+		return;
+
+	const char *core = model_of(&table);
+
+	if (!core) {
+		add_table(pfm, table);
+	} else if (tally_pfm_fits_uncore(pfm->machine, core) && add_model(pfm, core) == 0) {
+		pfm->model_unknown = false;
+		tally_log(pfm->ctx, TALLY_LOG_WARNING,
+			  "%s does not say which CPU it has; taking it to be libpfm4's %s",
+			  tally_machine_origin(pfm->machine), core);
+	}
+}
+
+bool tally_natives_match_pfm_pmu(struct tally_natives *natives, const char *name)
+{
+	if (strcasecmp(name, "perf") == 0 || strcasecmp(name, "perf_raw") == 0)
+		return true;
+	if (natives->pfm->model_unknown)
+		assume(natives->pfm, name);
+	return tally_pfm_has(natives->pfm, name);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+#include "event/resolver.h"
+
+enum rapl_domain {
+	RAPL_PACKAGE,
+	RAPL_CORES,
+	RAPL_GRAPHICS,
+	RAPL_DRAM,
+	RAPL_PLATFORM,
+};
+
+struct rapl_event {
+	const char *name; /* after "RAPL:" */
+	const char *description;
+	enum rapl_domain domain;
+	enum tally_powercap_file file; /* also tells energy from each power limit */
+	const char *alias;	       /* on the power PMU; NULL for a power limit */
+	const char *zone;	       /* in powercap */
+};
+
+/* Each adds parts that count in mJ or mW, or gives NOT_MINE if this source lacks the event. */
+int tally_rapl_from_powercap(struct lookup *lookup, const struct rapl_event *rapl);
+int tally_rapl_from_msr(struct lookup *lookup, const struct rapl_event *rapl);
+
+/* Adds a register that is read on the first CPU of each unit among cpus. `weight` is mJ or mW for each count.
+ */
+int tally_rapl_add_register(struct lookup *lookup, const struct rapl_event *rapl,
+			    const struct tally_encoding *encoding, const struct tally_cpuset *cpus,
+			    enum tally_scope scope, double weight);

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+/* What the spellings of src/event share. Each has a resolver and a lister. */
+
+#include "base/suggest.h"
+#include "event/modifier.h"
+#include "event/native.h"
+#include "event/terms.h"
+
+#define NAME_SIZE (TALLY_MAX_EVENT_NAME + 1)
+
+struct tally_natives {
+	struct tally_ctx *ctx;
+	const struct tally_machine *machine;
+	char *data_path;
+	struct tally_pfm *pfm;
+	struct tally_vendor_events *vendor; /* NULL until a name needs it */
+};
+
+/* One name on its way to an event. */
+struct lookup {
+	struct tally_natives *natives;
+	const struct tally_machine *machine;
+	struct tally_modifiers modifiers;
+	struct tally_event *event;
+	struct tally_err *err;
+	const struct tally_pmu *uncovered; /* a PMU that was passed over because cpu=N lies outside it */
+};
+
+#define NOT_MINE 1
+
+/* Adds the parts and gives 0, gives NOT_MINE for a name of another spelling, or fails. It may cut name up. */
+typedef int resolver_fn(struct lookup *lookup, char *name);
+resolver_fn tally_resolve_rapl, tally_resolve_breakpoint, tally_resolve_slashed, tally_resolve_pfm,
+	tally_resolve_generic, tally_resolve_raw, tally_resolve_dotted, tally_resolve_vendor,
+	tally_resolve_alias, tally_resolve_tracepoint;
+
+struct lister {
+	struct tally_natives *natives;
+	tally_native_fn *visit;
+	void *data;
+	bool even_without_pmu; /* for suggestions: a right name deserves the true reason */
+};
+
+typedef void lister_fn(const struct lister *lister);
+lister_fn tally_list_software, tally_list_generic, tally_list_sysfs, tally_list_rapl, tally_list_pfm,
+	tally_list_vendor, tally_list_tracepoints;
+
+void tally_list_all(const struct lister *lister);
+
+static inline void tally_list_event(const struct lister *lister, const char *source, const char *name,
+				    const char *description)
+{
+	lister->visit(lister->data, &(struct tally_native){ TALLY_NATIVE_EVENT, source, name,
+							    description ? description : "" });
+}
+
+/* part.c: one counter on pmu, with the lookup's modifiers and CPU. Of encoding, the flags are set here. */
+int tally_lookup_add(struct lookup *lookup, const struct tally_pmu *pmu, struct tally_encoding encoding,
+		     double weight);
+bool tally_lookup_counts_on(const struct lookup *lookup, const struct tally_pmu *pmu);
+int tally_lookup_describe(struct lookup *lookup, const char *description); /* the first one stays */
+int tally_lookup_no_core_pmu(struct lookup *lookup);
+int tally_lookup_no_pmu(struct lookup *lookup, const char *pmu);
+
+/* sysfs.c: the same for finished terms, with their event's scale, unit and traits. */
+int tally_lookup_add_alias(struct lookup *lookup, const struct tally_terms *terms,
+			   const struct tally_alias *alias);
+
+/* counters.c: the general counters of a PMU, or 0 if unknown. */
+unsigned tally_pmu_counters(const struct tally_natives *natives, const struct tally_pmu *pmu);
+bool tally_has_fixed_counter(const struct tally_machine *machine, const struct tally_pmu *pmu,
+			     const struct tally_encoding *encoding);
+bool tally_is_intel_core(const struct tally_machine *machine, const struct tally_pmu *pmu);
+bool tally_is_slots(const struct tally_encoding *encoding);
+bool tally_is_topdown_metric(const struct tally_encoding *encoding);
+#define TALLY_SLOTS_CONFIG 0x400
+
+/* generic.c: the encoding on a core PMU of a name such as cycles or LLC-loads. False if it is no such name.
+ */
+bool tally_generic_encode(const struct tally_machine *machine, const struct tally_pmu *pmu, const char *name,
+			  struct tally_encoding *out);
+void tally_offer_software(struct tally_suggest *suggest);
+/* Removes libpfm4's "perf::" from the start of a name. */
+char *tally_skip_perf_prefix(char *name);
+
+/* pfm.c: a table of some CPU that has the event, or NULL. */
+const char *tally_pfm_other_table(const struct tally_natives *natives, const char *name);
+
+/* tracepoint.c */
+int tally_tracefs_problem(const struct tally_machine *machine,
+			  struct tally_err *err); /* 0 if it can be read */
+bool tally_looks_like_tracepoint(const char *name);
+void tally_snapshot_tracepoints(const struct tally_machine *machine, struct tally_buf *out);
+
+/* rapl_msr.c */
+void tally_snapshot_msrs(const struct tally_natives *natives, struct tally_buf *out);
+
+/* unknown.c: fails with the best account of a name that no spelling took. */
+int tally_explain_unknown(struct lookup *lookup, const char *name);
