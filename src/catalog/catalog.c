@@ -98,11 +98,16 @@ const struct tally_named *tally_catalog_portable(const struct tally_catalog *cat
 	return index < catalog->cookbook.metrics.n ? &catalog->cookbook.metrics.items[index] : NULL;
 }
 
+const char *tally_portable_bare(const char *name)
+{
+	return strncasecmp(name, PORTABLE_PREFIX, strlen(PORTABLE_PREFIX)) == 0
+		       ? name + strlen(PORTABLE_PREFIX)
+		       : name;
+}
+
 const struct tally_named *tally_catalog_find_portable(const struct tally_catalog *catalog, const char *name)
 {
-	if (strncasecmp(name, PORTABLE_PREFIX, strlen(PORTABLE_PREFIX)) == 0)
-		name += strlen(PORTABLE_PREFIX);
-	return tally_cookbook_metric(&catalog->cookbook, name);
+	return tally_cookbook_metric(&catalog->cookbook, tally_portable_bare(name));
 }
 
 const struct tally_suggestion *tally_catalog_suggestion(const struct tally_catalog *catalog, size_t index)

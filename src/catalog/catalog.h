@@ -43,6 +43,8 @@ const struct tally_named *tally_preset_find(const char *name);
 
 /* The portable metrics, named as below "tally.": cpu.*, memory.* and energy.*. NULL past the last. */
 const struct tally_named *tally_catalog_portable(const struct tally_catalog *catalog, size_t index);
+/* The name past its "tally.", if it has that. */
+const char *tally_portable_bare(const char *name);
 /* Any letter case, with or without "tally.". NULL if there is none. */
 const struct tally_named *tally_catalog_find_portable(const struct tally_catalog *catalog, const char *name);
 

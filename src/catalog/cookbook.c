@@ -187,8 +187,8 @@ int tally_cookbook_load(struct tally_cookbook *book, const struct tally_ctx *ctx
 		tally_machine_topology(machine, tally_cpuset_last(tally_machine_online(machine))).core >= 0;
 	int rc = 0;
 
-	loader.conditions = (cores_known && !tally_machine_has_smt(machine) ? TALLY_IF_NO_SMT : 0) |
-			    (tally_machine_has_core_pmu(machine) ? 0 : TALLY_IF_NO_PMU);
+	loader.conditions = (cores_known && !tally_machine_has_smt(machine) ? TALLY_IF_NO_SMT : 0U) |
+			    (tally_machine_has_core_pmu(machine) ? 0U : TALLY_IF_NO_PMU);
 	while (rc == 0 && *(data_path += strspn(data_path, ":"))) {
 		size_t length = strcspn(data_path, ":");
 		char folder[PATH_MAX];

@@ -145,10 +145,8 @@ int tally_papi_table_parse(const char *text, const char *cpu, struct tally_papi_
 	for (char *rest = out->text, *line; (line = tally_next_line(&rest));) {
 		next_field(&line);
 
-		struct tally_definition definition = { .name = next_field(&line) };
+		struct tally_definition definition = { .name = tally_preset_bare(next_field(&line)) };
 
-		if (has_type(definition.name, TALLY_PAPI_PREFIX))
-			definition.name += strlen(TALLY_PAPI_PREFIX);
 		if (parse_preset(line, &definition) < 0 ||
 		    tally_list_push(&out->definitions, definition) < 0) {
 			free(definition.terms.items);

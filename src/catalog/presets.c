@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define PREFIX "PAPI_"
+
 static const struct preset {
 	struct tally_named named;
 	const char *generic;
@@ -128,10 +130,14 @@ const struct tally_named *tally_preset(size_t index)
 	return index < TALLY_COUNT_OF(presets) ? &presets[index].named : NULL;
 }
 
+const char *tally_preset_bare(const char *name)
+{
+	return strncasecmp(name, PREFIX, strlen(PREFIX)) == 0 ? name + strlen(PREFIX) : name;
+}
+
 const struct tally_named *tally_preset_find(const char *name)
 {
-	if (strncasecmp(name, TALLY_PAPI_PREFIX, strlen(TALLY_PAPI_PREFIX)) == 0)
-		name += strlen(TALLY_PAPI_PREFIX);
+	name = tally_preset_bare(name);
 	if (strcasecmp(name, "total_inst") == 0)
 		name = "TOT_INS";
 	for (size_t i = 0; i < TALLY_COUNT_OF(presets); i++)

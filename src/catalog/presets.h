@@ -3,7 +3,8 @@
 
 #include "catalog/catalog.h"
 
-#define TALLY_PAPI_PREFIX "PAPI_"
+/* The name past its PAPI_, if it has that. */
+const char *tally_preset_bare(const char *name);
 
 /* The kernel's generic event with the same meaning, or NULL. */
 const char *tally_preset_generic(const struct tally_named *preset);

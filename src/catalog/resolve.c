@@ -242,9 +242,7 @@ static int resolve_named(const struct request *request, const char *typed, struc
 /* Puts a preset or portable metric that is spelt almost so in place of the native names. */
 static void suggest_named(const struct tally_catalog *catalog, const char *name, struct tally_err *err)
 {
-	const char *bare = strncasecmp(name, "PAPI_", 5) == 0	 ? name + 5
-			   : strncasecmp(name, "tally.", 6) == 0 ? name + 6
-								 : name;
+	const char *bare = tally_preset_bare(tally_portable_bare(name));
 	struct tally_suggest suggest = { .wrong = bare };
 	const struct tally_named *named;
 

@@ -19,6 +19,9 @@ void tally_apply_portable(struct tally_apply *apply);
 void tally_apply_derived(struct tally_apply *apply);
 void tally_apply_cgroups(struct tally_apply *apply);
 
+/* Adds a portable metric, or those that match a glob. */
+void tally_apply_portable_name(struct tally_apply *apply, const struct tally_word *name);
+
 /* Adds what the recipes suggest for this machine, as far as it fits beside what the config has. */
 void tally_apply_default_set(struct tally_apply *apply, struct tally_position at);
 

@@ -81,6 +81,11 @@ static void add_entry(struct tally_apply *apply, const struct tally_section *sec
 	struct tally_event *event = NULL;
 	struct tally_err why;
 
+	if (entry->placement == TALLY_ON_EVERY_CPU &&
+	    tally_portable_bare(entry->name.text) != entry->name.text) {
+		tally_apply_portable_name(apply, &entry->name);
+		return;
+	}
 	if (twin) {
 		tally_report(&apply->report, TALLY_NOTE, entry->name.at,
 			     "%s repeats line %u, and is counted once", entry->name.text, twin->name.at.line);

@@ -8,18 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PREFIX "tally."
-
 /* Adds the metrics that match and that this machine has. False if the glob matches no name at all. */
 static bool add_matching(struct tally_apply *apply, const char *glob, struct tally_position at)
 {
 	const struct tally_named *metric;
 	bool matched = false;
 
-	if (strncasecmp(glob, PREFIX, strlen(PREFIX)) == 0)
-		glob += strlen(PREFIX);
 	for (size_t i = 0; (metric = tally_catalog_portable(apply->catalog, i)); i++) {
-		if (fnmatch(glob, metric->name, FNM_CASEFOLD) != 0)
+		if (fnmatch(tally_portable_bare(glob), metric->name, FNM_CASEFOLD) != 0)
 			continue;
 		matched = true;
 		if (tally_config_find(&apply->config->portable, metric->name))
@@ -36,7 +32,7 @@ static bool add_matching(struct tally_apply *apply, const char *glob, struct tal
 
 static void refuse_unknown(struct tally_apply *apply, const struct tally_word *name)
 {
-	struct tally_suggest suggest = { .wrong = name->text };
+	struct tally_suggest suggest = { .wrong = tally_portable_bare(name->text) };
 	const struct tally_named *metric;
 	struct tally_err err;
 
@@ -51,7 +47,7 @@ static void refuse_unknown(struct tally_apply *apply, const struct tally_word *n
 		     strchr(err.text, ';') ? "" : "; other events go in a PMU's section or under [dynamic]");
 }
 
-static void add_portable(struct tally_apply *apply, const struct tally_word *name)
+void tally_apply_portable_name(struct tally_apply *apply, const struct tally_word *name)
 {
 	const struct tally_named *metric = tally_catalog_find_portable(apply->catalog, name->text);
 	struct tally_err why;
@@ -76,7 +72,7 @@ void tally_apply_portable(struct tally_apply *apply)
 			if (tally_word_is(name, "default"))
 				default_set = name;
 			else if (tally_apply_has_room(apply, name->at))
-				add_portable(apply, name);
+				tally_apply_portable_name(apply, name);
 		}
 	}
 	if (default_set)

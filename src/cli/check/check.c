@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cli/check/check.h"
+
+#include "cli/cli.h"
+#include "kernel/kernel.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#define KEEP_GOING (-1)
+
+static const char help[] =
+	"Usage: pmtally check [--json] [--machine FILE] [--config FILE] [EVENT...]\n\n"
+	"Show how events or a config would be counted, with no pmcd: on which PMU and CPUs, and whether "
+	"each\n"
+	"is exact, shared in time or refused. With neither, show the default set.\n\n"
+	"Options:\n"
+	"  -c, --config FILE   plan this perfevent.conf, and report all faults in it\n"
+	"  -m, --machine FILE  plan for the machine that 'pmtally snapshot' saved, not this one\n"
+	"  -J, --json          print JSON\n"
+	"  -h, --help          show this help\n"
+	"  -V, --version       show the version\n\n"
+	"Exit status: 0 if every event can be counted, 1 if some are refused, 2 on a usage or syntax "
+	"error.\n\n"
+	"Examples:\n"
+	"  pmtally check cycles instructions L1_DCM cpu.flops_dp\n"
+	"  pmtally check 'uncore_imc_*/cas_count_read/'\n"
+	"  pmtally check --machine gpu-node.txt --config perfevent.conf\n\n"
+	"See pmtally-check(1) and pmtally-perfevent.conf(5).\n";
+
+struct check {
+	struct tally_ctx *ctx;
+	const char *config_path, *machine_path;
+	bool json;
+	char **events; /* ends with NULL */
+
+	struct tally_machine *machine;
+	struct tally_catalog *catalog;
+	struct tally_config *config;
+	struct check_plan plan;
+	struct tally_err err;
+};
+
+static int parse_options(struct check *check, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "config", required_argument, NULL, 'c' }, { "machine", required_argument, NULL, 'm' },
+		{ "json", no_argument, NULL, 'J' },	    { "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },	    { 0 },
+	};
+
+	for (int option; (option = getopt_long(argc, argv, "c:m:JhV", options, NULL)) != -1;) {
+		switch (option) {
+		case 'c':
+			check->config_path = optarg;
+			break;
+		case 'm':
+			check->machine_path = optarg;
+			break;
+		case 'J':
+			check->json = true;
+			break;
+		case 'h':
+			fputs(help, stdout);
+			return CLI_OK;
+		case 'V':
+			return cli_version();
+		default:
+			return cli_try_help();
+		}
+	}
+	check->events = argv + optind;
+	return KEEP_GOING;
+}
+
+static int add_events(struct check *check)
+{
+	size_t n = 0;
+
+	for (char **argument = check->events; *argument; argument++) {
+		for (char *rest = *argument, *name; (name = tally_next_event_name(&rest));) {
+			if (++n > TALLY_MAX_EVENTS)
+				return tally_fail(&check->err, -E2BIG, "more than %d events, the limit",
+						  TALLY_MAX_EVENTS);
+			if (check_plan_add_event(&check->plan, check->catalog, name) < 0)
+				return tally_no_memory(&check->err);
+		}
+	}
+	return n == 0 && *check->events ? tally_fail(&check->err, -EINVAL, "the list of events is empty") : 0;
+}
+
+static int load(struct check *check)
+{
+	struct tally_err *err = &check->err;
+	int rc = check->machine_path ? tally_machine_load(check->machine_path, &check->machine, err)
+				     : tally_machine_read("/sys", &check->machine, err);
+
+	if (rc == 0)
+		rc = tally_catalog_new(check->ctx, check->machine, NULL, &check->catalog, err);
+	if (rc == 0 && check->config_path)
+		rc = tally_config_load(check->catalog, check->config_path, &check->config, err);
+	else if (rc == 0 && !*check->events)
+		rc = tally_config_default(check->catalog, &check->config, err);
+	if (rc == 0 && check->config && check_plan_add_config(&check->plan, check->config) < 0)
+		rc = tally_no_memory(err);
+	return rc < 0 ? rc : add_events(check);
+}
+
+/* Prints them, and gives the exit code that they call for. */
+static int report_diagnostics(const struct tally_config *config)
+{
+	int exit_code = CLI_OK;
+
+	for (size_t i = 0; config && i < config->diagnostics.n; i++) {
+		const struct tally_diagnostic *diagnostic = &config->diagnostics.items[i];
+
+		/* No prefix, so that editors can jump to the line. */
+		fprintf(stderr, "%s [%s]\n", diagnostic->text, tally_severity_name(diagnostic->severity));
+		if (diagnostic->severity == TALLY_REFUSAL)
+			exit_code = CLI_FAILED;
+	}
+	return config && config->n_syntax_errors > 0 ? CLI_USAGE : exit_code;
+}
+
+static int plan(struct check *check)
+{
+	size_t limit = tally_raise_descriptor_limit();
+	bool live = tally_machine_is_live(check->machine);
+	int rc = check_plan_run(&check->plan, check->ctx, check->machine, live, &check->err);
+
+	if (rc == -EACCES) {
+		cli_warn("this user may not count for the whole machine, so the plan is unverified; run as "
+			 "root to have the kernel confirm it");
+		rc = check_plan_run(&check->plan, check->ctx, check->machine, false, &check->err);
+	}
+	if (rc == 0 && live && check->plan.descriptors > limit)
+		cli_warn("%zu descriptors are needed, and this process may have %zu; see that the agent's "
+			 "limit "
+			 "(LimitNOFILE, ulimit -n) is higher",
+			 check->plan.descriptors, limit);
+	return rc;
+}
+
+static int run(struct check *check)
+{
+	size_t states[TALLY_REFUSED + 1];
+
+	if (load(check) < 0)
+		return cli_fail(CLI_USAGE, "%s", check->err.text);
+
+	int exit_code = report_diagnostics(check->config);
+
+	if (plan(check) < 0)
+		return cli_fail(TALLY_MAX(exit_code, CLI_FAILED), "%s", check->err.text);
+	if (check->json)
+		check_print_json(&check->plan);
+	else if (check_print_table(&check->plan) < 0)
+		return cli_fail(CLI_FAILED, "out of memory");
+	check_plan_tally(&check->plan, states);
+	return states[TALLY_REFUSED] > 0 ? TALLY_MAX(exit_code, CLI_FAILED) : exit_code;
+}
+
+int cli_check(struct tally_ctx *ctx, int argc, char **argv)
+{
+	struct check check = { .ctx = ctx };
+	int exit_code = parse_options(&check, argc, argv);
+
+	if (exit_code == KEEP_GOING)
+		exit_code = run(&check);
+	check_plan_free(&check.plan);
+	tally_config_free(check.config);
+	tally_catalog_free(check.catalog);
+	if (check.machine)
+		tally_machine_free(check.machine);
+	return exit_code;
+}

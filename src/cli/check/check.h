@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+#include "config/config.h"
+#include "count/engine.h"
+
+/* One thing that was asked for. */
+struct check_item {
+	const char *typed;
+	char *metric;
+	unsigned line;		   /* in the config; 0 if it is from elsewhere */
+	const char *cgroup;	   /* the pattern, if it is counted for each cgroup */
+	struct tally_event *event; /* a reference; NULL if its name or placement is refused */
+	char *refusal;
+	struct tally_watch *watch;
+};
+
+struct check_plan {
+	const struct tally_config *config; /* may be NULL */
+	TALLY_LIST(struct check_item) items;
+	TALLY_LIST(struct tally_engine *) engines; /* the machine's, then one for each [cgroup] section */
+	struct tally_cpuset cpus;
+	bool by_kernel;
+	size_t descriptors, descriptors_per_cgroup;
+};
+
+/* The config and the name must outlive the plan. 0 or -ENOMEM. */
+int check_plan_add_config(struct check_plan *plan, const struct tally_config *config);
+int check_plan_add_event(struct check_plan *plan, struct tally_catalog *catalog, const char *name);
+
+/* Plans all items anew. -EACCES if the kernel would not let this user try some of them. */
+int check_plan_run(struct check_plan *plan, struct tally_ctx *ctx, const struct tally_machine *machine,
+		   bool by_kernel, struct tally_err *err);
+void check_plan_free(struct check_plan *plan);
+
+/* What an item does on one PMU. */
+struct check_row {
+	const struct check_item *item;
+	const struct tally_part *part; /* the first that counts there; NULL if the item has no event */
+	struct tally_cpuset cpus;
+	struct tally_verdict verdict; /* the worst of its parts there */
+};
+
+/* Start with *next = 0. False after the item's last row. */
+bool check_next_row(const struct check_plan *plan, const struct check_item *item, size_t *next,
+		    struct check_row *out);
+/* How many items have each state. */
+void check_plan_tally(const struct check_plan *plan, size_t out[TALLY_REFUSED + 1]);
+
+int check_print_table(const struct check_plan *plan); /* 0 or -ENOMEM */
+void check_print_json(const struct check_plan *plan);
