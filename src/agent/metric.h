@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0-or-later
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
 /* How a tree adds metrics and instance domains, and answers for them. */
@@ -18,6 +18,7 @@ struct agent_indom_ops {
 	/* Calls agent_label_*() for one instance that list() has just given. May be NULL. */
 	void (*label)(void *data, int instance, struct tally_buf *labels);
 	const char *help;
+	const char *labels; /* of the whole domain, as a JSON object; may be NULL */
 };
 
 /* Its number derives from name, such as "papi.process". The agent owns it; adding it again rebinds it. */
@@ -78,7 +79,7 @@ void agent_metric_retire(struct agent *agent, const struct agent_metric *metric)
 /* How many names below prefix, such as "papi.native", this or any earlier run has served. */
 size_t agent_metric_count(const struct agent *agent, const char *prefix);
 
-/* For a tally_named's unit. "count" and anything unknown give a count; "" gives none. */
+/* For a tally_named's unit. "" and "microjoule", which PCP cannot express, give none; others, a count. */
 pmUnits agent_units(const char *unit);
 
 /* Fetching. None of it allocates in the steady state. */
@@ -117,4 +118,4 @@ struct agent_explanation {
 };
 
 /* The explain() hook runs before the read, for the watches, and after it, for the values. */
-void agent_explain(struct agent_fetch *fetch, const struct agent_explanation *explanation);
+void agent_explain(struct agent_fetch *fetch, const struct agent_explanation *row);

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0-or-later
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
 /* A tree is one part of what the agent serves. This is all that it sees of the agent; metric.h has the rest.
@@ -58,9 +58,9 @@ struct agent_tree {
 
 #define AGENT_SLICE_NS (50 * TALLY_MS)
 
-extern const struct agent_tree agent_papi_tree __attribute__((weak));
-extern const struct agent_tree agent_process_tree __attribute__((weak));
-extern const struct agent_tree agent_cgroup_tree __attribute__((weak));
+extern const struct agent_tree agent_papi_tree;
+extern const struct agent_tree agent_process_tree;
+extern const struct agent_tree agent_cgroup_tree;
 
 /* What start() made; NULL if that tree has not started. */
 void *agent_tree_state(const struct agent *agent, const struct agent_tree *tree);

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0-or-later
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
 /* Who the [access] section lets in. Names are looked up on another thread, since a directory server can hang.
@@ -41,5 +41,5 @@ int tally_access_check(struct tally_access *access, uid_t uid, gid_t gid, enum t
 /* Readable when a look-up has ended: then call tally_access_collect(), which is true if one had. */
 int tally_access_fd(const struct tally_access *access);
 bool tally_access_collect(struct tally_access *access);
-/* Gives a look-up that has only just begun a moment to end; returns at once for one that is slow. */
-void tally_access_await(struct tally_access *access);
+/* The same, but gives look-ups that have only just begun a tenth of a second to end. */
+bool tally_access_await(struct tally_access *access);

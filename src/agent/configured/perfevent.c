@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* perfevent.*, with the names and descriptors that pmdaperfevent gives them. */
+#include "agent/configured/configured.h"
+#include "build-config.h"
+
+#include <stdlib.h>
+
+#define NAME_BYTES (2 * AGENT_MAX_NAME_LENGTH) /* so that one that is too long is refused, not cut */
+
+static int fetch_version(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	agent_put_string(fetch, (int)PM_IN_NULL, TALLY_VERSION);
+	return 0;
+}
+
+/* Only a read shows that another program has taken a counter. Nothing can take the other kinds. */
+static int want_active(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	const struct configured *configured = metric->data;
+
+	for (size_t i = 0; i < configured->live.n; i++) {
+		const struct counted *counted = configured->live.items[i];
+
+		if (counted->duty && counted->watch &&
+		    tally_event_needs_hardware(tally_watch_event(counted->watch)))
+			agent_want(fetch, counted->watch);
+	}
+	return 0;
+}
+
+static uint64_t count_active(struct configured *configured)
+{
+	struct tally_engine_stats stats;
+	struct tally_status status;
+
+	tally_engine_stats(agent_engine(configured->agent), &stats);
+	if (configured->active_generation == stats.generation)
+		return configured->active;
+	configured->active_generation = stats.generation;
+	configured->active = 0;
+	for (size_t i = 0; i < configured->live.n; i++) {
+		if (configured->live.items[i]->duty) {
+			counted_status(configured->live.items[i], &status);
+			configured->active += status.cpus_counting;
+		}
+	}
+	return configured->active;
+}
+
+/* Job reports discard a job if any sample is 0, so each client sees a 0 for each release that it lived
+ * through. */
+static int fetch_active(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	struct agent *agent = fetch->agent;
+	struct agent_session *session = agent->sessions.items[fetch->client->slot];
+	bool released = agent->released || session->releases_told != agent->releases;
+
+	session->releases_told = agent->releases;
+	agent_put_integer(fetch, (int)PM_IN_NULL, released ? 0 : count_active(metric->data));
+	return 0;
+}
+
+static int fetch_derived_active(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	agent_put_integer(fetch, (int)PM_IN_NULL, derived_count(metric->data));
+	return 0;
+}
+
+int perfevent_start(struct configured *configured, struct tally_err *err)
+{
+	static const struct agent_metric_ops version = { .fetch = fetch_version };
+	static const struct agent_metric_ops active = { .want = want_active, .fetch = fetch_active };
+	static const struct agent_metric_ops derived_active = { .fetch = fetch_derived_active };
+	static const struct agent_metric metrics[] = {
+		{ .name = "perfevent.version",
+		  .type = PM_TYPE_STRING,
+		  .semantics = PM_SEM_DISCRETE,
+		  .help = "Version of pmtally",
+		  .ops = &version },
+		{ .name = "perfevent.active",
+		  .type = PM_TYPE_32,
+		  .semantics = PM_SEM_DISCRETE,
+		  .help = "Configured counters that are counting: one for each name and CPU",
+		  .long_help = "Configured counters that are counting: one for each name and CPU.\n"
+			       "It is 0 while the counters are released to another program, and on a\n"
+			       "client's next fetch after a release that fell between two of its fetches.",
+		  .ops = &active },
+		{ .name = "perfevent.derived.active",
+		  .type = PM_TYPE_32,
+		  .semantics = PM_SEM_DISCRETE,
+		  .help = "Number of derived events",
+		  .ops = &derived_active },
+	};
+
+	return agent_metrics_add(configured->agent, metrics, TALLY_COUNT_OF(metrics), configured, err);
+}
+
+int perfevent_add_value(struct agent *agent, const char *base, const struct agent_indom_ops *instances,
+			struct agent_metric *metric, const struct agent_metric **out, struct tally_err *err)
+{
+	char name[NAME_BYTES];
+
+	snprintf(name, sizeof(name), "%s.value", base);
+
+	int rc = agent_metric_check(agent, name, err);
+
+	if (rc == 0)
+		rc = agent_indom_add(agent, base, instances, metric->data, &metric->indom, err);
+	if (rc < 0)
+		return rc;
+
+	struct agent_metric value = *metric;
+
+	value.name = name;
+	value.semantics = PM_SEM_COUNTER;
+	value.units = agent_units("count");
+	return agent_metric_add(agent, &value, out, err);
+}
+
+static void list_cpus(void *data, const struct agent_client *client, struct agent_instances *out)
+{
+	const struct counted *counted = data;
+	struct tally_cpuset cpus;
+
+	if (!counted->watch)
+		return;
+	tally_event_cpus(tally_watch_event(counted->watch), &cpus);
+	tally_cpuset_intersect(&cpus, agent_cpus(counted->owner->agent));
+	agent_add_cpus(out, &cpus);
+}
+
+static void label_cpu(void *data, int cpu, struct tally_buf *labels)
+{
+	const struct counted *counted = data;
+
+	agent_label_cpu(counted->owner->agent, cpu, labels);
+}
+
+static int want_duty(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	const struct counted *counted = metric->data;
+
+	if (counted->watch)
+		agent_want(fetch, counted->watch);
+	return 0;
+}
+
+static int fetch_duty(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	const struct counted *counted = metric->data;
+	size_t n = counted->watch ? tally_watch_duties(counted->watch, fetch->samples) : 0;
+
+	for (size_t i = 0; i < n; i++)
+		agent_put_double(fetch, fetch->samples[i].cpu, fetch->samples[i].value);
+	return 0;
+}
+
+static void describe(const struct tally_config_event *entry, struct tally_buf *out)
+{
+	const struct tally_event *event = entry->event;
+
+	tally_buf_printf(out, "Count of %s on each CPU, scaled up if it is multiplexed.", entry->typed);
+	if (event && event->description)
+		tally_buf_printf(out, "\n%s", event->description);
+	if (event && event->unit[0])
+		tally_buf_printf(out, "\nEach count is %g %s.", event->scale, event->unit);
+	tally_buf_printf(out, "\nIf there is no value, tally.event.reason says why.");
+}
+
+static int add_value(struct counted *counted, const char *base, struct tally_err *err)
+{
+	static const struct agent_indom_ops instances = { list_cpus, label_cpu, PERFEVENT_INDOM_HELP,
+							  AGENT_CPU_INDOM_LABELS };
+	static const struct agent_metric_ops ops = { .want = counted_want_metric,
+						     .fetch = counted_fetch_metric };
+	struct tally_buf help = { 0 }, long_help = { 0 };
+
+	tally_buf_printf(&help, "Count of %s", counted->entry->typed);
+	describe(counted->entry, &long_help);
+
+	struct agent_metric metric = { .type = PM_TYPE_64,
+				       .help = tally_buf_text(&help),
+				       .long_help = tally_buf_text(&long_help),
+				       .ops = &ops,
+				       .data = counted };
+	int rc = perfevent_add_value(counted->owner->agent, base, &instances, &metric, &counted->value, err);
+
+	tally_buf_free(&help);
+	tally_buf_free(&long_help);
+	return rc;
+}
+
+int perfevent_serve(struct counted *counted, struct tally_err *err)
+{
+	static const struct agent_metric_ops ops = { .want = want_duty, .fetch = fetch_duty };
+	char base[NAME_BYTES], name[NAME_BYTES + sizeof(".dutycycle")];
+
+	snprintf(base, sizeof(base), "perfevent.hwcounters.%s", counted->entry->leaf);
+	snprintf(name, sizeof(name), "%s.dutycycle", base);
+
+	int rc = agent_metric_check(counted->owner->agent, name, err);
+
+	if (rc == 0)
+		rc = add_value(counted, base, err);
+	if (rc < 0)
+		return rc;
+
+	struct agent_metric duty = {
+		.name = name,
+		.type = PM_TYPE_DOUBLE,
+		.semantics = PM_SEM_INSTANT,
+		.indom = counted->value->indom,
+		.help = "Time running / time enabled since the counter was opened; below 1, the value is an "
+			"estimate",
+		.ops = &ops,
+		.data = counted,
+	};
+
+	return agent_metric_add(counted->owner->agent, &duty, &counted->duty, err);
+}

@@ -1,0 +1,286 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The agent as a process: its command line, log, signals and service manager. */
+#include "agent/daemon/daemon.h"
+
+#include "agent/daemon/link.h"
+#include "agent/daemon/listener.h"
+#include "base/text.h"
+#include "build-config.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#define MAX_DOMAIN 510
+#define EXIT_USAGE 2
+#define GO_ON (-1)
+
+struct daemon {
+	struct tally_ctx ctx;
+	struct agent_options options;
+	const char *log_file, *socket_path;
+	char state_dir[PATH_MAX];
+	struct agent *agent;
+	struct agent_link link;
+	struct agent_listener *listener;
+	int signal_fd;
+	bool stopping;
+};
+
+static const char usage[] =
+	"Usage: pmdatally [OPTION]...\n"
+	"Serve hardware performance counters to Performance Co-Pilot's pmcd.\n"
+	"\n"
+	"  -c, --config FILE    count what FILE lists\n"
+	"                       (default: $PCP_PMDAS_DIR/perfevent/perfevent.conf, if it exists)\n"
+	"      --no-config      count the default set for this machine\n"
+	"  -u, --socket PATH    wait for pmcd on a Unix socket, and outlive it\n"
+	"                       (default: talk to pmcd on standard input and output)\n"
+	"  -d, --domain N       PCP domain number (default: 127)\n"
+	"  -l, --log FILE       log to FILE; - is standard error\n"
+	"                       (default: tally.log, or standard error with --socket)\n"
+	"      --state-dir DIR  keep names and holds in DIR (default: $PCP_VAR_DIR/pmtally)\n"
+	"  -h, --help           print this help\n"
+	"  -V, --version        print the version\n"
+	"\n"
+	"pmcd or a service manager starts this program. To try it out, run: pmtally sandbox\n"
+	"Exit status: 0 stopped, 1 failed, 2 bad usage. See pmdatally(1).\n";
+
+static int bad_usage(const char *problem)
+{
+	if (problem)
+		fprintf(stderr, "pmdatally: %s\n", problem);
+	fputs("Try 'pmdatally --help'.\n", stderr);
+	return EXIT_USAGE;
+}
+
+static int take_option(struct daemon *daemon, int option)
+{
+	uint64_t domain;
+
+	switch (option) {
+	case 'c':
+		daemon->options.config_file = optarg;
+		return GO_ON;
+	case 'N':
+		daemon->options.no_config = true;
+		return GO_ON;
+	case 'u':
+		daemon->socket_path = optarg;
+		return GO_ON;
+	case 'd':
+		if (tally_parse_u64(optarg, &domain) < 0 || domain < 1 || domain > MAX_DOMAIN)
+			return bad_usage("a domain is a number from 1 to 510");
+		daemon->options.domain = (int)domain;
+		return GO_ON;
+	case 'l':
+		daemon->log_file = optarg;
+		return GO_ON;
+	case 'S':
+		daemon->options.state_dir = optarg;
+		return GO_ON;
+	case 'h':
+		return fputs(usage, stdout) < 0;
+	case 'V':
+		return puts("pmdatally " TALLY_VERSION) < 0;
+	default:
+		return bad_usage(NULL);
+	}
+}
+
+/* GO_ON, or the exit status. */
+static int parse(struct daemon *daemon, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "no-config", no_argument, NULL, 'N' },
+		{ "socket", required_argument, NULL, 'u' },
+		{ "domain", required_argument, NULL, 'd' },
+		{ "log", required_argument, NULL, 'l' },
+		{ "state-dir", required_argument, NULL, 'S' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+	int status = GO_ON;
+
+	daemon->options.domain = AGENT_DOMAIN;
+	for (int option;
+	     status == GO_ON && (option = getopt_long(argc, argv, "c:u:d:l:hV", options, NULL)) != -1;)
+		status = take_option(daemon, option);
+	if (status != GO_ON)
+		return status;
+	if (optind < argc)
+		return bad_usage("it takes only options");
+	if (daemon->options.config_file && daemon->options.no_config)
+		return bad_usage("--config and --no-config exclude each other");
+	if (!daemon->socket_path && isatty(STDIN_FILENO))
+		return bad_usage(
+			"standard input is a terminal, not pmcd; to try it out, run 'pmtally sandbox'");
+	daemon->options.pmdas_dir = pmGetConfig("PCP_PMDAS_DIR");
+	snprintf(daemon->state_dir, sizeof(daemon->state_dir), "%s/pmtally", pmGetConfig("PCP_VAR_DIR"));
+	if (!daemon->options.state_dir)
+		daemon->options.state_dir = daemon->state_dir;
+	return GO_ON;
+}
+
+static void log_line(void *data, enum tally_log_level level, const char *line)
+{
+	static const int priorities[] = {
+		[TALLY_LOG_ERROR] = LOG_ERR, [TALLY_LOG_WARNING] = LOG_WARNING, [TALLY_LOG_INFO] = LOG_INFO
+	};
+
+	if (level != TALLY_LOG_DEBUG)
+		pmNotifyErr(priorities[level], "%s", line);
+}
+
+static void open_log(const struct daemon *daemon)
+{
+	const char *path = daemon->log_file ? daemon->log_file : daemon->socket_path ? "-" : "tally.log";
+	struct stat status;
+	int opened;
+
+	if (strcmp(path, "-") == 0)
+		return;
+	/* PCP unlinks a log before it opens it, which must not happen to the likes of /dev/null. */
+	if (stat(path, &status) < 0 || S_ISREG(status.st_mode)) {
+		pmOpenLog(pmGetProgname(), path, stderr, &opened);
+		return;
+	}
+
+	FILE *device = fopen(path, "ae");
+
+	if (!device) {
+		tally_log(&daemon->ctx, TALLY_LOG_WARNING, "cannot log to %s: %s", path, strerror(errno));
+		return;
+	}
+	dup2(fileno(device), STDERR_FILENO);
+	fclose(device);
+}
+
+/* sd_notify(3)'s protocol is one datagram, which is not worth a library in a privileged process. */
+static void tell_service_manager(const char *state)
+{
+	const char *path = getenv("NOTIFY_SOCKET");
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	size_t length = path ? strlen(path) : 0;
+
+	if (length == 0 || length >= sizeof(address.sun_path))
+		return;
+	memcpy(address.sun_path, path, length);
+	if (path[0] == '@')
+		address.sun_path[0] = '\0';
+
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return;
+	sendto(fd, state, strlen(state), MSG_NOSIGNAL, (struct sockaddr *)&address,
+	       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
+	close(fd);
+}
+
+static void take_signals(void *data)
+{
+	struct daemon *daemon = data;
+	struct signalfd_siginfo received;
+	struct tally_err err;
+
+	while (read(daemon->signal_fd, &received, sizeof(received)) == sizeof(received)) {
+		if (received.ssi_signo == SIGHUP)
+			agent_reload(daemon->agent, &err); /* it logs its own failure */
+		else
+			daemon->stopping = true;
+	}
+}
+
+static int catch_signals(struct daemon *daemon, struct tally_err *err)
+{
+	sigset_t caught;
+
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGHUP);
+	sigaddset(&caught, SIGINT);
+	sigaddset(&caught, SIGTERM);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	daemon->signal_fd = signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC);
+	return daemon->signal_fd < 0 ? tally_fail(err, tally_errno(), "signalfd: %s", strerror(errno)) : 0;
+}
+
+/* pmcd gives a pipe agent three seconds for the handshake, so that comes before the counters. */
+static int start(struct daemon *daemon, struct tally_err *err)
+{
+	int rc = catch_signals(daemon, err);
+
+	if (rc == 0)
+		rc = agent_link_init(&daemon->link, daemon->options.domain, err);
+	if (rc == 0)
+		rc = daemon->socket_path
+			     ? agent_listener_new(&daemon->ctx, daemon->socket_path, &daemon->listener, err)
+			     : agent_link_shake_hands(&daemon->link, err);
+	if (rc == 0)
+		rc = agent_new(&daemon->ctx, &daemon->options, &daemon->agent, err);
+	if (rc < 0)
+		return rc;
+	daemon->link.agent = daemon->agent;
+	rc = agent_add_fd(daemon->agent, daemon->signal_fd, take_signals, daemon);
+	if (rc < 0)
+		return tally_fail(err, rc, "cannot wait for signals: %s", strerror(-rc));
+	return daemon->listener ? agent_listener_start(daemon->listener, &daemon->link, err)
+				: agent_link_serve(&daemon->link, err);
+}
+
+static int run(struct daemon *daemon, struct tally_err *err)
+{
+	tally_log(&daemon->ctx, TALLY_LOG_INFO, "pmtally " TALLY_VERSION " is ready");
+	tell_service_manager("READY=1");
+	while (!daemon->stopping && (daemon->listener || daemon->link.serving)) {
+		int rc = agent_step(daemon->agent, TALLY_NEVER);
+
+		if (rc < 0)
+			return tally_fail(err, rc, "cannot wait for events: %s", strerror(-rc));
+	}
+	tell_service_manager("STOPPING=1");
+	return 0;
+}
+
+int agent_daemon_main(int argc, char **argv, struct tally_kernel *kernel, struct agent_options options)
+{
+	struct daemon daemon = { .ctx = { .kernel = kernel, .log = log_line },
+				 .options = options,
+				 .signal_fd = -1 };
+	struct tally_err err;
+
+	pmSetProgname(argv[0]);
+
+	int status = parse(&daemon, argc, argv);
+
+	if (status != GO_ON)
+		return status;
+	umask(022);
+	open_log(&daemon);
+
+	int rc = start(&daemon, &err);
+
+	if (rc == 0)
+		rc = run(&daemon, &err);
+	if (rc < 0)
+		tally_log(&daemon.ctx, TALLY_LOG_ERROR, "%s", err.text);
+	/* pmcd hears first: closing many counters takes the kernel a while. */
+	agent_listener_free(daemon.listener);
+	agent_link_close(&daemon.link);
+	agent_free(daemon.agent);
+	if (daemon.signal_fd >= 0)
+		close(daemon.signal_fd);
+	return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* tally.event.*: how each event is counted, and why not. The trees supply the rows. */
+#include "agent/internal.h"
+#include "base/text.h"
+#include "kernel/kernel.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* A smaller difference between the clocks is the time between reading them. */
+#define CLOCK_STEP_S 0.1
+
+enum column {
+	STATE,
+	REASON,
+	DUTYCYCLE,
+	SINCE,
+	GAPS,
+	HOLDERS,
+	/* Other reasons to walk the rows */
+	WANTING,
+	LISTING,
+};
+
+struct events {
+	struct agent *agent;
+	enum column column;
+	struct agent_instances *instances;
+	uint64_t wanted_serial;
+	double clock_zero_s; /* when the kernel's clock was 0, since the epoch */
+};
+
+static void walk(struct events *events, enum column column, struct agent_fetch *fetch)
+{
+	events->column = column;
+	agent_each_tree(events->agent, explain, fetch);
+}
+
+static void list_row(struct agent_instances *instances, int instance, const char *metric)
+{
+	char name[AGENT_MAX_NAME_LENGTH + 1];
+	size_t length = strlen(metric);
+
+	if (tally_starts_with(metric, "perfevent."))
+		length -= strlen(".value");
+	snprintf(name, sizeof(name), "%.*s", (int)length, metric);
+	agent_add_instance(instances, instance, name);
+}
+
+void agent_explain(struct agent_fetch *fetch, const struct agent_explanation *row)
+{
+	const struct events *events = agent_tree_state(fetch->agent, &agent_events_tree);
+	const struct tally_status *status = &row->status;
+	int instance = (int)((const struct agent_entry *)row->metric)->record->id;
+
+	switch (events->column) {
+	case STATE:
+		agent_put_string(fetch, instance, row->state ? row->state : tally_state_name(status->state));
+		break;
+	case REASON:
+		agent_put_string(fetch, instance, status->reason ? status->reason : "");
+		break;
+	case DUTYCYCLE:
+		if (!isnan(status->duty))
+			agent_put_double(fetch, instance, status->duty);
+		break;
+	case SINCE:
+		if (status->since_ns)
+			agent_put_double(fetch, instance,
+					 events->clock_zero_s + (double)status->since_ns / 1e9);
+		break;
+	case GAPS:
+		agent_put_integer(fetch, instance, status->gaps);
+		break;
+	case HOLDERS:
+		agent_put_string(fetch, instance, row->holders ? row->holders : "");
+		break;
+	case WANTING:
+		if (row->watch)
+			agent_want(fetch, row->watch);
+		break;
+	case LISTING:
+		list_row(events->instances, instance, row->metric->name);
+		break;
+	}
+}
+
+static void follow_clock(struct events *events)
+{
+	struct timespec wall;
+
+	clock_gettime(CLOCK_REALTIME, &wall);
+
+	double zero_s =
+		(double)wall.tv_sec + ((double)wall.tv_nsec - (double)tally_now_ns(events->agent->ctx)) / 1e9;
+
+	if (fabs(zero_s - events->clock_zero_s) > CLOCK_STEP_S)
+		events->clock_zero_s = zero_s;
+}
+
+static int want(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	struct events *events = metric->data;
+
+	if (events->wanted_serial != fetch->serial && metric->index != HOLDERS) {
+		events->wanted_serial = fetch->serial;
+		follow_clock(events);
+		walk(events, WANTING, fetch);
+	}
+	return 0;
+}
+
+static int fetch_column(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	walk(metric->data, (enum column)metric->index, fetch);
+	return 0;
+}
+
+static void list(void *data, const struct agent_client *client, struct agent_instances *out)
+{
+	struct events *events = data;
+	struct agent_fetch fetch = { .agent = events->agent,
+				     .client = client,
+				     .samples = events->agent->samples.items };
+
+	events->instances = out;
+	walk(events, LISTING, &fetch);
+}
+
+static int add_metrics(struct events *events, struct agent_indom *indom, struct tally_err *err)
+{
+	static const struct agent_metric_ops ops = { .want = want, .fetch = fetch_column };
+	struct agent_metric metrics[] = {
+		[STATE] = { .name = "tally.event.state",
+			    .type = PM_TYPE_STRING,
+			    .help = "How the event is counted",
+			    .long_help =
+				    "exact: counted all the time. shared: multiplexed, so its value is an\n"
+				    "estimate. starting, released, lost, refused: no value, at least on "
+				    "some\n"
+				    "CPUs. idle, lapsed: an on-demand event that is not held, or no "
+				    "longer." },
+		[REASON] = { .name = "tally.event.reason",
+			     .type = PM_TYPE_STRING,
+			     .help = "Why the event is not counted exactly, and the remedy; empty if it is" },
+		[DUTYCYCLE] = { .name = "tally.event.dutycycle",
+				.type = PM_TYPE_DOUBLE,
+				.help = "Share of the last few seconds that the event was counted, on its "
+					"worst CPU" },
+		[SINCE] = { .name = "tally.event.since",
+			    .type = PM_TYPE_DOUBLE,
+			    .units = { .dimTime = 1, .scaleTime = PM_TIME_SEC },
+			    .help = "Start of unbroken counting, in seconds since the epoch",
+			    .long_help =
+				    "If this is earlier than the start of a run, the event's value covers\n"
+				    "all of the run. There is no value while the event is not counted." },
+		[GAPS] = { .name = "tally.event.gaps",
+			   .type = PM_TYPE_U32,
+			   .help = "Number of breaks in counting the event",
+			   .long_help =
+				   "A break is a restart of the agent, a release, a hold that lapsed, or a\n"
+				   "counter that was lost. What happened during one is not in the value." },
+		[HOLDERS] = { .name = "tally.event.holders",
+			      .type = PM_TYPE_STRING,
+			      .help = "Who keeps the event counting" },
+	};
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(metrics); i++) {
+		metrics[i].semantics = PM_SEM_INSTANT;
+		metrics[i].indom = indom;
+		metrics[i].ops = &ops;
+	}
+	return agent_metrics_add(events->agent, metrics, TALLY_COUNT_OF(metrics), events, err);
+}
+
+static int start(struct agent *agent, void **state, struct tally_err *err)
+{
+	static const struct agent_indom_ops ops = {
+		.list = list, .help = "Events, each named after the metric that counts it"
+	};
+	struct events *events = calloc(1, sizeof(*events));
+	struct agent_indom *indom;
+
+	if (!events)
+		return tally_no_memory(err);
+	events->agent = agent;
+
+	int rc = agent_indom_add(agent, "tally.event", &ops, events, &indom, err);
+
+	if (rc == 0)
+		rc = add_metrics(events, indom, err);
+	if (rc < 0) {
+		free(events);
+		return rc;
+	}
+	*state = events;
+	return 0;
+}
+
+const struct agent_tree agent_events_tree = { .start = start, .stop = free };

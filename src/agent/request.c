@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Fetches and stores: who may, and in which order the trees hear of them. */
+#include "agent/internal.h"
+
+#include <stdlib.h>
+
+static uint64_t max_age_ns(const struct agent *agent, const struct agent_client *client)
+{
+	const struct tally_config *config = agent->setup.config;
+
+	return TALLY_MAX(config->settings.share_window_ns,
+			 client->may_read ? 0 : config->access.public_refresh_ns);
+}
+
+static int want(struct agent_fetch *fetch, const struct agent_session *session, pmID pmid, size_t at)
+{
+	const struct agent_record *record = agent_record_of(fetch->agent, pmid);
+	struct agent_entry *entry = record ? record->user : NULL;
+
+	if (!entry)
+		return record ? 0 : PM_ERR_PMID;
+	if (entry->fetch_serial == fetch->serial)
+		return 0;
+	entry->fetch_serial = fetch->serial;
+	entry->first_asked = at;
+	if (entry->metric.restricted && !session->client.may_read)
+		return agent_denial(session);
+	return entry->metric.ops && entry->metric.ops->want ? entry->metric.ops->want(&entry->metric, fetch)
+							    : 0;
+}
+
+static void answer(struct agent_fetch *fetch, pmID pmid, size_t at, int code)
+{
+	const struct agent_entry *entry = agent_entry_of(fetch->agent, pmid);
+	const struct agent_metric *metric =
+		entry && entry->fetch_serial == fetch->serial ? &entry->metric : NULL;
+
+	if (metric && entry->first_asked != at) {
+		agent_reply_repeat(fetch->reply, at, entry->first_asked);
+		return;
+	}
+	agent_reply_open(fetch->reply, pmid, metric);
+	if (code >= 0 && metric && metric->ops)
+		code = metric->ops->fetch(metric, fetch);
+	agent_reply_close(fetch->reply, at, code);
+}
+
+int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t n, agent_result **out)
+{
+	const struct agent_session *session = agent_session_at(agent, slot);
+
+	if (!session || agent_reply_begin(agent->reply, n) < 0)
+		return -ENOMEM;
+
+	int *codes = agent_reply_codes(agent->reply);
+	struct agent_fetch fetch = {
+		.agent = agent,
+		.client = &session->client,
+		.serial = ++agent->fetches,
+		.max_age_ns = max_age_ns(agent, &session->client),
+		.samples = agent->samples.items,
+		.reply = agent->reply,
+	};
+
+	agent_each_tree(agent, before_fetch, &fetch);
+	for (size_t i = 0; i < n; i++)
+		codes[i] = want(&fetch, session, pmids[i], i);
+	agent_each_tree(agent, before_read, &fetch);
+	tally_engine_read(agent->engine);
+	for (size_t i = 0; i < n; i++)
+		answer(&fetch, pmids[i], i, codes[i]);
+
+	int rc = agent_reply_end(agent->reply, agent->changes, out);
+
+	if (rc == 0)
+		agent->changes = 0;
+	return rc;
+}
+
+static int deny_store(const struct agent_session *session, struct tally_err *err)
+{
+	if (session->undecided)
+		return tally_fail(err, PM_ERR_AGAIN,
+				  "your user and groups are still being looked up; try again");
+	return tally_fail(
+		err, PM_ERR_PERMISSION,
+		"only root may store, and those on a 'control' line in the config's [access] section");
+}
+
+static int store(const struct agent_session *session, const struct agent_metric *metric,
+		 const agent_result *values, struct tally_err *err)
+{
+	const pmValueSet *set = values->vset[0];
+	pmAtomValue value;
+
+	if (!session->client.may_control)
+		return deny_store(session, err);
+	if (values->numpmid != 1 || set->numval != 1)
+		return tally_fail(err, PM_ERR_BADSTORE,
+				  "a store is all or nothing, so it takes one value for one metric");
+
+	int rc = pmExtractValue(set->valfmt, &set->vlist[0], metric->type, &value, metric->type);
+
+	if (rc < 0)
+		return tally_fail(err, PM_ERR_BADSTORE, "the value is not a %s", pmTypeStr(metric->type));
+	rc = metric->ops->store(metric, &session->client, value, err);
+	if (metric->type == PM_TYPE_STRING)
+		free(value.cp);
+	return rc;
+}
+
+int agent_answer_store(struct agent *agent, int slot, const agent_result *values)
+{
+	const struct agent_session *session = agent_session_at(agent, slot);
+	struct tally_err err = { 0 };
+
+	if (!session)
+		return -ENOMEM;
+	if (values->numpmid < 1 || !agent_record_of(agent, values->vset[0]->pmid))
+		return PM_ERR_PMID;
+
+	const struct agent_entry *entry = agent_entry_of(agent, values->vset[0]->pmid);
+
+	if (!entry || !entry->metric.ops || !entry->metric.ops->store)
+		return PM_ERR_PERMISSION;
+
+	int rc = store(session, &entry->metric, values, &err);
+
+	if (rc < 0 && !err.text[0])
+		tally_err_set(&err, rc, "%s", pmErrStr(rc));
+	agent_each_tree(agent, stored, &session->client, &entry->metric, rc < 0 ? &err : NULL);
+	return TALLY_MIN(rc, 0);
+}
