@@ -5,12 +5,11 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/client.h"
+#include "cli/wrap.h"
 #include "kernel/kernel.h"
 
 #include <getopt.h>
 #include <signal.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #define PIPE_WIDTH 100
 #define SHORTEST_INTERVAL_S 0.01
@@ -165,20 +164,10 @@ uint64_t top_next_due(const struct top *top, uint64_t due_ns, double interval_s)
 	return due_ns + interval_ns / 2 > now ? due_ns + interval_ns : now + interval_ns;
 }
 
-static int text_width(void)
-{
-	const char *columns = getenv("COLUMNS");
-	struct winsize size;
-	uint64_t width;
-
-	if (columns && tally_parse_u64(columns, &width) == 0 && width > 0)
-		return (int)TALLY_MIN(width, 1000);
-	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : PIPE_WIDTH;
-}
-
 static int print_text(const struct top *top, struct tally_err *err)
 {
-	struct top_canvas canvas = { .width = text_width(), .glyphs = top_glyphs() };
+	int width = cli_output_width();
+	struct top_canvas canvas = { .width = width > 0 ? width : PIPE_WIDTH, .glyphs = top_glyphs() };
 
 	if (top->shown > 1)
 		top_end_line(&canvas);

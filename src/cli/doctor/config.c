@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/text.h"
+#include "cli/doctor/doctor.h"
+#include "share/access.h"
+
+#include <pcp/pmapi.h>
+#include <poll.h>
+#include <pwd.h>
+
+#define LOOK_UP_MS 5000
+
+static const struct tally_diagnostic *worst_diagnostic(const struct tally_config *config, size_t *n_faults)
+{
+	const struct tally_diagnostic *worst = NULL;
+
+	*n_faults = 0;
+	for (size_t i = 0; i < config->diagnostics.n; i++) {
+		const struct tally_diagnostic *diagnostic = &config->diagnostics.items[i];
+
+		if (diagnostic->severity == TALLY_NOTE)
+			continue;
+		++*n_faults;
+		if (!worst || diagnostic->severity < worst->severity)
+			worst = diagnostic;
+	}
+	return worst;
+}
+
+struct tally_config *doctor_check_config(struct doctor *doctor, const char *file)
+{
+	struct tally_config *config = NULL;
+	struct tally_err err;
+	size_t n_faults;
+	int rc = file ? tally_config_load(doctor->catalog, file, &config, &err) : tally_config_default(doctor->catalog, &config, &err);
+
+	if (rc < 0) {
+		doctor_advise(doctor_report(doctor, "config", rc == -EACCES ? DOCTOR_SKIPPED : DOCTOR_PROBLEM, "%s", err.text),
+			      rc == -EACCES ? "Run this as root." : "Put the file back, or name another with --config.");
+		return NULL;
+	}
+
+	const struct tally_diagnostic *worst = worst_diagnostic(config, &n_faults);
+
+	if (!file)
+		doctor_report(doctor, "config", DOCTOR_OK, "There is no config file, so the default set applies.");
+	else if (!worst)
+		doctor_report(doctor, "config", DOCTOR_OK, "%s fits this machine.", file);
+	else
+		doctor_advise(doctor_report(doctor, "config", config->n_syntax_errors > 0 ? DOCTOR_PROBLEM : DOCTOR_WARNING,
+					    "%zu fault%s: %s", n_faults, n_faults == 1 ? "" : "s, the worst being", worst->text),
+			      "Mend what 'pmtally check --config %s' lists, then run 'pmtally reload'.", file);
+	return config;
+}
+
+/* 1, 0, or -errno if it cannot be told. */
+static int is_let_in(struct tally_ctx *ctx, const struct tally_config *config, uid_t uid, gid_t gid)
+{
+	struct tally_access *access;
+	int rc = tally_access_new(ctx, &tally_system_directory, &access);
+
+	if (rc < 0)
+		return rc;
+	rc = tally_access_configure(access, &config->access);
+	if (rc == 0) {
+		struct pollfd done = { .fd = tally_access_fd(access), .events = POLLIN };
+
+		while ((rc = tally_access_check(access, uid, gid, TALLY_MAY_READ)) == -EAGAIN && poll(&done, 1, LOOK_UP_MS) > 0)
+			tally_access_collect(access);
+	}
+	tally_access_free(access);
+	return rc;
+}
+
+struct logged {
+	bool readable, public_counters, papi, cgroups;
+};
+
+static struct logged read_logger_config(const char *path)
+{
+	struct logged logged = { 0 };
+	char *text, *line;
+
+	if (tally_text_load(path, 16 << 20, &text, NULL) < 0)
+		return logged;
+	logged.readable = true;
+	for (char *rest = text; (line = tally_next_line(&rest));) {
+		line[strcspn(line, "#")] = '\0';
+		for (const char *word; (word = strsep(&line, " \t{},"));) {
+			bool all_of_tally = strcmp(word, "tally") == 0;
+
+			logged.papi |= strcmp(word, "papi") == 0 || tally_starts_with(word, "papi.");
+			logged.cgroups |= all_of_tally || tally_starts_with(word, "tally.cgroup");
+			logged.public_counters |= all_of_tally || tally_starts_with(word, "tally.") || tally_starts_with(word, "perfevent");
+		}
+	}
+	free(text);
+	return logged;
+}
+
+void doctor_check_logger(struct doctor *doctor, const struct tally_config *config)
+{
+	const char *user = pmGetConfig("PCP_USER");
+	const struct passwd *account = getpwnam(user);
+	char path[MAXPATHLEN];
+
+	snprintf(path, sizeof(path), "%s/config/pmlogger/config.default", pmGetConfig("PCP_VAR_DIR"));
+
+	int let_in = account && config ? is_let_in(doctor->ctx, config, account->pw_uid, account->pw_gid) : -ENOENT;
+
+	if (let_in < 0) {
+		doctor_report(doctor, "pmlogger", DOCTOR_SKIPPED, config ? "Its user, %s, cannot be looked up." : "Only the config says whether its user, %s, is let in.", user);
+		return;
+	}
+
+	struct logged logged = read_logger_config(path);
+	bool hidden = config->access.hide_cgroups;
+	bool denied = !let_in && (logged.papi || (hidden && logged.cgroups));
+	struct doctor_finding *finding;
+
+	if (!denied && logged.readable && !logged.public_counters && !logged.papi) {
+		finding = doctor_report(doctor, "pmlogger", DOCTOR_WARNING, "%s names none of pmtally's metrics, so they are not archived.", path);
+		doctor_advise(finding, "Run 'pmlogconf -r %s', then 'systemctl restart pmlogger'.", path);
+	} else if (let_in) {
+		doctor_report(doctor, "pmlogger", DOCTOR_OK, "Its user, %s, may read every metric.", user);
+	} else {
+		finding = doctor_report(doctor, "pmlogger", denied ? DOCTOR_PROBLEM : DOCTOR_OK,
+					"Its user, %s, is not let in, so it cannot record papi.*%s%s.", user,
+					hidden ? " or tally.cgroup.*" : "", denied ? ", though its config asks to" : "; the rest is public");
+		doctor_advise(finding, "%s 'read user:%s' under [access] in %s, and run 'pmtally reload'. That can let in pmproxy's anonymous clients too.",
+			      denied ? "Add" : "If it should, add", user, config->origin ? config->origin : "the agent's config");
+	}
+}

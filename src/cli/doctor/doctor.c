@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cli/doctor/doctor.h"
+
+#include "cli/cli.h"
+#include "cli/wrap.h"
+
+#include <assert.h>
+#include <getopt.h>
+#include <json-c/json.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+static const char help[] =
+	"Usage: pmtally doctor [OPTION...]\n\n"
+	"Check what usually keeps counters from working on this machine, and give the fix\n"
+	"for each. It changes nothing, and needs neither root nor a running pmcd.\n\n"
+	"Options:\n"
+	"  -c, --config FILE  judge this config (default: the agent's)\n"
+	"      --json         print JSON\n"
+	"  -h, --help         show this help\n"
+	"  -V, --version      show the version\n\n"
+	"Examples:\n"
+	"  pmtally doctor\n"
+	"  pmtally doctor --json | jq -r '.checks[].fix // empty'\n\n"
+	"Exit status: 0 if there are at most warnings, 1 for a problem, 2 for a usage\n"
+	"error. See pmtally-doctor(1).\n";
+
+static const char *const level_names[] = {
+	[DOCTOR_OK] = "ok",
+	[DOCTOR_SKIPPED] = "skipped",
+	[DOCTOR_WARNING] = "warning",
+	[DOCTOR_PROBLEM] = "problem",
+};
+
+struct doctor_finding *doctor_report(struct doctor *doctor, const char *check, enum doctor_level level, const char *format, ...)
+{
+	assert(doctor->n_findings < TALLY_COUNT_OF(doctor->findings));
+
+	struct doctor_finding *finding = &doctor->findings[doctor->n_findings++];
+	va_list args;
+
+	finding->check = check;
+	finding->level = level;
+	va_start(args, format);
+	vsnprintf(finding->found, sizeof(finding->found), format, args);
+	va_end(args);
+	return finding;
+}
+
+void doctor_advise(struct doctor_finding *finding, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(finding->fix, sizeof(finding->fix), format, args);
+	va_end(args);
+}
+
+static size_t count_level(const struct doctor *doctor, enum doctor_level level)
+{
+	size_t n = 0;
+
+	for (size_t i = 0; i < doctor->n_findings; i++)
+		n += doctor->findings[i].level == level;
+	return n;
+}
+
+static void print_text(const struct doctor *doctor)
+{
+	size_t problems = count_level(doctor, DOCTOR_PROBLEM), warnings = count_level(doctor, DOCTOR_WARNING);
+
+	for (size_t i = 0; i < doctor->n_findings; i++) {
+		const struct doctor_finding *finding = &doctor->findings[i];
+		int indent = printf("%-8s %-12s ", level_names[finding->level], finding->check);
+
+		cli_print_wrapped(indent, finding->found);
+		if (finding->fix[0])
+			cli_print_wrapped(printf("%*s", indent, "fix: "), finding->fix);
+	}
+	printf("\n%zu problem%s, %zu warning%s.\n", problems, problems == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
+}
+
+static void print_json(const struct doctor *doctor)
+{
+	struct json_object *document = json_object_new_object(), *checks = json_object_new_array();
+
+	for (size_t i = 0; i < doctor->n_findings; i++) {
+		const struct doctor_finding *finding = &doctor->findings[i];
+		struct json_object *check = json_object_new_object();
+
+		json_object_object_add(check, "check", cli_json_text(finding->check));
+		json_object_object_add(check, "level", cli_json_text(level_names[finding->level]));
+		json_object_object_add(check, "found", cli_json_text(finding->found));
+		json_object_object_add(check, "fix", cli_json_text(finding->fix[0] ? finding->fix : NULL));
+		json_object_array_add(checks, check);
+	}
+	json_object_object_add(document, "checks", checks);
+	cli_json_print(document);
+}
+
+static int examine(struct doctor *doctor, bool json)
+{
+	struct tally_machine *machine = NULL;
+	struct tally_err err;
+	int rc = tally_machine_read("/sys", &machine, &err);
+
+	if (rc == 0)
+		rc = tally_catalog_new(doctor->ctx, machine, NULL, &doctor->catalog, &err);
+	if (rc == 0) {
+		doctor->machine = machine;
+		doctor_check_machine(doctor);
+		doctor_check_service(doctor);
+		tally_catalog_free(doctor->catalog);
+	} else {
+		doctor_advise(doctor_report(doctor, "machine", DOCTOR_PROBLEM, "%s", err.text),
+			      "Check that /sys is mounted, and that pmtally's data files are installed.");
+	}
+	tally_machine_free(machine);
+	if (json)
+		print_json(doctor);
+	else
+		print_text(doctor);
+	return count_level(doctor, DOCTOR_PROBLEM) > 0 ? CLI_FAILED : CLI_OK;
+}
+
+int cli_doctor(struct tally_ctx *ctx, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+	struct doctor doctor = { .ctx = ctx };
+	bool json = false;
+
+	for (int option; (option = getopt_long(argc, argv, "c:hV", options, NULL)) != -1;) {
+		switch (option) {
+		case 'c':
+			doctor.config_path = optarg;
+			break;
+		case 'j':
+			json = true;
+			break;
+		case 'h':
+			fputs(help, stdout);
+			return CLI_OK;
+		case 'V':
+			return cli_version();
+		default:
+			return cli_try_help();
+		}
+	}
+	if (optind < argc) {
+		cli_warn("unexpected '%s'", argv[optind]);
+		return cli_try_help();
+	}
+	return examine(&doctor, json);
+}

@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/client.h"
+#include "cli/wrap.h"
+
+#include <fnmatch.h>
+#include <getopt.h>
+#include <json-c/json.h>
+#include <libsmartcols.h>
+#include <math.h>
+#include <time.h>
+
+static const char help[] =
+	"Usage: pmtally status [OPTION...] [PATTERN...]\n\n"
+	"Show each event's state, duty cycle and holders, and why it has no value or\n"
+	"only an estimate. A PATTERN is a glob or any part of a name, in any letter case.\n\n"
+	"Options:\n"
+	"  -h, --host HOST  the pmcd to ask (default: the local one)\n"
+	"  -A, --all        also show on-demand events that nobody holds\n"
+	"      --json       print JSON\n"
+	"      --help       show this help\n"
+	"  -V, --version    show the version\n\n"
+	"Examples:\n"
+	"  pmtally status\n"
+	"  pmtally status TOT_INS 'tally.cpu.*'\n"
+	"  pmtally status --json | jq '.events[] | select(.state != \"exact\")'\n\n"
+	"Exit status: 0, 1 if the agent cannot be asked or no event matches, 2 for a\n"
+	"usage error. See pmtally-status(1).\n";
+
+enum {
+	STATE,
+	REASON,
+	DUTY,
+	SINCE,
+	GAPS,
+	HOLDERS,
+	PID,
+	CONFIG,
+	RELEASED,
+	BORROWERS,
+	N_METRICS
+};
+
+struct status {
+	const char *host;
+	bool all, json;
+	char **patterns; /* ends with NULL */
+	struct cli_metric metrics[N_METRICS];
+	TALLY_LIST(const struct cli_value *) rows; /* of STATE, by name */
+};
+
+static const char *text_in(const struct status *status, int column, const struct cli_value *row)
+{
+	const struct cli_value *value = cli_metric_value(&status->metrics[column], row ? row->instance : -1);
+
+	return value && value->text && value->text[0] ? value->text : NULL;
+}
+
+static double number_in(const struct status *status, int column, const struct cli_value *row)
+{
+	const struct cli_value *value = cli_metric_value(&status->metrics[column], row ? row->instance : -1);
+
+	return value && (column != SINCE || value->number > 0) ? value->number : NAN;
+}
+
+/* A metric's full name finds its event too. */
+static bool matches(const char *pattern, const char *name)
+{
+	size_t length = strlen(name);
+
+	return strcasestr(name, pattern) || fnmatch(pattern, name, FNM_CASEFOLD) == 0 ||
+	       (strncasecmp(pattern, name, length) == 0 && pattern[length] == '.');
+}
+
+static bool is_wanted(const struct status *status, const struct cli_value *row)
+{
+	for (char **pattern = status->patterns; *pattern; pattern++) {
+		if (matches(*pattern, row->name))
+			return true;
+	}
+	return !status->patterns[0] && (status->all || strcmp(row->text, "idle") != 0);
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strverscmp((*(const struct cli_value *const *)a)->name, (*(const struct cli_value *const *)b)->name);
+}
+
+static int pick_rows(struct status *status, struct tally_err *err)
+{
+	const struct cli_metric *states = &status->metrics[STATE];
+
+	for (size_t i = 0; i < states->values.n; i++) {
+		const struct cli_value *row = &states->values.items[i];
+
+		if (row->text && is_wanted(status, row) && tally_list_push(&status->rows, row) < 0)
+			return tally_no_memory(err);
+	}
+	if (status->rows.n > 0)
+		qsort(status->rows.items, status->rows.n, sizeof(*status->rows.items), by_name);
+	else if (status->patterns[0])
+		return tally_fail(err, -ENOENT, "no event that you may see matches '%s'; 'pmtally status --all' lists them", status->patterns[0]);
+	return 0;
+}
+
+static void print_json(const struct status *status, const char *hostname)
+{
+	struct json_object *document = json_object_new_object(), *events = json_object_new_array();
+
+	for (size_t i = 0; i < status->rows.n; i++) {
+		const struct cli_value *row = status->rows.items[i];
+		struct json_object *event = json_object_new_object();
+
+		json_object_object_add(event, "name", cli_json_text(row->name));
+		json_object_object_add(event, "state", cli_json_text(row->text));
+		json_object_object_add(event, "dutycycle", cli_json_number(number_in(status, DUTY, row)));
+		json_object_object_add(event, "since", cli_json_number(number_in(status, SINCE, row)));
+		json_object_object_add(event, "gaps", cli_json_number(number_in(status, GAPS, row)));
+		json_object_object_add(event, "holders", cli_json_text(text_in(status, HOLDERS, row)));
+		json_object_object_add(event, "reason", cli_json_text(text_in(status, REASON, row)));
+		json_object_array_add(events, event);
+	}
+	json_object_object_add(document, "host", cli_json_text(hostname));
+	json_object_object_add(document, "pid", cli_json_number(number_in(status, PID, NULL)));
+	json_object_object_add(document, "config", cli_json_text(text_in(status, CONFIG, NULL)));
+	json_object_object_add(document, "released", json_object_new_boolean(number_in(status, RELEASED, NULL) > 0));
+	json_object_object_add(document, "released_to", cli_json_text(text_in(status, BORROWERS, NULL)));
+	json_object_object_add(document, "events", events);
+	cli_json_print(document);
+}
+
+static TALLY_PRINTF(3, 4) void set_cell(struct libscols_line *line, size_t column, const char *format, ...)
+{
+	char text[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	scols_line_set_data(line, column, tally_make_printable(text));
+}
+
+static void set_age(struct libscols_line *line, size_t column, double seconds)
+{
+	if (isnan(seconds))
+		set_cell(line, column, "-");
+	else if (seconds < 120)
+		set_cell(line, column, "%.0fs", floor(fmax(seconds, 0)));
+	else if (seconds < 2 * 3600)
+		set_cell(line, column, "%.0fm", floor(seconds / 60));
+	else if (seconds < 2 * 86400)
+		set_cell(line, column, "%.0fh", floor(seconds / 3600));
+	else
+		set_cell(line, column, "%.0fd", floor(seconds / 86400));
+}
+
+/* Many events share one long reason, so each reason is printed once, as a numbered note. */
+typedef TALLY_LIST(const char *) notes;
+
+static size_t note_number(notes *list, const char *reason)
+{
+	for (size_t i = 0; i < list->n; i++) {
+		if (strcmp(list->items[i], reason) == 0)
+			return i + 1;
+	}
+	return tally_list_push(list, reason) < 0 ? 0 : list->n;
+}
+
+static void fill_line(const struct status *status, const struct cli_value *row, struct libscols_line *line, notes *reasons)
+{
+	const char *holders = text_in(status, HOLDERS, row), *reason = text_in(status, REASON, row);
+	double duty = number_in(status, DUTY, row), gaps = number_in(status, GAPS, row);
+
+	set_cell(line, 0, "%s", row->name);
+	set_cell(line, 1, "%s", row->text);
+	set_cell(line, 2, isnan(duty) ? "-" : "%.0f%%", duty < 1 ? fmin(100 * duty, 99) : 100);
+	set_age(line, 3, status->metrics[STATE].time - number_in(status, SINCE, row));
+	set_cell(line, 4, isnan(gaps) ? "-" : "%.0f", gaps);
+	set_cell(line, 5, reason ? "[%zu]" : "-", reason ? note_number(reasons, reason) : 0);
+	set_cell(line, 6, "%s", holders ? holders : "-");
+}
+
+static int print_table(const struct status *status, struct tally_err *err)
+{
+	static const char *const headings[] = { "EVENT", "STATE", "DUTY", "FOR", "GAPS", "WHY", "HOLDERS" };
+	struct libscols_table *table = scols_new_table();
+	notes reasons = { 0 };
+	bool failed = !table;
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(headings) && !failed; i++)
+		failed = !scols_table_new_column(table, headings[i], 0, i >= 2 && i <= 4 ? SCOLS_FL_RIGHT : 0);
+	for (size_t i = 0; i < status->rows.n && !failed; i++) {
+		struct libscols_line *line = scols_table_new_line(table, NULL);
+
+		failed = !line;
+		if (line)
+			fill_line(status, status->rows.items[i], line, &reasons);
+	}
+	if (!failed) {
+		scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER); /* it would drop columns */
+		scols_table_set_column_separator(table, "  ");
+		failed = scols_print_table(table) < 0;
+	}
+	for (size_t i = 0; i < reasons.n && !failed; i++) {
+		if (i == 0)
+			putchar('\n');
+		cli_print_wrapped(printf("[%zu] ", i + 1), reasons.items[i]);
+	}
+	scols_unref_table(table);
+	free(reasons.items);
+	return failed ? tally_no_memory(err) : 0;
+}
+
+static int print_text(const struct status *status, const char *hostname, struct tally_err *err)
+{
+	const char *config = text_in(status, CONFIG, NULL), *borrowers = text_in(status, BORROWERS, NULL);
+	char line[2048];
+
+	snprintf(line, sizeof(line), "Agent %.0f on %s, with %s.", number_in(status, PID, NULL), hostname, config ? config : "the default set");
+	cli_print_wrapped(0, line);
+	if (number_in(status, RELEASED, NULL) > 0) {
+		snprintf(line, sizeof(line), "The hardware counters are lent to %s.", borrowers ? borrowers : "another user");
+		cli_print_wrapped(0, line);
+	}
+	putchar('\n');
+	if (status->rows.n > 0)
+		return print_table(status, err);
+	puts("Nothing that you may see is being counted.");
+	return 0;
+}
+
+static int report(struct status *status, struct cli_client *client, struct tally_err *err)
+{
+	const char *hostname = cli_client_hostname(client);
+	int rc = cli_client_fetch(client, status->metrics, N_METRICS, err);
+
+	if (rc < 0)
+		return rc;
+	if (status->metrics[STATE].code < 0)
+		return tally_fail(err, -ENOENT, "pmtally's agent does not answer on %s (%s); run 'pmtally doctor' there", hostname, pmErrStr(status->metrics[STATE].code));
+	rc = pick_rows(status, err);
+	if (rc == 0 && status->json)
+		print_json(status, hostname);
+	else if (rc == 0)
+		rc = print_text(status, hostname, err);
+	return rc;
+}
+
+static int run(struct status *status)
+{
+	static const char *const names[N_METRICS] = {
+		[STATE] = "tally.event.state",	     [REASON] = "tally.event.reason",
+		[DUTY] = "tally.event.dutycycle",    [SINCE] = "tally.event.since",
+		[GAPS] = "tally.event.gaps",	     [HOLDERS] = "tally.event.holders",
+		[PID] = "tally.agent.pid",	     [CONFIG] = "tally.config.file",
+		[RELEASED] = "tally.release.active", [BORROWERS] = "tally.release.holders",
+	};
+	struct cli_client *client = NULL;
+	struct tally_err err;
+	int rc = cli_client_connect(status->host, &client, &err);
+
+	for (size_t i = 0; i < N_METRICS; i++)
+		status->metrics[i].name = names[i];
+	if (rc == 0)
+		rc = report(status, client, &err);
+	free(status->rows.items);
+	cli_metrics_free(status->metrics, N_METRICS);
+	cli_client_close(client);
+	return rc < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : CLI_OK;
+}
+
+int cli_status(struct tally_ctx *ctx, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "host", required_argument, NULL, 'h' }, { "all", no_argument, NULL, 'A' },
+		{ "json", no_argument, NULL, 'j' },	  { "help", no_argument, NULL, 'H' },
+		{ "version", no_argument, NULL, 'V' },	  { 0 },
+	};
+	struct status status = { 0 };
+
+	for (int option; (option = getopt_long(argc, argv, "h:AV", options, NULL)) != -1;) {
+		switch (option) {
+		case 'h':
+			status.host = optarg;
+			break;
+		case 'A':
+			status.all = true;
+			break;
+		case 'j':
+			status.json = true;
+			break;
+		case 'H':
+			fputs(help, stdout);
+			return CLI_OK;
+		case 'V':
+			return cli_version();
+		default:
+			return cli_try_help();
+		}
+	}
+	status.patterns = argv + optind;
+	return run(&status);
+}
