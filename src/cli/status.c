@@ -9,6 +9,7 @@
 #include <json-c/json.h>
 #include <libsmartcols.h>
 #include <math.h>
+#include <stdarg.h>
 #include <time.h>
 
 static const char help[] =

@@ -68,7 +68,7 @@ static void name_job(struct top_job *job, struct json_object *labels)
 {
 	static const char *const titles[][2] = {
 		{ "slurm_job", "job %s" },
-		{ "container", "container %.12s" },
+		{ "container_id", "container %.12s" },
 		{ "unit", "%s" },
 	};
 	struct json_object *user = label_of(labels, job->id, "user");

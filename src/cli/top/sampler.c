@@ -27,7 +27,7 @@ static const char *const fixed_names[N_FIXED] = {
 	[STATE] = "tally.event.state",	       [REASON] = "tally.event.reason",
 	[DUTY] = "tally.event.dutycycle",      [SINCE] = "tally.event.since",
 	[GAPS] = "tally.event.gaps",	       [RELEASED] = "tally.release.active",
-	[JOB_DUTY] = "tally.cgroup.dutycycle", [JOB_STATE] = "tally.cgroup.state",
+	[JOB_DUTY] = "tally.job.dutycycle", [JOB_STATE] = "tally.job.state",
 };
 
 /* Never papi.*: fetching that would start counters. */
@@ -223,8 +223,8 @@ static int advance(struct top_sampler *sampler, size_t index)
 	const struct cli_metric *metric = &sampler->metrics[index];
 
 	if (metric->time == series->time) {
-		/* Logged less often than the others. Its rates stand until its next sample is overdue. */
-		if (sampler->time - series->time > 1.5 * series->interval_s)
+		/* Logged less often than the others. Its rates stand until its next sample is due. */
+		if (sampler->time - series->time > 0.98 * series->interval_s)
 			series->measure.points.n = 0;
 		return 0;
 	}

@@ -1,0 +1,350 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""pmtally top on archives with known contents: its numbers, and its screen in a real pseudo-terminal."""
+
+import json
+import re
+import signal
+
+import pytest
+from rig.archive import START, Archive
+from rig.terminal import Terminal
+
+G = 10**9
+UTF8 = {"LC_ALL": "C.UTF-8", "TZ": "UTC"}
+HOSTILE = "/a\x1b]0;owned\x07\x1b[2J\x9b31m\u202eb\r\n%n%s"
+
+
+def job(number):
+    return f"/slurm/uid_1/job_{number}"
+
+
+def write_node(path, n_cpus, packages=2, seconds=4, jobs=(7, 9, 8)):
+    """CPU c is in package c % packages, and has an IPC of 1 + its package. Job j keeps j CPUs busy."""
+    cpus = range(n_cpus)
+    with Archive(path) as archive:
+        for cpu in cpus:
+            archive.instance("tally.cpu.cycles", f"cpu{cpu}", package=cpu % packages)
+        for number in jobs:
+            archive.instance("tally.cgroup.cpu.cycles", job(number), slurm_job=number, user="alice")
+        for t in range(seconds):
+            metrics = {
+                "tally.cpu.cycles": {f"cpu{c}": 2 * G * t for c in cpus},
+                "tally.cpu.instructions": {f"cpu{c}": 2 * G * t * (1 + c % packages) for c in cpus},
+                "tally.cpu.flops": {f"cpu{c}": G * t for c in cpus},
+                "tally.memory.read_bytes": {f"package{p}": 30 * G * t for p in range(packages)},
+                "tally.memory.write_bytes": {f"package{p}": 10 * G * t for p in range(packages)},
+                "tally.energy.package": {f"package{p}": (100 + p) * 10**6 * t for p in range(packages)},
+                "tally.cgroup.cpu.cycles": {job(j): 2 * G * t * j for j in jobs},
+                "tally.cgroup.cpu.instructions": {job(j): 3 * G * t * j for j in jobs},
+                "tally.event.state": {"tally.cpu.flops": "shared", "tally.cpu.cycles": "exact"},
+            }
+            archive.sample(t, metrics)
+    return path
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    return write_node(tmp_path_factory.mktemp("top") / "node", 4)
+
+
+@pytest.fixture(scope="module")
+def big_node(tmp_path_factory):
+    return write_node(tmp_path_factory.mktemp("top") / "big", 512, packages=4)
+
+
+@pytest.fixture
+def frames(pmtally):
+    def replay(archive, *options):
+        lines = pmtally("top", "--json", "-a", archive, *options).stdout.splitlines()
+        found = [json.loads(line) for line in lines]
+        for frame in found:
+            frame.update({measure["name"]: measure for measure in frame["measures"]})
+        return found
+
+    return replay
+
+
+@pytest.fixture
+def staged(tmp_path, frames):
+    """The frames of an archive with one sample a second; None stands for a break in logging."""
+
+    def replay(samples, *options):
+        with Archive(tmp_path / "staged") as archive:
+            for second, metrics in enumerate(samples):
+                archive.sample(second, metrics) if metrics else archive.interrupt()
+        return frames(archive.path, *options)
+
+    return replay
+
+
+def cycles(*counts, **event):
+    metrics = {"tally.cpu.cycles": {f"cpu{cpu}": n for cpu, n in enumerate(counts) if n is not None}}
+    return metrics | {f"tally.event.{fact}": {"tally.cpu.cycles": value} for fact, value in event.items()}
+
+
+def totals(found, name="cycles"):
+    return [frame.get(name, {}).get("value") for frame in found]
+
+
+def test_rates_ratios_and_sums_by_cpu_package_and_machine(frames, node):
+    found = frames(node)
+    assert [(frame["host"], frame["time"] - START, frame["interval"]) for frame in found] == [
+        ("node1", second, 1) for second in (1, 2, 3)
+    ]
+    frame = found[0]
+    assert frame["ipc"]["cpus"] == {"0": 1, "1": 2, "2": 1, "3": 2}
+    assert (frame["ipc"]["packages"], frame["ipc"]["value"]) == ({"0": 1, "1": 2}, 1.5)
+    assert (frame["bandwidth"]["value"], frame["bandwidth"]["unit"]) == (80 * G, "byte/s")
+    assert (frame["energy.package"]["packages"], frame["energy.package"]["unit"]) == ({"0": 100, "1": 101}, "watt")
+    assert [measure["name"] for measure in frame["measures"] if measure["estimated"]] == ["flops"]
+
+
+def test_the_busiest_job_comes_first(frames, node):
+    jobs = frames(node)[0]["jobs"]
+    assert [(job["title"], job["user"]) for job in jobs] == [(f"job {n}", "alice") for n in (9, 8, 7)]
+    assert {m["name"]: m["value"] for m in jobs[0]["measures"]} == {"ipc": 1.5, "instructions": 27 * G, "cycles": 18 * G}
+
+
+def test_ended_jobs_leave_and_multiplexed_ones_are_marked(staged):
+    def jobs(t):
+        return {
+            "tally.cgroup.cpu.cycles": {"/a": t, "/b": 2 * t, "/c": 3 * t},
+            "tally.job.state": {"/a": "exact", "/b": "shared", "/c": "ended"},
+            "tally.job.dutycycle": {"/a": 1.0, "/b": 0.5, "/c": 1.0},
+        }
+
+    found = staged([jobs(0), jobs(1)])[0]["jobs"]
+    assert [(job["cgroup"], job["measures"][0]["estimated"]) for job in found] == [("/b", True), ("/a", False)]
+
+
+def test_the_ipc_of_many_cpus_is_a_ratio_of_sums_and_an_idle_cpu_has_none(staged):
+    def sample(t):
+        return cycles(900 * t, 100 * t, 0) | {"tally.cpu.instructions": {"cpu0": 900 * t, "cpu1": 300 * t, "cpu2": 0}}
+
+    frame = staged([sample(0), sample(1)])[0]
+    assert (frame["ipc"]["value"], frame["ipc"]["cpus"]) == (1.2, {"0": 1, "1": 3, "2": None})
+    assert frame["cycles"]["cpus"]["2"] == 0
+
+
+def test_counts_past_what_a_double_holds_lose_nothing(staged):
+    assert totals(staged([cycles(2**63 + 1), cycles(2**63 + 4)])) == [3]
+
+
+def test_a_counter_that_steps_back_has_no_rate_and_spoils_the_sum(staged):
+    found = staged([cycles(100, 100), cycles(110, 5), cycles(120, 15)])
+    assert found[0]["cycles"]["cpus"] == {"0": 10, "1": None}
+    assert totals(found) == [None, 20]
+
+
+def test_a_cpu_that_is_away_has_no_value(staged):
+    found = staged([cycles(0, 0), cycles(10, 10), cycles(20, None), cycles(30, 11), cycles(40, 21)])
+    assert [frame["cycles"]["cpus"]["1"] for frame in found] == [10, None, None, 10]
+
+
+def test_no_rate_spans_a_break_in_logging(staged):
+    samples = [cycles(0), cycles(10), None, cycles(12), cycles(22)]
+    assert [total for total in totals(staged(samples)) if total is not None] == [10, 10]
+
+
+def test_a_long_step_does_not_hide_a_break(staged):
+    assert totals(staged([cycles(0), cycles(10), None, cycles(12), cycles(22)], "-t", 4)) == [None]
+
+
+@pytest.mark.parametrize("sign", [{"gaps": 1.0}, {"since": START + 1.5}], ids=["gaps", "since"])
+def test_a_release_between_two_samples_voids_that_interval(staged, sign):
+    before = {"gaps": 0.0, "since": START - 9.0}
+    after = before | sign
+    found = staged([cycles(0, **before), cycles(10, **before), cycles(13, **after), cycles(23, **after)])
+    assert totals(found) == [10, None, 10]
+    assert "interrupted" in found[1]["cycles"]["reason"]
+
+
+def test_a_counter_lost_on_one_cpu_has_a_reason_and_no_total(staged):
+    frame = staged([cycles(0, 0), cycles(10, None, state="lost", reason="taken on CPU 1")])[0]["cycles"]
+    assert (frame["value"], frame["cpus"]["0"], frame["reason"]) == (None, 10, "taken on CPU 1")
+
+
+def test_groups_logged_apart_and_at_different_intervals(tmp_path, frames):
+    with Archive(tmp_path / "groups") as archive:
+        for t in range(7):
+            archive.sample(t, cycles(10 * t))
+            archive.sample(t + 0.002, {"tally.cpu.instructions": {"cpu0": 20 * t}})
+            if t in (0, 2):
+                archive.sample(t + 0.004, {"tally.energy.package": {"package0": 5 * 10**6 * t}})
+    found = frames(archive.path)
+    assert totals(found, "ipc") == pytest.approx([2] * 6, rel=1e-5)
+    assert totals(found, "energy.package") == pytest.approx([None, 5, 5, None, None, None], rel=1e-5)
+
+
+def test_an_archive_of_pcps_own_agent(staged):
+    """It numbers instances by position, has no package labels and no tally.*, and gives energy in mJ."""
+
+    def sample(t):
+        return {
+            "perfevent.hwcounters.INSTRUCTION_RETIRED.value": {"cpu1": 30 * t, "cpu3": 10 * t},
+            "perfevent.hwcounters.INSTRUCTION_RETIRED.dutycycle": {"cpu1": 0.5, "cpu3": 1.0},
+            "perfevent.hwcounters.UNHALTED_CORE_CYCLES.value": {"cpu1": 10 * t, "cpu3": 10 * t},
+            "perfevent.hwcounters.UNHALTED_CORE_CYCLES.dutycycle": {"cpu1": 1.0, "cpu3": 1.0},
+            "perfevent.hwcounters.RAPL_PACKAGE_ENERGY.value": {"cpu3": 45_000 * t},
+            "perfevent.hwcounters.RAPL_THERMAL_SPEC.value": {"cpu3": 95_000},
+        }
+
+    frame = staged([sample(0), sample(1)])[0]
+    assert frame["ipc"]["cpus"] == {"1": 3, "3": 1}
+    assert (frame["ipc"]["estimated"], frame["UNHALTED_CORE_CYCLES"]["estimated"]) == (True, False)
+    assert (frame["RAPL_PACKAGE_ENERGY"]["value"], frame["RAPL_PACKAGE_ENERGY"]["unit"]) == (45, "watt")
+    assert "RAPL_THERMAL_SPEC" not in frame
+
+
+def test_start_finish_interval_and_samples(staged, frames, tmp_path):
+    def seconds(found):
+        return [frame["time"] - START for frame in found]
+
+    assert seconds(staged([cycles(t) for t in range(20)], "-S", 4, "-T", 9, "-t", 3)) == [7, 10, 13]
+    assert seconds(frames(tmp_path / "staged", "-s", 2)) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        (["-t", "soon"], 2, "not an interval"),
+        (["-t", "0"], 2, "not an interval"),
+        (["-s", "-1"], 2, "not a number of samples"),
+        (["-h", "unix:/nowhere"], 2, "cannot be used together"),
+        (["node17"], 2, "name a host with -h"),
+        (["-S", "whenever"], 1, "not a time"),
+        (["-S", "3"], 1, "needs two samples"),
+        (["-m", "cylces"], 1, "did you mean cycles"),
+        (["-a", "/nowhere"], 1, "cannot open the archive /nowhere"),
+    ],
+)
+def test_mistakes_are_named(pmtally, node, options, status, message):
+    done = pmtally("top", "-a", node, *options, check=False)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert message in done.stderr
+
+
+def test_an_archive_without_counters(pmtally, tmp_path):
+    with Archive(tmp_path / "other") as archive:
+        archive.sample(0, {"kernel.all.load": 1.0})
+    assert "add them to pmlogger's config" in pmtally("top", "-a", archive.path, check=False).stderr
+
+
+def test_a_pipe_gets_plain_text(pmtally, node):
+    text = pmtally("top", "-a", node, "-s", 1, env=UTF8).stdout
+    assert "\x1b" not in text
+    assert "package 1   IPC 2.00   bandwidth 40.0 GB/s   power 101 W\n" in text
+    assert re.search(r"^ flops +~4.00 G/s$", text, re.M)
+    assert re.search(r"^ job 9 +alice +1.50 +27.0 G/s +18.0 G/s$", text, re.M)
+
+
+def test_an_ascii_locale_gets_ascii(pmtally, big_node):
+    text = pmtally("top", "-a", big_node, "-s", 1, env={"LC_ALL": "C"}).stdout
+    assert text.isascii()
+    assert "?" not in text
+
+
+def test_no_value_none_and_very_little_look_different(pmtally, tmp_path):
+    with Archive(tmp_path / "few") as archive:
+        archive.sample(0, cycles(0, 0, 0))
+        archive.sample(1000, cycles(0, None, 1))
+    text = pmtally("top", "-a", archive.path, env=UTF8).stdout
+    assert re.findall(r"^ +\d [■┈ ]+(.*)$", text, re.M) == ["0 /s", "·", "<0.01 /s"]
+
+
+@pytest.mark.parametrize("width", [1, 7, 20, 39, 61, 300])
+def test_no_line_passes_the_edge(pmtally, node, big_node, width):
+    for archive in (node, big_node):
+        text = pmtally("top", "-a", archive, "-s", 1, env={**UTF8, "COLUMNS": str(width)}).stdout
+        assert max(map(len, text.splitlines())) <= width
+
+
+def test_a_closed_pipe_ends_it_quietly(host, big_node):
+    assert host.sh(f"pmtally top --json -a {big_node} | true").stderr == ""
+
+
+@pytest.fixture
+def screen(host):
+    def start(archive, *options, **how):
+        return host.cleanup.enter_context(Terminal(["pmtally", "top", "-a", archive, *options], **how))
+
+    return start
+
+
+def heat_cells(terminal):
+    """The colour and glyph of every cell of a dense heat map."""
+    rows = [y for y, line in enumerate(terminal.screen.display) if re.fullmatch(r" +\d+ [▁-█]+ *", line)]
+    cells = (terminal.screen.buffer[y][x] for y in rows for x in range(6, terminal.screen.columns))
+    return [(cell.fg, cell.data) for cell in cells if cell.data != " "]
+
+
+def test_512_cpus_and_the_jobs_fit_an_80_by_24_terminal(screen, big_node):
+    terminal = screen(big_node, columns=80, lines=24)
+    text = terminal.wait_for("job 7")
+    assert re.findall(r"package (\d) +IPC (\S+)", text) == [(str(p), f"{p + 1}.00") for p in range(4)]
+    cells = heat_cells(terminal)
+    assert len(cells) == 512
+    assert [len(set(cells[p * 128 : (p + 1) * 128])) for p in range(4)] == [1] * 4
+    assert len({colour for colour, _ in cells}) >= 3
+
+
+def test_no_color_keeps_the_heat_in_the_glyphs(screen, big_node):
+    terminal = screen(big_node, columns=80, lines=24, env={"NO_COLOR": "1"})
+    terminal.wait_for("job 7")
+    assert not re.search(rb"\x1b\[[0-9;]*[34][0-8](;[0-9;]*)?m", terminal.raw)
+    assert len({glyph for _, glyph in heat_cells(terminal)}) >= 3
+
+
+def test_it_follows_a_resize(screen, node):
+    terminal = screen(node, columns=120, lines=40)
+    terminal.wait_for("end  2027")
+    terminal.resize(34, 16)
+    terminal.wait_for(lambda text: text.startswith(" node1") and "q quit" in text.splitlines()[15] and "2.00" in text)
+    terminal.resize(1, 1)
+    terminal.wait_for(lambda text: not text)
+    terminal.resize(100, 30)
+    terminal.wait_for(lambda text: "power 101 W" in text and "q quit" in text.splitlines()[29])
+
+
+def test_keys_choose_step_and_scroll(screen, tmp_path):
+    terminal = screen(write_node(tmp_path / "long", 4, seconds=50), columns=80, lines=14)
+    terminal.wait_for("IPC by CPU")
+    terminal.press(" ")
+    second = int(re.search(r"paused .*:(\d\d)", terminal.wait_for("paused"))[1])
+    terminal.press("nn\x1bOC")
+    assert f"08:00:{second + 2:02}" in terminal.wait_for("flops by CPU, ~estimated")
+    terminal.press("\x1bOD\x1bOD")
+    assert "memory write" not in terminal.wait_for("cycles by CPU")
+    terminal.press("j" * 40)
+    terminal.wait_for("memory write")
+
+
+@pytest.mark.parametrize("stop", ["q", "\x03", signal.SIGTERM])
+def test_the_terminal_is_put_back(screen, node, stop):
+    terminal = screen(node)
+    terminal.wait_for("IPC")
+    assert terminal.screen.cursor.hidden and not terminal.echoes
+    terminal.press(stop) if isinstance(stop, str) else terminal.process.send_signal(stop)
+    assert terminal.finish() == 0
+    assert terminal.echoes and not terminal.screen.cursor.hidden
+
+
+@pytest.mark.parametrize("term", ["dumb", "no-such-terminal"])
+def test_a_terminal_without_a_cursor_gets_plain_text(screen, node, term):
+    terminal = screen(node, env={"TERM": term})
+    assert terminal.finish() == 0
+    assert b"IPC by CPU" in terminal.raw and b"\x1b" not in terminal.raw
+
+
+def test_others_text_cannot_drive_the_terminal(screen, pmtally, frames, tmp_path):
+    with Archive(tmp_path / "hostile", host="h\x1b[2Jost") as archive:
+        for t in range(2):
+            jobs = {"tally.cgroup.page_faults": {HOSTILE: t, "/日本語" * 20: t}}
+            archive.sample(t, jobs | cycles(t, state="lost", reason=HOSTILE))
+    terminal = screen(archive.path, columns=60)
+    text = terminal.wait_for("%n%s")
+    assert "/a?]0;owned??[2J?31m?b??%n%s" in text
+    assert terminal.screen.title == "" and "\u202e".encode() not in terminal.raw
+    assert len(re.findall(r" 1.00 /s$", text, re.M)) == 3  # wide characters keep the columns in line
+    assert all(c.isprintable() or c == "\n" for c in pmtally("top", "-a", archive.path, env=UTF8).stdout)
+    assert "\x1b" not in frames(archive.path)[0]["jobs"][0]["cgroup"]
