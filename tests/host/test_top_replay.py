@@ -345,6 +345,7 @@ def test_others_text_cannot_drive_the_terminal(screen, pmtally, frames, tmp_path
     text = terminal.wait_for("%n%s")
     assert "/a?]0;owned??[2J?31m?b??%n%s" in text
     assert terminal.screen.title == "" and "\u202e".encode() not in terminal.raw
-    assert len(re.findall(r" 1.00 /s$", text, re.M)) == 3  # wide characters keep the columns in line
+    wide_row = next(y for y, line in enumerate(terminal.screen.display) if "日本語" in line)
+    assert "".join(terminal.screen.buffer[wide_row][x].data for x in range(52, 60)) == "1.00 /s "
     assert all(c.isprintable() or c == "\n" for c in pmtally("top", "-a", archive.path, env=UTF8).stdout)
     assert "\x1b" not in frames(archive.path)[0]["jobs"][0]["cgroup"]

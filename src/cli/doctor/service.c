@@ -8,7 +8,7 @@
 #include <math.h>
 
 #define DOMAIN 127
-#define INSTALL_FIX "Run './Install' in %s/tally, as root."
+#define INSTALL_FIX "Run %s/tally/Install as root."
 
 enum {
 	AGENTS,
@@ -101,7 +101,7 @@ static void check_agent(struct doctor *doctor, const struct cli_metric *metrics,
 		doctor_report(doctor, "agent", DOCTOR_SKIPPED, "It is installed, but can only be asked through pmcd.");
 	else if (registered.by_socket)
 		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM, "It is installed, but does not answer."),
-			      "See 'journalctl -u pmtally', then run 'systemctl restart pmtally' and 'systemctl reload pmcd'.");
+			      "See 'journalctl -u pmdatally', then run 'systemctl restart pmdatally' and 'systemctl reload pmcd'.");
 	else
 		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM, "It is installed, but does not answer."),
 			      "See %s/pmcd/tally.log, then restart pmcd.", pmGetConfig("PCP_LOG_DIR"));
@@ -156,7 +156,7 @@ static void check_descriptors(struct doctor *doctor, const struct cli_metric *me
 	struct doctor_finding *finding = doctor_report(doctor, "descriptors", level, "%s %.0f, and %s limit is %.0f.", who, needed, whose, limit);
 
 	if (level != DOCTOR_OK)
-		doctor_advise(finding, "Count fewer events, or set LimitNOFILE=%.0f with 'systemctl edit pmtally' (or pmcd, for a pipe agent) and restart it.",
+		doctor_advise(finding, "Count fewer events, or set LimitNOFILE=%.0f with 'systemctl edit pmdatally' (or pmcd, for a pipe agent) and restart it.",
 			      exp2(ceil(log2(2 * needed + 1024))));
 }
 

@@ -1,0 +1,154 @@
+pmtally-top(1)
+
+# NAME
+
+pmtally-top - watch a node's counters, live or from an archive
+
+# SYNOPSIS
+
+*pmtally top* [*-h* _host_ | *-a* _archive_] [_option_...]
+
+# DESCRIPTION
+
+Shows one node's counters as rates: the headline figures with their recent
+trend, a heat map of the CPUs by package, the busiest jobs, and the total of
+every counter. It reads *tally.\** and *perfevent.\** through PCP, so it needs
+no privilege, works on other hosts and on archives, and also reads those of
+*pmdaperfevent*(1). It never fetches *papi.\**, so it starts no counter.
+
+It shows what the agent counts. IPC needs instructions and cycles, bandwidth
+needs *tally.memory.\**, power needs *tally.energy.package* or
+*RAPL:PACKAGE_ENERGY*, and jobs need a *[cgroup]* section in the config. A
+virtual machine without a PMU shows its software events.
+
+The heat map takes the most detailed form that fits: a bar for each CPU, a
+grid of numbers, or down to one character for each CPU. In the dense forms a
+row starts with the number of its first CPU. Jobs are ranked by cycles, else by
+CPU time, else by instructions, else by their first counter. Jobs that have
+ended are left out.
+
+If pmcd or the agent goes away, *top* says so and waits for it.
+
+# MARKS
+
+*~*
+	An estimate: the event had a counter for only part of the time. An
+	archive must hold *tally.event.state*, or the events' *dutycycle*, for this
+	to be known.
+
+*·* (*-* outside a UTF-8 locale)
+	No value. The reason stands beside the total. An interval has no value if
+	counting broke off in it, as for a release or a restart, and a total has
+	none while its counter fails on any CPU. Archives are not interpolated.
+
+A 0 is always a counted 0.
+
+# OPTIONS
+
+*-h*, *--host* _host_
+	The pmcd to watch, written as in *PCPIntro*(1). The default is the local one.
+
+*-a*, *--archive* _archive_
+	Replay an archive, or a directory of them. On a terminal it shows two
+	samples a second, and stays on the last.
+
+*-S*, *--start* _time_, *-T*, *--finish* _time_
+	The part of the archive to replay, written as in *PCPIntro*(1): *10min*
+	after the start, *-1hour* from the end, or *@14:30* in the local time zone.
+
+*-t*, *--interval* _time_
+	Time between samples, such as *0.5* or *2min*, from 10 ms up. The default
+	is 1 second, or in an archive every sample that it has.
+
+*-s*, *--samples* _n_
+	Stop after _n_ samples.
+
+*-m*, *--measure* _name_
+	What the heat map shows: a per-CPU name from the totals, or its metric.
+
+*-b*, *--batch*
+	Print each sample as plain text. This is the default unless both input and
+	output are a terminal that can move its cursor.
+
+*--json*
+	Print one line of JSON for each sample.
+
+*--help*, *-V*, *--version*
+	Show the help or the version.
+
+# KEYS
+
+*Left*, *Right*, *Tab*, *<*, *>*, *h*, *l*
+	Choose the heat map's measure.
+
+*Up*, *Down*, *PgUp*, *PgDn*, *k*, *j*
+	Scroll.
+
+*Space*, *n*
+	Pause or go on; take one sample and pause.
+
+*q*
+	Quit.
+
+# JSON
+
+```
+{"host": "node17", "time": 1800000001.5, "interval": 1, "notice": null,
+ "measures": [{"name": "ipc", "metric": null, "unit": "ratio",
+               "value": 1.5, "estimated": false, "reason": null,
+               "packages": {"0": 1.5}, "cpus": {"0": 1.5, "1": null}}],
+ "jobs": [{"cgroup": "/slurm/uid_1000/job_9", "title": "job 9",
+           "user": "alice", "measures": [...]}]}
+```
+
+*time* is in seconds since the epoch. *unit* is *count/s*, *byte/s*, *watt*,
+*s/s*, *ratio* or *percent*. *metric* is null for what *top* works out itself:
+*ipc*, *bandwidth*, *cache_miss_ratio* and *branch_miss_ratio*. A missing value
+is null. *notice* says what is wrong with the source as a whole. A job's
+measures have *name*, *metric*, *unit*, *value* and *estimated*.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	If set and not empty, no colour is used, and heat is shown by the height of
+	the blocks.
+
+*COLUMNS*
+	The width of plain text. The default in a pipe is 100.
+
+# EXIT STATUS
+
+0 on success, 1 if the source cannot be read or has no counters, 2 for a usage
+error.
+
+# EXAMPLES
+
+Watch cache misses on another node:
+
+	pmtally top -h node17 -m cache_misses
+
+Replay this afternoon, a minute at a time:
+
+	pmtally top -a /var/log/pcp/pmlogger/node17 -S @14:30 -t 1min
+
+# PMREP VIEWS
+
+For columns over time, or CSV, run *pmrep*(1) with one of these views. All take
+*-h* and *-a*.
+
+*:tally*
+	IPC, FLOP/s, miss ratios, bandwidth and power of the whole machine.
+
+*:tally-cpu*, *:tally-package*, *:tally-jobs*
+	A line for each CPU, package or job.
+
+*:tally-software*
+	Page faults, context switches and migrations for each CPU.
+
+*:tally-events*
+	Each event's state, duty cycle and breaks. *pmrep* does not mark estimates,
+	so look here for them.
+
+# SEE ALSO
+
+*pmtally*(1), *pmtally-status*(1), *pmdatally*(1), *pmrep*(1), *pmlogger*(1)
