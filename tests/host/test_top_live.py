@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""pmtally top against a real pmcd and kernel."""
+
+import json
+import os
+import re
+import signal
+
+from rig import WATCHED_ADDRESS, wait_for
+from rig.terminal import Terminal
+
+HITS = f"mem:{WATCHED_ADDRESS:#x}:w:u"
+FAULTS = "[perf]\nperf::PAGE-FAULTS\n"
+
+
+def next_frame(top):
+    frame = json.loads(top.readline())
+    return frame | {measure["name"]: measure for measure in frame["measures"]}
+
+
+def watch(box, *options):
+    return box.machine.cleanup.enter_context(Terminal(["pmtally", "top", "-t", 0.1, *options], env=box.env))
+
+
+def test_rates_add_up_to_a_known_workload_on_the_right_cpu(sandbox, cpus):
+    box = sandbox(f"[perf]\n{HITS}\n")
+    top = box.spawn("pmtally", "top", "--json", "-t", 0.05, "-h", box.tcp, user="alice")
+    next_frame(top)
+    box.run("workload", "cpu", cpus[-1], "hits", 5000)
+    seen = dict.fromkeys(map(str, cpus), 0)
+    while sum(seen.values()) < 4999.5:
+        frame = next_frame(top)
+        for cpu in seen:
+            seen[cpu] += frame["measures"][0]["cpus"][cpu] * frame["interval"]
+    assert {cpu: round(hits) for cpu, hits in seen.items() if hits} == {str(cpus[-1]): 5000}
+
+
+def test_the_default_set_is_worth_watching_on_any_machine(sandbox):
+    text = watch(sandbox(None, hostname="node17")).wait_for(lambda text: "by CPU" in text and "totals" in text)
+    assert "node17" in text and "package 0" in text
+    assert re.search(r"^▸(IPC|page_faults) +\d", text, re.M)
+    assert "software.page_faults" not in text  # the same counter under another name
+
+
+def test_it_survives_restarts_of_pmcd_and_of_the_agent(sandbox):
+    box = sandbox(FAULTS)
+    terminal = watch(box)
+
+    def counting(text):
+        return re.search(r"^▸perf__PAGE_FAULTS +\d", text, re.M)
+
+    terminal.wait_for(counting)
+    os.kill(box.process.pid, signal.SIGSTOP)  # or the sandbox would bring pmcd back before anyone saw
+    box.expected_deaths += 1
+    os.kill(box.pmcd_pid, signal.SIGKILL)
+    try:
+        assert not counting(terminal.wait_for("pmcd is not answering"))
+    finally:
+        os.kill(box.process.pid, signal.SIGCONT)
+    terminal.wait_for(counting)
+    box.restart_agent()
+    terminal.wait_for(lambda text: counting(text) and re.search(r"FAULTS .*··*[▁-█]+··*[▁-█]+$", text, re.M))
+
+
+def test_a_reload_brings_new_counters_and_a_refusal_shows_its_reason(sandbox):
+    box = sandbox(FAULTS)
+    terminal = watch(box)
+    terminal.wait_for("PAGE_FAULTS")
+    box.reload("[perf]\nperf::CONTEXT-SWITCHES\nperf::PAGE-FALTS\n", check=False)
+    terminal.wait_for(lambda text: "CONTEXT_SWITCHES by CPU" in text or "context_switches by CPU" in text)
+    text = terminal.wait_for(lambda text: re.search(r"PAGE_FALTS +·  \S", text))
+    assert "PAGE_FAULTS " not in text
+
+
+def test_a_release_shows_as_no_value_not_as_zero(sandbox):
+    box = sandbox(f"[perf]\n{HITS}\n")
+    top = box.spawn("pmtally", "top", "--json", "-t", 0.05)
+    assert next_frame(top)["measures"][0]["value"] is not None
+    holder = box.spawn("pmtally", "release", "workload", "wait").ready()
+    frame = wait_for(lambda: (frame := next_frame(top))["notice"] and frame)
+    assert "lent out" in frame["notice"]
+    assert frame["measures"][0]["value"] is None and set(frame["measures"][0]["cpus"].values()) == {None}
+    holder.go().finish()
+    while next_frame(top)["measures"][0]["value"] is None:
+        pass
