@@ -136,11 +136,14 @@ Replay this afternoon, a minute at a time:
 For columns over time, or CSV, run *pmrep*(1) with one of these views. All take
 *-h* and *-a*.
 
-*:tally*
-	IPC, FLOP/s, miss ratios, bandwidth and power of the whole machine.
+*:tally-cpu*, *:tally-topdown*
+	IPC, FLOP/s and miss ratios, or the shares of issue slots, for each CPU.
 
-*:tally-cpu*, *:tally-package*, *:tally-jobs*
-	A line for each CPU, package or job.
+*:tally-package*
+	Memory bandwidth and power for each package.
+
+*:tally-jobs*
+	IPC, cycles and page faults for each job.
 
 *:tally-software*
 	Page faults, context switches and migrations for each CPU.

@@ -109,7 +109,7 @@ def test_ended_jobs_leave_and_multiplexed_ones_are_marked(staged):
     def jobs(t):
         return {
             "tally.cgroup.cpu.cycles": {"/a": t, "/b": 2 * t, "/c": 3 * t},
-            "tally.job.state": {"/a": "exact", "/b": "shared", "/c": "ended"},
+            "tally.job.ended": {"/c": START + 0.5},
             "tally.job.dutycycle": {"/a": 1.0, "/b": 0.5, "/c": 1.0},
         }
 

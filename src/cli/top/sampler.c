@@ -19,7 +19,7 @@ enum {
 	GAPS,
 	RELEASED,
 	JOB_DUTY,
-	JOB_STATE,
+	JOB_ENDED,
 	N_FIXED
 };
 
@@ -27,7 +27,7 @@ static const char *const fixed_names[N_FIXED] = {
 	[STATE] = "tally.event.state",	       [REASON] = "tally.event.reason",
 	[DUTY] = "tally.event.dutycycle",      [SINCE] = "tally.event.since",
 	[GAPS] = "tally.event.gaps",	       [RELEASED] = "tally.release.active",
-	[JOB_DUTY] = "tally.job.dutycycle", [JOB_STATE] = "tally.job.state",
+	[JOB_DUTY] = "tally.job.dutycycle", [JOB_ENDED] = "tally.job.ended",
 };
 
 /* Never papi.*: fetching that would start counters. */
@@ -295,10 +295,10 @@ static void judge_jobs(const struct top_sampler *sampler, struct top_frame *fram
 	for (size_t i = frame->jobs.n; i-- > 0;) {
 		struct top_job *job = &frame->jobs.items[i];
 		const struct cli_value *duty = cli_metric_named(&sampler->metrics[JOB_DUTY], job->cgroup);
-		const struct cli_value *state = cli_metric_named(&sampler->metrics[JOB_STATE], job->cgroup);
+		const struct cli_value *ended = cli_metric_named(&sampler->metrics[JOB_ENDED], job->cgroup);
 
 		job->estimated = duty && duty->number < FULL_DUTY;
-		if (state && state->text && strcmp(state->text, "ended") == 0)
+		if (ended)
 			tally_list_remove(&frame->jobs, i);
 	}
 }

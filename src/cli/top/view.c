@@ -245,8 +245,8 @@ static void draw_job(struct top_canvas *canvas, const struct job_table *table, c
 static void draw_jobs(const struct top_frame *frame, struct top_canvas *canvas, int rows)
 {
 	struct job_table table = plan_job_table(frame, canvas->width);
-	size_t shown =
-		TALLY_MIN(frame->jobs.n, (size_t)TALLY_MIN(TALLY_MAX(rows - 1, FEWEST_JOBS), MOST_JOBS));
+	int most = TALLY_MIN(TALLY_MAX(rows - 1, FEWEST_JOBS), MOST_JOBS);
+	size_t shown = TALLY_MIN(frame->jobs.n, (size_t)most);
 	char title[64] = "jobs";
 
 	if (shown < frame->jobs.n)
