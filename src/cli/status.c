@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/buf.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/client.h"
@@ -9,6 +10,7 @@
 #include <json-c/json.h>
 #include <libsmartcols.h>
 #include <math.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <time.h>
 
@@ -85,7 +87,8 @@ static bool is_wanted(const struct status *status, const struct cli_value *row)
 
 static int by_name(const void *a, const void *b)
 {
-	return strverscmp((*(const struct cli_value *const *)a)->name, (*(const struct cli_value *const *)b)->name);
+	return strverscmp((*(const struct cli_value *const *)a)->name,
+			  (*(const struct cli_value *const *)b)->name);
 }
 
 static int pick_rows(struct status *status, struct tally_err *err)
@@ -101,7 +104,9 @@ static int pick_rows(struct status *status, struct tally_err *err)
 	if (status->rows.n > 0)
 		qsort(status->rows.items, status->rows.n, sizeof(*status->rows.items), by_name);
 	else if (status->patterns[0])
-		return tally_fail(err, -ENOENT, "no event that you may see matches '%s'; 'pmtally status --all' lists them", status->patterns[0]);
+		return tally_fail(err, -ENOENT,
+				  "no event that you may see matches '%s'; 'pmtally status --all' lists them",
+				  status->patterns[0]);
 	return 0;
 }
 
@@ -125,10 +130,28 @@ static void print_json(const struct status *status, const char *hostname)
 	json_object_object_add(document, "host", cli_json_text(hostname));
 	json_object_object_add(document, "pid", cli_json_number(number_in(status, PID, NULL)));
 	json_object_object_add(document, "config", cli_json_text(text_in(status, CONFIG, NULL)));
-	json_object_object_add(document, "released", json_object_new_boolean(number_in(status, RELEASED, NULL) > 0));
+	json_object_object_add(document, "released",
+			       json_object_new_boolean(number_in(status, RELEASED, NULL) > 0));
 	json_object_object_add(document, "released_to", cli_json_text(text_in(status, BORROWERS, NULL)));
 	json_object_object_add(document, "events", events);
 	cli_json_print(document);
+}
+
+/* The agent never waits for the user database, so it gives uids. They mean something only on its own host. */
+static const char *with_user_names(const struct status *status, const char *text, struct tally_buf *out)
+{
+	for (const char *at; !status->host && (at = strstr(text, "uid "));) {
+		char *end;
+		uid_t uid = (uid_t)strtoul(at + 4, &end, 10);
+		const struct passwd *user = end > at + 4 ? getpwuid(uid) : NULL;
+
+		tally_buf_add(out, text, (size_t)((user ? at : end) - text));
+		if (user)
+			tally_buf_printf(out, "user %s", user->pw_name);
+		text = end;
+	}
+	tally_buf_printf(out, "%s", text);
+	return tally_buf_text(out);
 }
 
 static TALLY_PRINTF(3, 4) void set_cell(struct libscols_line *line, size_t column, const char *format, ...)
@@ -168,10 +191,12 @@ static size_t note_number(notes *list, const char *reason)
 	return tally_list_push(list, reason) < 0 ? 0 : list->n;
 }
 
-static void fill_line(const struct status *status, const struct cli_value *row, struct libscols_line *line, notes *reasons)
+static void fill_line(const struct status *status, const struct cli_value *row, struct libscols_line *line,
+		      notes *reasons)
 {
 	const char *holders = text_in(status, HOLDERS, row), *reason = text_in(status, REASON, row);
 	double duty = number_in(status, DUTY, row), gaps = number_in(status, GAPS, row);
+	struct tally_buf named = { 0 };
 
 	set_cell(line, 0, "%s", row->name);
 	set_cell(line, 1, "%s", row->text);
@@ -179,7 +204,8 @@ static void fill_line(const struct status *status, const struct cli_value *row, 
 	set_age(line, 3, status->metrics[STATE].time - number_in(status, SINCE, row));
 	set_cell(line, 4, isnan(gaps) ? "-" : "%.0f", gaps);
 	set_cell(line, 5, reason ? "[%zu]" : "-", reason ? note_number(reasons, reason) : 0);
-	set_cell(line, 6, "%s", holders ? holders : "-");
+	set_cell(line, 6, "%s", with_user_names(status, holders ? holders : "-", &named));
+	tally_buf_free(&named);
 }
 
 static int print_table(const struct status *status, struct tally_err *err)
@@ -190,7 +216,8 @@ static int print_table(const struct status *status, struct tally_err *err)
 	bool failed = !table;
 
 	for (size_t i = 0; i < TALLY_COUNT_OF(headings) && !failed; i++)
-		failed = !scols_table_new_column(table, headings[i], 0, i >= 2 && i <= 4 ? SCOLS_FL_RIGHT : 0);
+		failed =
+			!scols_table_new_column(table, headings[i], 0, i >= 2 && i <= 4 ? SCOLS_FL_RIGHT : 0);
 	for (size_t i = 0; i < status->rows.n && !failed; i++) {
 		struct libscols_line *line = scols_table_new_line(table, NULL);
 
@@ -218,11 +245,16 @@ static int print_text(const struct status *status, const char *hostname, struct 
 	const char *config = text_in(status, CONFIG, NULL), *borrowers = text_in(status, BORROWERS, NULL);
 	char line[2048];
 
-	snprintf(line, sizeof(line), "Agent %.0f on %s, with %s.", number_in(status, PID, NULL), hostname, config ? config : "the default set");
+	snprintf(line, sizeof(line), "Agent %.0f on %s, with %s.", number_in(status, PID, NULL), hostname,
+		 config ? config : "the default set");
 	cli_print_wrapped(0, line);
 	if (number_in(status, RELEASED, NULL) > 0) {
-		snprintf(line, sizeof(line), "The hardware counters are lent to %s.", borrowers ? borrowers : "another user");
+		struct tally_buf named = { 0 };
+
+		snprintf(line, sizeof(line), "The hardware counters are lent to %s.",
+			 with_user_names(status, borrowers ? borrowers : "another user", &named));
 		cli_print_wrapped(0, line);
+		tally_buf_free(&named);
 	}
 	putchar('\n');
 	if (status->rows.n > 0)
@@ -239,7 +271,9 @@ static int report(struct status *status, struct cli_client *client, struct tally
 	if (rc < 0)
 		return rc;
 	if (status->metrics[STATE].code < 0)
-		return tally_fail(err, -ENOENT, "pmtally's agent does not answer on %s (%s); run 'pmtally doctor' there", hostname, pmErrStr(status->metrics[STATE].code));
+		return tally_fail(err, -ENOENT,
+				  "pmtally's agent does not answer on %s (%s); run 'pmtally doctor' there",
+				  hostname, pmErrStr(status->metrics[STATE].code));
 	rc = pick_rows(status, err);
 	if (rc == 0 && status->json)
 		print_json(status, hostname);

@@ -24,14 +24,16 @@ static struct tally_probe judge(const struct tally_group_read *got, ssize_t size
 	uint64_t count = got->counts[0];
 	bool plausible = count >= TALLY_PROBE_LOOPS && count <= MOST_PER_LOOP * TALLY_PROBE_LOOPS;
 
-	return (struct tally_probe){ .verdict = plausible ? TALLY_PROBE_TRUE : TALLY_PROBE_FALSE, .instructions = count };
+	return (struct tally_probe){ .verdict = plausible ? TALLY_PROBE_TRUE : TALLY_PROBE_FALSE,
+				     .instructions = count };
 }
 
 static struct tally_probe count_loop(struct tally_kernel *kernel, int cpu, uint32_t flags)
 {
 	const struct tally_encoding instructions = { .type = PERF_TYPE_HARDWARE,
 						     .config = PERF_COUNT_HW_INSTRUCTIONS,
-						     .flags = flags | TALLY_EXCLUDE_KERNEL | TALLY_EXCLUDE_HV };
+						     .flags = flags | TALLY_EXCLUDE_KERNEL |
+							      TALLY_EXCLUDE_HV };
 	const struct tally_place here = { .cpu = cpu, .thread = 0, .cgroup_fd = -1 };
 	union {
 		struct tally_group_read group;

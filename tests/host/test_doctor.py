@@ -5,7 +5,6 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from rig import wait_for
 
 FAULTS = "[perf]\nperf::PAGE-FAULTS\n"
 OURS = "tally 127 pipe binary /usr/libexec/pmtally/pmdatally -d 127\n"
@@ -138,7 +137,9 @@ def test_pmlogger_not_let_in(alone, access, logged, level, fix):
 def test_a_healthy_agent(sandbox):
     box = sandbox(FAULTS)
     found = doctor(box, user="alice")
-    assert {found.pmcd.level, found.agent.level, found.config.level, found.descriptors.level, found.events.level} == {"ok"}
+    assert {found.pmcd.level, found.agent.level, found.config.level, found.descriptors.level, found.events.level} == {
+        "ok"
+    }
     assert str(box.agent_pid) in found.agent.found and str(box.config) in found.config.found
     text = box.run("pmtally", "doctor", env={"COLUMNS": "72"}, check=False).stdout
     assert "ok       agent " in text and max(map(len, text.splitlines())) <= 72
@@ -155,5 +156,5 @@ def test_refused_events_and_a_release(sandbox):
 def test_an_agent_short_of_descriptors(sandbox):
     events = "".join(f"software/config=2,config1={n}/\n" for n in range(80))
     box = sandbox("[perf]\n" + events, agent="prlimit --nofile=64:64 pmdatally")
-    found = wait_for(lambda: (found := doctor(box).descriptors).level == "problem" and found)
-    assert "The agent needs" in found.found
+    found = doctor(box).descriptors
+    assert found.level == "problem" and "LimitNOFILE=" in found.fix

@@ -39,7 +39,7 @@ def test_on_demand_events_show_only_to_those_let_in_and_looking_starts_none(sand
     assert box.value("tally.agent.descriptors") == before
     assert not [name for name in status(box)["events"] if name.startswith("papi.")]
     box.store("papi.control.enable", "context_switches")
-    assert "root" in status(box)["events"]["papi.system.context_switches"]["holders"]
+    assert "uid 0" in status(box)["events"]["papi.system.context_switches"]["holders"]
     assert "papi.system.context_switches" not in status(box, user="alice")["events"]
 
 
@@ -47,9 +47,9 @@ def test_a_release_and_who_has_it(sandbox):
     box = sandbox(CONFIG)
     holder = box.spawn("pmtally", "release", "workload", "wait", user="alice").ready()
     found = status(box, "mem_")
-    assert found["released"] and "alice" in found["released_to"]
+    assert found["released"] and f"pid {holder.pid} " in found["released_to"]
     assert [event["state"] for event in found["events"].values()] == ["released"]
-    assert "lent to" in box.run("pmtally", "status").stdout
+    assert re.search("lent to .* user alice", box.run("pmtally", "status").stdout)
     holder.go().finish()
 
 

@@ -102,7 +102,11 @@ def test_rates_ratios_and_sums_by_cpu_package_and_machine(frames, node):
 def test_the_busiest_job_comes_first(frames, node):
     jobs = frames(node)[0]["jobs"]
     assert [(job["title"], job["user"]) for job in jobs] == [(f"job {n}", "alice") for n in (9, 8, 7)]
-    assert {m["name"]: m["value"] for m in jobs[0]["measures"]} == {"ipc": 1.5, "instructions": 27 * G, "cycles": 18 * G}
+    assert {m["name"]: m["value"] for m in jobs[0]["measures"]} == {
+        "ipc": 1.5,
+        "instructions": 27 * G,
+        "cycles": 18 * G,
+    }
 
 
 def test_ended_jobs_leave_and_multiplexed_ones_are_marked(staged):

@@ -31,7 +31,8 @@ static struct tally_probe probe_that_reads(uint64_t count, uint64_t enabled_ns, 
 
 static void a_true_count_passes(void **state)
 {
-	assert_int_equal(probe_that_reads(3 * TALLY_PROBE_LOOPS + 20, TALLY_MS, TALLY_MS).verdict, TALLY_PROBE_TRUE);
+	assert_int_equal(probe_that_reads(3 * TALLY_PROBE_LOOPS + 20, TALLY_MS, TALLY_MS).verdict,
+			 TALLY_PROBE_TRUE);
 }
 
 static void a_virtual_pmu_lies(void **state)

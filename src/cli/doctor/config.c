@@ -31,24 +31,31 @@ struct tally_config *doctor_check_config(struct doctor *doctor, const char *file
 	struct tally_config *config = NULL;
 	struct tally_err err;
 	size_t n_faults;
-	int rc = file ? tally_config_load(doctor->catalog, file, &config, &err) : tally_config_default(doctor->catalog, &config, &err);
+	int rc = file ? tally_config_load(doctor->catalog, file, &config, &err)
+		      : tally_config_default(doctor->catalog, &config, &err);
 
 	if (rc < 0) {
-		doctor_advise(doctor_report(doctor, "config", rc == -EACCES ? DOCTOR_SKIPPED : DOCTOR_PROBLEM, "%s", err.text),
-			      rc == -EACCES ? "Run this as root." : "Put the file back, or name another with --config.");
+		doctor_advise(doctor_report(doctor, "config", rc == -EACCES ? DOCTOR_SKIPPED : DOCTOR_PROBLEM,
+					    "%s", err.text),
+			      rc == -EACCES ? "Run this as root."
+					    : "Put the file back, or name another with --config.");
 		return NULL;
 	}
 
 	const struct tally_diagnostic *worst = worst_diagnostic(config, &n_faults);
 
 	if (!file)
-		doctor_report(doctor, "config", DOCTOR_OK, "There is no config file, so the default set applies.");
+		doctor_report(doctor, "config", DOCTOR_OK,
+			      "There is no config file, so the default set applies.");
 	else if (!worst)
 		doctor_report(doctor, "config", DOCTOR_OK, "%s fits this machine.", file);
 	else
-		doctor_advise(doctor_report(doctor, "config", config->n_syntax_errors > 0 ? DOCTOR_PROBLEM : DOCTOR_WARNING,
-					    "%zu fault%s: %s", n_faults, n_faults == 1 ? "" : "s, the worst being", worst->text),
-			      "Mend what 'pmtally check --config %s' lists, then run 'pmtally reload'.", file);
+		doctor_advise(doctor_report(doctor, "config",
+					    config->n_syntax_errors > 0 ? DOCTOR_PROBLEM : DOCTOR_WARNING,
+					    "%zu fault%s: %s", n_faults,
+					    n_faults == 1 ? "" : "s, the worst being", worst->text),
+			      "Mend what 'pmtally check --config %s' lists, then run 'pmtally reload'.",
+			      file);
 	return config;
 }
 
@@ -64,7 +71,8 @@ static int is_let_in(struct tally_ctx *ctx, const struct tally_config *config, u
 	if (rc == 0) {
 		struct pollfd done = { .fd = tally_access_fd(access), .events = POLLIN };
 
-		while ((rc = tally_access_check(access, uid, gid, TALLY_MAY_READ)) == -EAGAIN && poll(&done, 1, LOOK_UP_MS) > 0)
+		while ((rc = tally_access_check(access, uid, gid, TALLY_MAY_READ)) == -EAGAIN &&
+		       poll(&done, 1, LOOK_UP_MS) > 0)
 			tally_access_collect(access);
 	}
 	tally_access_free(access);
@@ -90,7 +98,8 @@ static struct logged read_logger_config(const char *path)
 
 			logged.papi |= strcmp(word, "papi") == 0 || tally_starts_with(word, "papi.");
 			logged.cgroups |= all_of_tally || tally_starts_with(word, "tally.cgroup");
-			logged.public_counters |= all_of_tally || tally_starts_with(word, "tally.") || tally_starts_with(word, "perfevent");
+			logged.public_counters |= all_of_tally || tally_starts_with(word, "tally.") ||
+						  tally_starts_with(word, "perfevent");
 		}
 	}
 	free(text);
@@ -105,10 +114,14 @@ void doctor_check_logger(struct doctor *doctor, const struct tally_config *confi
 
 	snprintf(path, sizeof(path), "%s/config/pmlogger/config.default", pmGetConfig("PCP_VAR_DIR"));
 
-	int let_in = account && config ? is_let_in(doctor->ctx, config, account->pw_uid, account->pw_gid) : -ENOENT;
+	int let_in = account && config ? is_let_in(doctor->ctx, config, account->pw_uid, account->pw_gid)
+				       : -ENOENT;
 
 	if (let_in < 0) {
-		doctor_report(doctor, "pmlogger", DOCTOR_SKIPPED, config ? "Its user, %s, cannot be looked up." : "Only the config says whether its user, %s, is let in.", user);
+		doctor_report(doctor, "pmlogger", DOCTOR_SKIPPED,
+			      config ? "Its user, %s, cannot be looked up."
+				     : "Only the config says whether its user, %s, is let in.",
+			      user);
 		return;
 	}
 
@@ -118,15 +131,21 @@ void doctor_check_logger(struct doctor *doctor, const struct tally_config *confi
 	struct doctor_finding *finding;
 
 	if (!denied && logged.readable && !logged.public_counters && !logged.papi) {
-		finding = doctor_report(doctor, "pmlogger", DOCTOR_WARNING, "%s names none of pmtally's metrics, so they are not archived.", path);
+		finding =
+			doctor_report(doctor, "pmlogger", DOCTOR_WARNING,
+				      "%s names none of pmtally's metrics, so they are not archived.", path);
 		doctor_advise(finding, "Run 'pmlogconf -r %s', then 'systemctl restart pmlogger'.", path);
 	} else if (let_in) {
 		doctor_report(doctor, "pmlogger", DOCTOR_OK, "Its user, %s, may read every metric.", user);
 	} else {
 		finding = doctor_report(doctor, "pmlogger", denied ? DOCTOR_PROBLEM : DOCTOR_OK,
 					"Its user, %s, is not let in, so it cannot record papi.*%s%s.", user,
-					hidden ? " or tally.cgroup.*" : "", denied ? ", though its config asks to" : "; the rest is public");
-		doctor_advise(finding, "%s 'read user:%s' under [access] in %s, and run 'pmtally reload'. That can let in pmproxy's anonymous clients too.",
-			      denied ? "Add" : "If it should, add", user, config->origin ? config->origin : "the agent's config");
+					hidden ? " or tally.cgroup.*" : "",
+					denied ? ", though its config asks to" : "; the rest is public");
+		doctor_advise(finding,
+			      "%s 'read user:%s' under [access] in %s, and run 'pmtally reload'. That can "
+			      "let in pmproxy's anonymous clients too.",
+			      denied ? "Add" : "If it should, add", user,
+			      config->origin ? config->origin : "the agent's config");
 	}
 }

@@ -32,7 +32,8 @@ static const char *const level_names[] = {
 	[DOCTOR_PROBLEM] = "problem",
 };
 
-struct doctor_finding *doctor_report(struct doctor *doctor, const char *check, enum doctor_level level, const char *format, ...)
+struct doctor_finding *doctor_report(struct doctor *doctor, const char *check, enum doctor_level level,
+				     const char *format, ...)
 {
 	assert(doctor->n_findings < TALLY_COUNT_OF(doctor->findings));
 
@@ -77,7 +78,8 @@ static void print_text(const struct doctor *doctor)
 		if (finding->fix[0])
 			cli_print_wrapped(printf("%*s", indent, "fix: "), finding->fix);
 	}
-	printf("\n%zu problem%s, %zu warning%s.\n", problems, problems == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
+	printf("\n%zu problem%s, %zu warning%s.\n", problems, problems == 1 ? "" : "s", warnings,
+	       warnings == 1 ? "" : "s");
 }
 
 static void print_json(const struct doctor *doctor)

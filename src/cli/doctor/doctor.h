@@ -26,7 +26,8 @@ struct doctor {
 };
 
 /* Each check reports exactly once. */
-struct doctor_finding *doctor_report(struct doctor *doctor, const char *check, enum doctor_level level, const char *format, ...) TALLY_PRINTF(4, 5);
+struct doctor_finding *doctor_report(struct doctor *doctor, const char *check, enum doctor_level level,
+				     const char *format, ...) TALLY_PRINTF(4, 5);
 void doctor_advise(struct doctor_finding *finding, const char *format, ...) TALLY_PRINTF(2, 3);
 
 void doctor_check_machine(struct doctor *doctor); /* the kernel, the PMU and libpfm4 */

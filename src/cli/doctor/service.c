@@ -42,7 +42,8 @@ static struct registration read_registration(void)
 		uint64_t number;
 
 		line[strcspn(line, "#")] = '\0';
-		if (sscanf(line, "%63s %15s %15s", name, domain, kind) != 3 || tally_parse_u64(domain, &number) < 0)
+		if (sscanf(line, "%63s %15s %15s", name, domain, kind) != 3 ||
+		    tally_parse_u64(domain, &number) < 0)
 			continue;
 		if (number == DOMAIN) {
 			memcpy(found.name, name, sizeof(name));
@@ -67,8 +68,12 @@ static bool check_pmcd(struct doctor *doctor, struct cli_metric *metrics)
 	if (rc == 0)
 		doctor_report(doctor, "pmcd", DOCTOR_OK, "It answers, as %s.", cli_client_hostname(client));
 	else
-		doctor_advise(doctor_report(doctor, "pmcd", DOCTOR_PROBLEM, "It does not answer. Only 'pmtally stat', 'list' and 'check' work without it."),
-			      "Run 'systemctl enable --now pmcd', or try pmtally inside 'pmtally sandbox'. If it fails to start, see %s/pmcd/pmcd.log.", pmGetConfig("PCP_LOG_DIR"));
+		doctor_advise(doctor_report(doctor, "pmcd", DOCTOR_PROBLEM,
+					    "It does not answer. Only 'pmtally stat', 'list' and 'check' "
+					    "work without it."),
+			      "Run 'systemctl enable --now pmcd', or try pmtally inside 'pmtally sandbox'. "
+			      "If it fails to start, see %s/pmcd/pmcd.log.",
+			      pmGetConfig("PCP_LOG_DIR"));
 	cli_client_close(client);
 	return rc == 0;
 }
@@ -85,30 +90,45 @@ static void check_agent(struct doctor *doctor, const struct cli_metric *metrics,
 		registered.ours = strcmp(tenant->name, "tally") == 0;
 	}
 	if (!isnan(pid) && registered.rival[0])
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_WARNING, "It answers, but pmdaperfevent runs too, as '%s', and takes counters from it.", registered.rival),
+		doctor_advise(doctor_report(doctor, "agent", DOCTOR_WARNING,
+					    "It answers, but pmdaperfevent runs too, as '%s', and takes "
+					    "counters from it.",
+					    registered.rival),
 			      "Take that line out of %s and restart pmcd.", pmGetConfig("PCP_PMCDCONF_PATH"));
 	else if (!isnan(pid))
 		doctor_report(doctor, "agent", DOCTOR_OK, "It answers, as process %.0f.", pid);
 	else if (registered.name[0] && !registered.ours && strcmp(registered.name, "perfevent") == 0)
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM, "PCP's own perfevent agent has domain %d, which pmtally needs.", DOMAIN),
+		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM,
+					    "PCP's own perfevent agent has domain %d, which pmtally needs.",
+					    DOMAIN),
 			      INSTALL_FIX " It takes over, with the same config and metric names.", pmdas);
 	else if (registered.name[0] && !registered.ours)
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM, "Another agent, '%s', has domain %d, which pmtally needs.", registered.name, DOMAIN),
-			      "Remove that agent, or install it again with another domain number. " INSTALL_FIX, pmdas);
+		doctor_advise(
+			doctor_report(doctor, "agent", DOCTOR_PROBLEM,
+				      "Another agent, '%s', has domain %d, which pmtally needs.",
+				      registered.name, DOMAIN),
+			"Remove that agent, or install it again with another domain number. " INSTALL_FIX,
+			pmdas);
 	else if (!registered.name[0])
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM, "It is not installed in pmcd."), INSTALL_FIX, pmdas);
+		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM, "It is not installed in pmcd."),
+			      INSTALL_FIX, pmdas);
 	else if (!pmcd_answers)
-		doctor_report(doctor, "agent", DOCTOR_SKIPPED, "It is installed, but can only be asked through pmcd.");
+		doctor_report(doctor, "agent", DOCTOR_SKIPPED,
+			      "It is installed, but can only be asked through pmcd.");
 	else if (registered.by_socket)
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM, "It is installed, but does not answer."),
-			      "See 'journalctl -u pmdatally', then run 'systemctl restart pmdatally' and 'systemctl reload pmcd'.");
+		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM,
+					    "It is installed, but does not answer."),
+			      "See 'journalctl -u pmdatally', then run 'systemctl restart pmdatally' and "
+			      "'systemctl reload pmcd'.");
 	else
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM, "It is installed, but does not answer."),
+		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM,
+					    "It is installed, but does not answer."),
 			      "See %s/pmcd/tally.log, then restart pmcd.", pmGetConfig("PCP_LOG_DIR"));
 }
 
 /* The running agent's, else the one that it would find. NULL for the default set. */
-static const char *config_file(const struct doctor *doctor, const struct cli_metric *metrics, char *path, size_t size)
+static const char *config_file(const struct doctor *doctor, const struct cli_metric *metrics, char *path,
+			       size_t size)
 {
 	const char *in_use = cli_metric_text(&metrics[CONFIG]);
 
@@ -136,27 +156,44 @@ static size_t descriptors_for(const tally_config_events *events)
 	return n;
 }
 
-static void check_descriptors(struct doctor *doctor, const struct cli_metric *metrics, const struct tally_config *config)
+/* What the agent says it needs leaves out the events that it has refused. */
+static bool ran_out_of_descriptors(const struct cli_metric *reasons)
+{
+	for (size_t i = 0; i < reasons->values.n; i++) {
+		if (reasons->values.items[i].text && strstr(reasons->values.items[i].text, "descriptors"))
+			return true;
+	}
+	return false;
+}
+
+static void check_descriptors(struct doctor *doctor, const struct cli_metric *metrics,
+			      const struct tally_config *config)
 {
 	double needed = cli_metric_number(&metrics[NEEDED]), limit = cli_metric_number(&metrics[LIMIT]);
-	const char *who = "The agent needs", *whose = "its";
+	const char *who = "The agent needs", *whose = isnan(limit) ? "this shell's hard" : "the";
 
 	if (isnan(limit))
-		whose = "this shell's hard", limit = (double)tally_raise_descriptor_limit();
-	if (isnan(needed) || doctor->config_path) {
+		limit = (double)tally_raise_descriptor_limit();
+	if (isnan(needed) || doctor->config_path || (config && ran_out_of_descriptors(&metrics[REASON]))) {
 		if (!config) {
-			doctor_report(doctor, "descriptors", DOCTOR_SKIPPED, "Only the config says how many are needed.");
+			doctor_report(doctor, "descriptors", DOCTOR_SKIPPED,
+				      "Only the config says how many are needed.");
 			return;
 		}
 		who = "The config needs up to";
 		needed = (double)(descriptors_for(&config->counters) + descriptors_for(&config->portable));
 	}
 
-	enum doctor_level level = needed > limit ? DOCTOR_PROBLEM : needed > 0.8 * limit ? DOCTOR_WARNING : DOCTOR_OK;
-	struct doctor_finding *finding = doctor_report(doctor, "descriptors", level, "%s %.0f, and %s limit is %.0f.", who, needed, whose, limit);
+	enum doctor_level level = needed > limit	 ? DOCTOR_PROBLEM
+				  : needed > 0.8 * limit ? DOCTOR_WARNING
+							 : DOCTOR_OK;
+	struct doctor_finding *finding = doctor_report(
+		doctor, "descriptors", level, "%s %.0f, and %s limit is %.0f.", who, needed, whose, limit);
 
 	if (level != DOCTOR_OK)
-		doctor_advise(finding, "Count fewer events, or set LimitNOFILE=%.0f with 'systemctl edit pmdatally' (or pmcd, for a pipe agent) and restart it.",
+		doctor_advise(finding,
+			      "Count fewer events, or set LimitNOFILE=%.0f with 'systemctl edit pmdatally' "
+			      "(or pmcd, for a pipe agent) and restart it.",
 			      exp2(ceil(log2(2 * needed + 1024))));
 }
 
@@ -183,23 +220,31 @@ static void check_events(struct doctor *doctor, const struct cli_metric *metrics
 	size_t refused = count_state(&metrics[STATE], "refused", &example);
 	size_t shared = count_state(&metrics[STATE], "shared", &example);
 	size_t exact = count_state(&metrics[STATE], "exact", NULL);
-	const struct cli_value *reason = example ? cli_metric_value(&metrics[REASON], example->instance) : NULL;
+	const struct cli_value *reason =
+		example ? cli_metric_value(&metrics[REASON], example->instance) : NULL;
 	const char *borrowers = cli_metric_text(&metrics[BORROWERS]);
 
 	if (isnan(cli_metric_number(&metrics[PID])))
 		doctor_report(doctor, "events", DOCTOR_SKIPPED, "There is no agent to ask.");
 	else if (cli_metric_number(&metrics[RELEASED]) > 0)
-		doctor_advise(doctor_report(doctor, "events", DOCTOR_WARNING, "The hardware counters are lent to %s.", borrowers && *borrowers ? borrowers : "another user"),
-			      "They come back when the last holder exits. 'release' under [access] limits who may borrow them.");
+		doctor_advise(doctor_report(doctor, "events", DOCTOR_WARNING,
+					    "The hardware counters are lent to %s.",
+					    borrowers && *borrowers ? borrowers : "another user"),
+			      "They come back when the last holder exits. 'release' under [access] limits "
+			      "who may borrow them.");
 	else if (example)
-		doctor_advise(doctor_report(doctor, "events", lost > 0 ? DOCTOR_PROBLEM : DOCTOR_WARNING, "%zu exact, %zu estimated, %zu refused, %zu lost. %s: %s",
-					    exact, shared, refused, lost, example->name, reason && reason->text ? reason->text : example->text),
+		doctor_advise(doctor_report(doctor, "events", lost > 0 ? DOCTOR_PROBLEM : DOCTOR_WARNING,
+					    "%zu exact, %zu estimated, %zu refused, %zu lost. %s: %s", exact,
+					    shared, refused, lost, example->name,
+					    reason && reason->text ? reason->text : example->text),
 			      "'pmtally status' gives the reason for each.");
 	else if (exact == 0)
 		doctor_advise(doctor_report(doctor, "events", DOCTOR_WARNING, "The agent counts nothing."),
-			      "Add '[portable]' and 'default' to the config, each on a line, and run 'pmtally reload'.");
+			      "Add '[portable]' and 'default' to the config, each on a line, and run "
+			      "'pmtally reload'.");
 	else
-		doctor_report(doctor, "events", DOCTOR_OK, "%zu exact, and none estimated, refused or lost.", exact);
+		doctor_report(doctor, "events", DOCTOR_OK, "%zu exact, and none estimated, refused or lost.",
+			      exact);
 }
 
 void doctor_check_service(struct doctor *doctor)
@@ -219,7 +264,8 @@ void doctor_check_service(struct doctor *doctor)
 
 	check_agent(doctor, metrics, check_pmcd(doctor, metrics));
 
-	struct tally_config *config = doctor_check_config(doctor, config_file(doctor, metrics, path, sizeof(path)));
+	struct tally_config *config =
+		doctor_check_config(doctor, config_file(doctor, metrics, path, sizeof(path)));
 
 	check_descriptors(doctor, metrics, config);
 	check_events(doctor, metrics);

@@ -24,9 +24,9 @@ enum {
 };
 
 static const char *const fixed_names[N_FIXED] = {
-	[STATE] = "tally.event.state",	       [REASON] = "tally.event.reason",
-	[DUTY] = "tally.event.dutycycle",      [SINCE] = "tally.event.since",
-	[GAPS] = "tally.event.gaps",	       [RELEASED] = "tally.release.active",
+	[STATE] = "tally.event.state",	    [REASON] = "tally.event.reason",
+	[DUTY] = "tally.event.dutycycle",   [SINCE] = "tally.event.since",
+	[GAPS] = "tally.event.gaps",	    [RELEASED] = "tally.release.active",
 	[JOB_DUTY] = "tally.job.dutycycle", [JOB_ENDED] = "tally.job.ended",
 };
 
