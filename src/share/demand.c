@@ -152,6 +152,9 @@ static bool retire_watch(struct tally_demand *demand)
 
 	if (!demand->watch)
 		return true;
+	/* Events that stop together share one read of their group. */
+	tally_watch_want(demand->watch, 10 * TALLY_MS);
+	tally_engine_read(demand->share->engine);
 	if (demand_mark(demand, &end) < 0)
 		return false;
 	end->gaps++;
@@ -173,6 +176,12 @@ static bool needs_watch(const struct tally_demand *demand)
 
 static void adopt_watch(struct tally_demand *demand, struct tally_watch *watch)
 {
+	struct tally_status status;
+
+	/* It is held from now, but will count only from later. */
+	tally_watch_status(watch, &status);
+	if (status.state == TALLY_RELEASED && status.gaps == 0)
+		tally_watch_add_gaps(watch, 1);
 	if (retire_watch(demand))
 		demand->watch = watch;
 	else
@@ -218,7 +227,7 @@ void demand_tidy(struct tally_demand *demand)
 			continue;
 		}
 		hold_set_zero(hold, NULL);
-		if (hold->untold == RUPTURE_NONE) {
+		if (hold->untold == RUPTURE_NONE && hold->told == RUPTURE_NONE) {
 			tally_list_remove(&demand->holds, i);
 			demand->share->n_holds--;
 		}

@@ -78,7 +78,7 @@ void tally_reader_status(const struct tally_reader *reader, const struct tally_d
 {
 	const struct hold *hold = hold_find(demand, reader->uid);
 	const struct seat *seat = seat_of(reader, demand);
-	bool held = hold && hold_is_live(hold), lapsed = hold && !held;
+	bool held = hold && hold_is_live(hold), lapsed = hold && !held && hold->untold != RUPTURE_NONE;
 
 	out->reason[0] = '\0';
 	out->duty = NAN;

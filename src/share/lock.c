@@ -94,6 +94,19 @@ int tally_lock_listen(const char *path)
 	return rc < 0 ? rc : fd;
 }
 
+bool tally_lock_has_agent(const char *path)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0)
+		return false;
+
+	int rc = at_socket(path, fd, connect_to);
+
+	close(fd);
+	return rc == 0 || rc == -EAGAIN;
+}
+
 /* The agent's answer, 0 if it went away without one, -ESRCH if there is no agent, or another -errno. */
 static int ask_agent(const char *path, unsigned timeout_s)
 {

@@ -32,6 +32,9 @@ int tally_release_take(const char *path, unsigned timeout_s, struct tally_releas
 		       struct tally_err *err);
 void tally_release_end(struct tally_release *release);
 
+/* Whether an agent listens for releases. It takes no lock and waits for nothing. */
+bool tally_lock_has_agent(const char *path);
+
 struct tally_holder {
 	pid_t pid; /* 0 if it cannot be identified, as in another PID namespace; then the rest is unset */
 	uid_t uid;

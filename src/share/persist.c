@@ -19,6 +19,8 @@ static struct tally_saved_hold saved_hold(const struct tally_demand *demand, con
 	if (hold_is_live(hold)) {
 		saved.kind = hold->stored ? TALLY_SAVED_STORED : TALLY_SAVED_FETCHED;
 		saved.gaps = gaps_since(demand, hold->zero, hold->earlier_gaps);
+	} else if (hold->untold == RUPTURE_RESTART) {
+		saved.kind = TALLY_SAVED_FETCHED;
 	}
 	return saved;
 }
@@ -35,9 +37,13 @@ static int collect(const struct tally_share *share, struct tally_saved *out)
 
 		if (demand->native && tally_list_push(&out->natives, demand->name) < 0)
 			return -ENOMEM;
-		for (size_t i = 0; i < demand->holds.n; i++)
-			if (tally_list_push(&out->holds, saved_hold(demand, &demand->holds.items[i])) < 0)
+		for (size_t i = 0; i < demand->holds.n; i++) {
+			const struct hold *hold = &demand->holds.items[i];
+
+			if ((hold_is_live(hold) || hold->untold != RUPTURE_NONE) &&
+			    tally_list_push(&out->holds, saved_hold(demand, hold)) < 0)
 				return -ENOMEM;
+		}
 	}
 	return 0;
 }

@@ -139,6 +139,8 @@ static int take_hold(struct tally_reader *reader, struct tally_demand *demand, b
 			return -ENOMEM;
 		hold_set_zero(hold, just_started ? demand->past : zero);
 		point_unref(zero);
+		if (hold->untold == RUPTURE_NONE)
+			hold->earlier_gaps = 0;
 		hold->began_ns = tally_now_ns(reader->share->ctx);
 		reader->share->save_at_ns = 0;
 	}
@@ -164,15 +166,15 @@ static void meet(struct tally_reader *reader, struct tally_demand *demand)
 		seat->zero = point_ref(held ? hold->zero : demand->past);
 		seat->earlier_gaps = held ? hold->earlier_gaps : 0;
 	}
-	if (!hold)
+	if (!hold || (hold->untold == RUPTURE_NONE && hold->told == RUPTURE_NONE))
 		return;
-	hold->told = hold->untold;
-	hold->untold = RUPTURE_NONE;
-	if (hold->told != RUPTURE_NONE) {
+	if (hold->untold != RUPTURE_NONE) {
 		seat->withheld_in = reader->fetches;
 		reader->share->save_at_ns = 0;
-		demand_tidy(demand);
 	}
+	hold->told = hold->untold;
+	hold->untold = RUPTURE_NONE;
+	demand_tidy(demand);
 }
 
 /* The slow part of a fetch: `joining` are running, and `starting` are not. */

@@ -102,7 +102,7 @@ static void drop_stored(struct tally_demand *demand, struct hold *hold)
 		return;
 	hold->stored = false;
 	if (!hold_is_live(hold))
-		hold->untold = RUPTURE_NONE;
+		hold->untold = hold->told = RUPTURE_NONE;
 	demand->share->generation++;
 }
 

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "support/sharing.h"
+
+#include "base/text.h"
+#include "catalog/catalog.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const char *const sharing_events[SHARING_EVENTS] = {
+	"TOT_INS", "TOT_CYC", "L1_DCM", "L1_ICM", "BR_INS", "BR_MSP", "page_faults",
+};
+
+static int resolve(void *data, const char *name, struct tally_event **out, struct tally_err *err)
+{
+	const struct sharing *rig = data;
+	uint64_t config = 0;
+
+	while (config < SHARING_EVENTS && strcmp(sharing_events[config], name) != 0)
+		config++;
+	if (config < SHARING_EVENTS) {
+		*out = model_event(rig->machine.model, name,
+				   config == SHARING_EVENTS - 1 ? PERF_TYPE_SOFTWARE : MODEL_CORE_TYPE,
+				   config);
+		return 0;
+	}
+	if (tally_preset_find(name))
+		return tally_fail(err, -ENODEV, "%s has no definition for this CPU", name);
+	if (name[0] != 'e' || name[1] < '0' || name[1] > '9')
+		return tally_fail(err, -ENOENT, "unknown event %s", name);
+	config = strtoull(name + 1, NULL, 10);
+	/* Whatever follows a colon stands for a modifier, which changes the encoding. */
+	*out = model_event(rig->machine.model, name, MODEL_CORE_TYPE,
+			   config + (strchr(name, ':') ? 1 << 20 : 0));
+	(*out)->parts.items[0].snapshot = strstr(name, "level") != NULL;
+	return 0;
+}
+
+static void open_share(struct sharing *rig)
+{
+	const struct tally_share_host host = {
+		.data = rig,
+		.resolve = resolve,
+		.state_file = rig->state_file,
+		.boot_id = rig->boot_id,
+	};
+
+	assert_int_equal(tally_share_new(model_ctx(rig->machine.model), rig->machine.engine, &host,
+					 &rig->settings, &rig->share),
+			 0);
+}
+
+struct sharing *sharing_new(void)
+{
+	struct sharing *rig = malloc(sizeof(*rig));
+
+	assert_non_null(rig);
+	*rig = (struct sharing){
+		.machine = modelled_new(SHARING_CPUS, 4),
+		.settings = { .auto_enable_s = 120, .multiplex = true, .duty_floor = 1 },
+		.boot_id = "first-boot",
+		.directory = "/tmp/pmtally-share-XXXXXX",
+	};
+	assert_non_null(mkdtemp(rig->directory));
+	snprintf(rig->state_file, sizeof(rig->state_file), "%s/holds", rig->directory);
+	open_share(rig);
+	return rig;
+}
+
+void sharing_free(struct sharing *rig)
+{
+	tally_share_free(rig->share);
+	modelled_free(&rig->machine);
+	unlink(rig->state_file);
+	assert_int_equal(rmdir(rig->directory), 0); /* so no draft was left behind */
+	free(rig);
+}
+
+int sharing_restart(struct sharing *rig, bool released)
+{
+	struct modelled *machine = &rig->machine;
+
+	tally_share_free(rig->share);
+	tally_engine_free(machine->engine);
+	assert_int_equal(tally_engine_new(model_ctx(machine->model), &machine->settings, &machine->engine),
+			 0);
+	machine->target = tally_engine_system(machine->engine);
+	tally_engine_release(machine->engine, released);
+	open_share(rig);
+
+	int rc = tally_share_restore(rig->share, &rig->err);
+
+	sharing_run(rig, 0);
+	return rc;
+}
+
+uint64_t sharing_now_ns(struct sharing *rig)
+{
+	return tally_now_ns(model_ctx(rig->machine.model));
+}
+
+void sharing_run(struct sharing *rig, uint64_t duration_ns)
+{
+	for (uint64_t end_ns = sharing_now_ns(rig) + duration_ns;;) {
+		tally_share_work(rig->share);
+
+		uint64_t now_ns = sharing_now_ns(rig),
+			 next_ns = TALLY_MIN(tally_share_deadline(rig->share), end_ns);
+
+		modelled_run(&rig->machine, next_ns > now_ns ? next_ns - now_ns : 0);
+		if (now_ns >= end_ns)
+			return;
+	}
+}
+
+struct tally_demand *sharing_demand(const struct sharing *rig, const char *name)
+{
+	for (size_t i = 0; i < tally_share_size(rig->share); i++)
+		if (strcmp(tally_demand_name(tally_share_demand(rig->share, i)), name) == 0)
+			return tally_share_demand(rig->share, i);
+	return NULL;
+}
+
+uint64_t sharing_fetch(struct sharing *rig, struct tally_reader *reader, const char *name)
+{
+	struct tally_demand *demand = sharing_demand(rig, name);
+	uint64_t total;
+
+	assert_non_null(demand);
+	tally_reader_want(reader, &demand, 1, 0);
+	tally_engine_read(rig->machine.engine);
+	return tally_reader_total(reader, demand, &total) == 0 ? total : NO_VALUE;
+}
+
+uint64_t sharing_probe(struct sharing *rig, uid_t uid, const char *name)
+{
+	struct tally_reader *reader = tally_reader_new(rig->share, uid);
+	uint64_t total = sharing_fetch(rig, reader, name);
+
+	tally_reader_free(reader);
+	return total;
+}
+
+struct tally_demand_status sharing_status(struct sharing *rig, uid_t uid, const char *name)
+{
+	struct tally_reader *reader = tally_reader_new(rig->share, uid);
+	const struct tally_demand *demand = sharing_demand(rig, name);
+	struct tally_demand_status status;
+
+	if (tally_demand_watch(demand))
+		tally_watch_want(tally_demand_watch(demand), 0);
+	tally_engine_read(rig->machine.engine);
+	tally_reader_status(reader, demand, &status);
+	tally_reader_free(reader);
+	return status;
+}

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/file.h"
+#include "support/sharing.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+static const char version_1[] = "pmtally-holds 1\n"
+				"boot first-boot\n"
+				"auto_enable 30 120\n"
+				"native e9\n"
+				"fetched 1002 0 0 TOT_CYC\n"
+				"stored 1001 50 0 TOT_INS\n"
+				"stored 1001 50 0 e9\n"
+				"end\n";
+
+static void write_state(const struct sharing *rig, const char *text, size_t length)
+{
+	assert_int_equal(tally_file_replace_unsynced(rig->state_file, text, length, 0600, NULL), 0);
+}
+
+static void assert_state(const struct sharing *rig, const char *expected)
+{
+	char *text;
+
+	assert_int_equal(tally_file_read(AT_FDCWD, rig->state_file, 4096, &text, NULL, NULL), 0);
+	assert_string_equal(text, expected);
+	free(text);
+}
+
+static struct sharing *busy_rig(void)
+{
+	struct sharing *rig = sharing_new();
+
+	tally_share_set_auto_enable(rig->share, 30);
+	assert_int_equal(tally_share_enable(rig->share, ALICE, 50, "TOT_INS e9", NULL), 0);
+	sharing_probe(rig, BOB, "TOT_CYC");
+	sharing_run(rig, TALLY_SECOND);
+	return rig;
+}
+
+static void holds_come_back_as_a_visible_break(void **state)
+{
+	struct sharing *rig = busy_rig();
+
+	assert_state(rig, version_1);
+	for (uint32_t restarts = 1; restarts <= 2; restarts++) {
+		assert_int_equal(sharing_restart(rig, false), 0);
+		assert_int_equal(sharing_status(rig, ALICE, "e9").gaps, restarts);
+	}
+	assert_int_equal(tally_share_settings(rig->share)->auto_enable_s, 30);
+	sharing_run(rig, TALLY_SECOND);
+	assert_int_equal(sharing_probe(rig, ALICE, "TOT_INS"), NO_VALUE);
+	assert_contains(sharing_status(rig, ALICE, "TOT_INS").reason, "the agent restarted");
+	assert_near(sharing_probe(rig, ALICE, "TOT_INS"), 2e6, 0.05);
+	assert_null(tally_demand_watch(sharing_demand(rig, "TOT_CYC")));
+	assert_int_equal(sharing_probe(rig, BOB, "TOT_CYC"), NO_VALUE);
+	assert_contains(sharing_status(rig, BOB, "TOT_CYC").reason, "the agent restarted");
+	sharing_free(rig);
+}
+
+static void a_reboot_clears_them(void **state)
+{
+	struct sharing *rig = busy_rig();
+
+	rig->boot_id = "second-boot";
+	assert_int_equal(sharing_restart(rig, false), 0);
+	assert_int_equal(model_stats(rig->machine.model).open_fds, 0);
+	assert_int_equal(tally_share_settings(rig->share)->auto_enable_s, 120);
+	assert_true(sharing_probe(rig, BOB, "TOT_CYC") != NO_VALUE);
+	sharing_free(rig);
+}
+
+static void an_edited_config_overrides_a_stored_setting(void **state)
+{
+	struct sharing *rig = busy_rig();
+
+	tally_share_configure(rig->share, &rig->settings);
+	assert_int_equal(tally_share_settings(rig->share)->auto_enable_s, 30);
+	rig->settings.auto_enable_s = 600;
+	assert_int_equal(sharing_restart(rig, false), 0);
+	assert_int_equal(tally_share_settings(rig->share)->auto_enable_s, 600);
+	sharing_free(rig);
+}
+
+static void a_file_cut_anywhere_gives_no_hold(void **state)
+{
+	struct sharing *rig = sharing_new();
+
+	for (size_t length = 0; length < strlen(version_1) - 1; length++) {
+		write_state(rig, version_1, length);
+		assert_int_equal(sharing_restart(rig, false), -EINVAL);
+		assert_contains(rig->err.text, rig->state_file);
+		assert_int_equal(model_stats(rig->machine.model).open_fds, 0);
+	}
+	sharing_free(rig);
+}
+
+static void damage_is_named_by_line(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "pmtally-holds 2\nboot first-boot\nend\n", ":1: expected" },
+		{ "pmtally-holds 1\nboot first-boot\nstored 4294967296 0 0 TOT_INS\nend\n", ":3:" },
+		{ "pmtally-holds 1\nboot first-boot\nstored 0 0 0\nend\n", ":3:" },
+		{ "pmtally-holds 1\nboot first-boot\nend\nstored 0 0 0 TOT_INS\n", ":3:" },
+		{ "pmtally-holds 1\nend\n", ":2:" },
+	};
+	struct sharing *rig = sharing_new();
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(cases); i++) {
+		write_state(rig, cases[i][0], strlen(cases[i][0]));
+		assert_int_equal(sharing_restart(rig, false), -EINVAL);
+		assert_contains(rig->err.text, cases[i][1]);
+	}
+	sharing_free(rig);
+}
+
+static void an_event_that_has_gone_does_not_stop_the_rest(void **state)
+{
+	static const char text[] = "pmtally-holds 1\nboot first-boot\nnative gone\nstored 0 0 0 gone\n"
+				   "stored 0 0 0 FP_OPS\nstored 0 0 0 TOT_INS\nend\n";
+	struct sharing *rig = sharing_new();
+
+	write_state(rig, text, strlen(text));
+	assert_int_equal(sharing_restart(rig, false), 0);
+	assert_true(tally_demand_is_enabled(sharing_demand(rig, "TOT_INS")));
+	assert_string_equal(sharing_status(rig, ROOT, "FP_OPS").state, "refused");
+	sharing_free(rig);
+}
+
+static void a_write_that_fails_leaves_the_old_file_and_is_tried_again(void **state)
+{
+	struct sharing *rig = busy_rig();
+	struct rlimit before, tiny;
+
+	signal(SIGXFSZ, SIG_IGN);
+	assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
+	tiny = (struct rlimit){ 20, before.rlim_max };
+	assert_int_equal(setrlimit(RLIMIT_FSIZE, &tiny), 0);
+
+	int rc = tally_share_enable(rig->share, BOB, BOB, "BR_INS", NULL);
+
+	assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
+	assert_int_equal(rc, 0);
+	assert_state(rig, version_1);
+	sharing_run(rig, 61 * TALLY_SECOND);
+	assert_int_equal(tally_share_deadline(rig->share), TALLY_NEVER);
+	assert_int_equal(sharing_restart(rig, false), 0);
+	assert_true(tally_demand_is_enabled_by(sharing_demand(rig, "BR_INS"), BOB));
+	sharing_free(rig);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(holds_come_back_as_a_visible_break),
+		cmocka_unit_test(a_reboot_clears_them),
+		cmocka_unit_test(an_edited_config_overrides_a_stored_setting),
+		cmocka_unit_test(a_file_cut_anywhere_gives_no_hold),
+		cmocka_unit_test(damage_is_named_by_line),
+		cmocka_unit_test(an_event_that_has_gone_does_not_stop_the_rest),
+		cmocka_unit_test(a_write_that_fails_leaves_the_old_file_and_is_tried_again),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
