@@ -3,10 +3,15 @@
 #include "agent/internal.h"
 #include "kernel/kernel.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <time.h>
 #include <unistd.h>
+
+/* A smaller difference between the clocks is the time between reading them. */
+#define CLOCK_STEP_S 0.1
 
 static int open_registry(struct agent *agent)
 {
@@ -150,6 +155,19 @@ void agent_set_released(struct agent *agent, bool released)
 bool agent_is_settled(const struct agent *agent)
 {
 	return tally_engine_deadline(agent->engine) != 0;
+}
+
+double agent_epoch_seconds(struct agent *agent, uint64_t when_ns)
+{
+	struct timespec wall;
+
+	clock_gettime(CLOCK_REALTIME, &wall);
+
+	double zero_s = (double)wall.tv_sec + ((double)wall.tv_nsec - (double)tally_now_ns(agent->ctx)) / 1e9;
+
+	if (fabs(zero_s - agent->clock_zero_s) > CLOCK_STEP_S)
+		agent->clock_zero_s = zero_s;
+	return agent->clock_zero_s + (double)when_ns / 1e9;
 }
 
 void *agent_tree_state(const struct agent *agent, const struct agent_tree *tree)

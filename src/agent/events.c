@@ -2,15 +2,10 @@
 /* tally.event.*: how each event is counted, and why not. The trees supply the rows. */
 #include "agent/internal.h"
 #include "base/text.h"
-#include "kernel/kernel.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-/* A smaller difference between the clocks is the time between reading them. */
-#define CLOCK_STEP_S 0.1
 
 enum column {
 	STATE,
@@ -29,7 +24,6 @@ struct events {
 	enum column column;
 	struct agent_instances *instances;
 	uint64_t wanted_serial;
-	double clock_zero_s; /* when the kernel's clock was 0, since the epoch */
 };
 
 static void walk(struct events *events, enum column column, struct agent_fetch *fetch)
@@ -69,7 +63,7 @@ void agent_explain(struct agent_fetch *fetch, const struct agent_explanation *ro
 	case SINCE:
 		if (status->since_ns)
 			agent_put_double(fetch, instance,
-					 events->clock_zero_s + (double)status->since_ns / 1e9);
+					 agent_epoch_seconds(fetch->agent, status->since_ns));
 		break;
 	case GAPS:
 		agent_put_integer(fetch, instance, status->gaps);
@@ -87,26 +81,12 @@ void agent_explain(struct agent_fetch *fetch, const struct agent_explanation *ro
 	}
 }
 
-static void follow_clock(struct events *events)
-{
-	struct timespec wall;
-
-	clock_gettime(CLOCK_REALTIME, &wall);
-
-	double zero_s =
-		(double)wall.tv_sec + ((double)wall.tv_nsec - (double)tally_now_ns(events->agent->ctx)) / 1e9;
-
-	if (fabs(zero_s - events->clock_zero_s) > CLOCK_STEP_S)
-		events->clock_zero_s = zero_s;
-}
-
 static int want(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
 	struct events *events = metric->data;
 
 	if (events->wanted_serial != fetch->serial && metric->index != HOLDERS) {
 		events->wanted_serial = fetch->serial;
-		follow_clock(events);
 		walk(events, WANTING, fetch);
 	}
 	return 0;

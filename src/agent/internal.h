@@ -67,6 +67,7 @@ struct agent {
 	TALLY_LIST(struct agent_session *) sessions; /* by slot */
 	uint64_t n_sessions, rights_generation;
 
+	double clock_zero_s; /* when the kernel's clock was 0, since the epoch */
 	char boot_id[40];
 	uint32_t restarts;
 	bool released, access_changed;

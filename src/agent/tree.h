@@ -80,6 +80,9 @@ struct tally_catalog *agent_catalog(const struct agent *agent);
 const struct tally_machine *agent_machine(const struct agent *agent);
 const struct tally_cpuset *agent_cpus(const struct agent *agent); /* online and not excluded */
 
+/* A time on the kernel's clock. It gives the same answer until the wall clock is stepped. */
+double agent_epoch_seconds(struct agent *agent, uint64_t when_ns);
+
 /* As tally_access_check(), for users with no connection. After -EAGAIN, access_changed() follows. */
 int agent_user_may(struct agent *agent, uid_t uid, gid_t gid, enum tally_right right);
 
