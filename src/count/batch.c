@@ -34,9 +34,13 @@ bool tally_batch_read(struct tally_target *target, size_t site, uint64_t now_ns)
 	struct group *groups[TALLY_MAX_READ_MANY];
 	int fds[TALLY_MAX_READ_MANY];
 	size_t n_groups = 0, n_fds = 0;
+	double interrupts = 0; /* that plain reads would take: a group that is off the PMU needs none */
 
 	if (target->kind != TARGET_SYSTEM || here->groups.n < 2 || !kernel->read_many ||
 	    engine->settings.plain_reads || engine->cannot_batch)
+		return false;
+	if (kernel->current_cpu(kernel) ==
+	    (int)site) /* plain reads are cheaper where they interrupt nobody */
 		return false;
 	for (size_t g = 0; g < here->groups.n; g++) {
 		struct group *group = here->groups.items[g];
@@ -44,10 +48,11 @@ bool tally_batch_read(struct tally_target *target, size_t site, uint64_t now_ns)
 		if (!can_batch(group) || n_fds + group->n > TALLY_MAX_READ_MANY)
 			continue;
 		groups[n_groups++] = group;
+		interrupts += group->placement->duty;
 		for (size_t i = 0; i < group->n; i++)
 			fds[n_fds++] = group->members[i].fd;
 	}
-	if (n_groups < 2)
+	if (interrupts < 1.5)
 		return false;
 
 	const struct tally_event_read *reads;

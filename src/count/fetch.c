@@ -23,27 +23,32 @@ void tally_group_dequeue(struct group *group)
 		group->next_queued->queued_at = group->queued_at;
 }
 
+/* term is NULL if every site is wanted. */
+static void want_cells(const struct tally_target *target, const struct cell *cells, const struct term *term,
+		       uint64_t max_age_ns)
+{
+	uint64_t now_ns = max_age_ns ? tally_now_ns(target->engine->ctx) : 0;
+	size_t n_sites = target->n_sites;
+
+	for (size_t site = 0; site < n_sites; site++) {
+		struct group *group = cells[site].group;
+
+		if (!group || group->queued || (term && !term_reaches(term, site)))
+			continue;
+		if (!max_age_ns || group->state == GROUP_WAITING || !group->read_at_ns ||
+		    now_ns - group->read_at_ns >= max_age_ns)
+			enqueue(target->engine, group);
+	}
+}
+
 void tally_watch_want(struct tally_watch *watch, uint64_t max_age_ns)
 {
-	struct tally_engine *engine = watch->target->engine;
-	uint64_t now_ns = max_age_ns ? tally_now_ns(engine->ctx) : 0;
-	size_t n_sites = watch->target->n_sites;
-
-	for (size_t t = 0; t < watch_n_terms(watch); t++) {
-		const struct term *term = &watch->terms[t];
-		const struct cell *cells = term->counter->cells;
-
-		for (size_t site = 0; site < n_sites; site++) {
-			struct group *group = cells[site].group;
-
-			if (!group || group->queued || !term_reaches(term, site))
-				continue;
-			if (max_age_ns && group->state != GROUP_WAITING && group->read_at_ns &&
-			    now_ns - group->read_at_ns < max_age_ns)
-				continue;
-			enqueue(engine, group);
-		}
+	if (watch->plain) {
+		want_cells(watch->target, watch->plain, NULL, max_age_ns);
+		return;
 	}
+	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch); term++)
+		want_cells(watch->target, term->counter->cells, term, max_age_ns);
 }
 
 void tally_engine_read(struct tally_engine *engine)

@@ -146,13 +146,17 @@ struct level {
 };
 
 struct tally_watch {
+	/* All that a fetch needs of a plain watch, in one cache line: it runs with cold caches. */
 	struct tally_target *target;
+	const struct cell
+		*plain;	      /* the cells, if the value is just one counter's on every CPU of the system */
+	struct level *levels; /* one for each CPU; one in all for threads */
+
 	struct tally_event *event;
 	struct tally_policy policy;
 	unsigned request;
-	struct term *terms;   /* one for each part */
-	struct level *levels; /* one for each CPU; one in all for threads */
-	const char *unfit;    /* why this kind of target cannot have the event */
+	struct term *terms; /* one for each part */
+	const char *unfit;  /* why this kind of target cannot have the event */
 	bool whole;
 	bool interrupted; /* in a gap that has been counted */
 	uint32_t gaps;
@@ -232,6 +236,9 @@ int tally_target_new_system(struct tally_engine *engine);
 int tally_target_grow(struct tally_target *target, size_t n_sites);
 struct tally_place tally_target_place(const struct tally_target *target, size_t site);
 void tally_target_touch(struct tally_target *target, size_t site);
+
+/* watch.c */
+void tally_watch_find_plain(struct tally_watch *watch); /* after its terms or their cells have moved */
 
 /* request.c */
 int tally_request_plan(struct tally_target *target, struct tally_watch *const *watches, size_t n,

@@ -31,6 +31,8 @@ int tally_target_grow(struct tally_target *target, size_t n_sites)
 	for (size_t i = 0; i < target->watches.n && rc == 0; i++)
 		rc = lengthen(&target->watches.items[i]->levels, target->n_sites, n_sites,
 			      sizeof(struct level));
+	for (size_t i = 0; i < target->watches.n; i++)
+		tally_watch_find_plain(target->watches.items[i]);
 	if (rc == 0)
 		target->n_sites = n_sites;
 	return rc;

@@ -190,7 +190,7 @@ static enum presence presence_on(const struct tally_watch *watch, size_t site)
 /* Most events are one counter on every CPU, and a fetch spends its time here. */
 static size_t plain_samples(struct tally_watch *watch, struct tally_sample *out)
 {
-	const struct cell *cells = watch->terms[0].counter->cells;
+	const struct cell *cells = watch->plain;
 	const struct level *levels = watch->levels;
 	size_t n = 0, n_sites = watch->target->n_sites;
 
@@ -205,14 +205,12 @@ static size_t plain_samples(struct tally_watch *watch, struct tally_sample *out)
 
 size_t tally_watch_samples(struct tally_watch *watch, struct tally_sample *out)
 {
-	const struct tally_part *part = watch->terms[0].part;
 	size_t n = 0;
 
+	if (watch->plain)
+		return plain_samples(watch, out);
 	if (watch->target->kind == TARGET_THREADS || tally_watch_never_ran(watch))
 		return 0;
-	if (watch_n_terms(watch) == 1 && part->weight == 1 && part->every_cpu && !part->snapshot &&
-	    !watch->unfit)
-		return plain_samples(watch, out);
 	for (size_t site = 0; site < watch->target->n_sites; site++)
 		if (presence_on(watch, site) == PRESENT)
 			out[n++] = sample_of(watch, (int)site, update(watch, site));

@@ -33,6 +33,15 @@ static void drop_terms(struct term *terms, size_t n)
 	free(terms);
 }
 
+void tally_watch_find_plain(struct tally_watch *watch)
+{
+	const struct tally_part *part = watch->terms[0].part;
+	bool plain = watch->target->kind == TARGET_SYSTEM && watch_n_terms(watch) == 1 && part->weight == 1 &&
+		     part->every_cpu && !part->snapshot;
+
+	watch->plain = plain ? watch->terms[0].counter->cells : NULL;
+}
+
 /* Takes the new counters before it lets go of the old, so that those in both run on. */
 static int bind(struct tally_watch *watch, struct tally_event *event)
 {
@@ -54,6 +63,7 @@ static int bind(struct tally_watch *watch, struct tally_event *event)
 	tally_event_unref(watch->event);
 	watch->event = event;
 	watch->terms = terms;
+	tally_watch_find_plain(watch);
 	return 0;
 }
 

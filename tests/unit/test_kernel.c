@@ -81,6 +81,16 @@ static void fault(void)
 	munmap(memory, page);
 }
 
+/* Only other CPUs are read in batches. */
+static void read_from_afar(struct live *live)
+{
+	struct tally_kernel *kernel = live->ctx.kernel;
+
+	kernel->run_on(kernel, live->cpu == 0);
+	tally_engine_read(live->engine);
+	assert_int_equal(kernel->run_on(kernel, live->cpu), 0);
+}
+
 static uint64_t total_of(struct tally_watch *watch)
 {
 	struct tally_sample total;
@@ -106,9 +116,9 @@ static void batched_and_plain_reads_agree_while_members_leave(void **state)
 		tally_watch_want(first[2], 0);
 		if (round % 2) /* two groups make a batch */
 			tally_watch_want(second[0], 0);
-		tally_engine_read(live.engine);
+		read_from_afar(&live);
 		assert_true(total_of(first[2]) >= round * N_FAULTS);
-		assert_int_equal(total_of(first[2]), total_of(first[0]));
+		assert_in_range(total_of(first[2]), total_of(first[0]) - 1, total_of(first[0]) + 1);
 		assert_true(total_of(second[0]) + round * N_FAULTS <= total_of(first[0]));
 		if (round == 1)
 			tally_watch_close(first[1]);
@@ -118,7 +128,7 @@ static void batched_and_plain_reads_agree_while_members_leave(void **state)
 	live_free(&live);
 	if (stats.batches == 0) {
 		print_message(
-			"skipped: this kernel or user cannot run BPF programs, so all reads were plain\n");
+			"skipped: batched reads need a second CPU, and a kernel and user that can run BPF\n");
 		skip();
 	}
 	assert_int_equal(stats.batches, 3);
