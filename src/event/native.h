@@ -58,6 +58,9 @@ typedef void tally_native_fn(void *data, const struct tally_native *native);
 /* Visits the events that this machine has a PMU for. */
 void tally_natives_each(struct tally_natives *natives, tally_native_fn *visit, void *data);
 
+/* Why tracepoints cannot be looked up, as -ENODEV; 0 if they can. */
+int tally_tracefs_problem(const struct tally_machine *machine, struct tally_err *err);
+
 /* Appends the lines of a machine file that sysfs does not give: libpfm4's PMUs, counter counts, tracepoints.
  */
 void tally_natives_snapshot(struct tally_natives *natives, struct tally_buf *out);

@@ -102,20 +102,25 @@ bool tally_pfm_has(const struct tally_pfm *pfm, const char *name)
 	return false;
 }
 
-/* The architectural table has only what the model's own has better, so it is searched last. */
+/* libpfm4 searches a model's own core table first, and the architectural one last. */
+static int rank(const struct tally_pfm_table *table)
+{
+	return strcmp(table->name, "ix86arch") == 0 ? 2 : !table->core;
+}
+
 static int add_table(struct tally_pfm *pfm, struct tally_pfm_table table)
 {
-	struct tally_pfm_table *last = pfm->tables.n ? &pfm->tables.items[pfm->tables.n - 1] : NULL;
-
 	if (tally_pfm_has(pfm, table.name))
 		return 0;
-	if (last && strcmp(last->name, "ix86arch") == 0) {
-		struct tally_pfm_table architectural = *last;
+	if (tally_list_push(&pfm->tables, table) < 0)
+		return -ENOMEM;
 
-		*last = table;
-		table = architectural;
-	}
-	return tally_list_push(&pfm->tables, table);
+	struct tally_pfm_table *at = &pfm->tables.items[pfm->tables.n - 1];
+
+	for (; at > pfm->tables.items && rank(at - 1) > rank(&table); at--)
+		*at = at[-1];
+	*at = table;
+	return 0;
 }
 
 static int add_present(struct tally_pfm *pfm)

@@ -89,8 +89,6 @@ char *tally_skip_perf_prefix(char *name);
 const char *tally_pfm_other_table(const struct tally_natives *natives, const char *name);
 
 /* tracepoint.c */
-int tally_tracefs_problem(const struct tally_machine *machine,
-			  struct tally_err *err); /* 0 if it can be read */
 bool tally_looks_like_tracepoint(const char *name);
 void tally_snapshot_tracepoints(const struct tally_machine *machine, struct tally_buf *out);
 

@@ -1,0 +1,280 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/suggest.h"
+#include "base/text.h"
+#include "catalog/catalog.h"
+#include "cli/cli.h"
+
+#include <fnmatch.h>
+#include <getopt.h>
+#include <json.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NAME_WIDTH 44
+
+static const char help[] =
+	"Usage: pmtally list [OPTION...] [WORD...]\n"
+	"\n"
+	"List the events of this machine, one a line. Each WORD must be in an event's name, masks or\n"
+	"description, in any letter case. A WORD with * or ? must match the whole name.\n"
+	"\n"
+	"Options:\n"
+	"  -d, --descriptions   describe each event\n"
+	"  -m, --masks          show the masks and modifiers of libpfm4's events\n"
+	"  -s, --source SOURCE  only portable, preset, software, generic, sysfs, energy, libpfm4,\n"
+	"                       vendor or tracepoint events; may be repeated\n"
+	"      --machine FILE   list for the machine that 'pmtally snapshot' described\n"
+	"      --json           print JSON, with descriptions, masks and modifiers\n"
+	"  -h, --help           show this help\n"
+	"  -V, --version        show the version\n"
+	"\n"
+	"Examples:\n"
+	"  pmtally list -d cache miss\n"
+	"  pmtally list -md FP_ARITH_INST_RETIRED\n"
+	"  pmtally list --machine node17.txt 'uncore_imc*'\n"
+	"\n"
+	"Exit status: 0; 1 if no event matches; 2 for a usage error or a bad machine file.\n"
+	"See pmtally-list(1).\n";
+
+static const char *const sources[] = { "portable", "preset",  "software", "generic",   "sysfs",
+				       "energy",   "libpfm4", "vendor",	  "tracepoint" };
+
+struct options {
+	bool descriptions, masks, json;
+	unsigned sources; /* bits by index in sources[]; 0 for all */
+	const char *machine;
+	char **words;
+};
+
+/* An event is held back until its masks have come, since they are searched too. */
+struct listing {
+	const struct options *options;
+	struct json_object *pending, *events;
+	struct tally_buf searched;
+	struct tally_suggest near;
+	size_t n;
+};
+
+static unsigned source_bit(const char *name)
+{
+	for (size_t i = 0; i < TALLY_COUNT_OF(sources); i++)
+		if (strcasecmp(name, sources[i]) == 0)
+			return 1U << i;
+	return 0;
+}
+
+static bool wants_source(const struct options *options, const char *source)
+{
+	return !options->sources || (options->sources & source_bit(source));
+}
+
+static const char *text_of(struct json_object *object, const char *key)
+{
+	return json_object_get_string(json_object_object_get(object, key));
+}
+
+static bool matches(const struct listing *listing)
+{
+	const char *name = text_of(listing->pending, "name");
+
+	for (char **word = listing->options->words; *word; word++)
+		if (strpbrk(*word, "*?") ? fnmatch(*word, name, FNM_CASEFOLD) != 0
+					 : !strcasestr(tally_buf_text(&listing->searched), *word))
+			return false;
+	return true;
+}
+
+static void print_line(const struct options *options, const char *indent, struct json_object *item,
+		       const char *kind)
+{
+	bool describe = options->descriptions && *text_of(item, "description");
+	struct tally_buf line = { 0 };
+
+	tally_buf_printf(&line, "%s%-*s %-*s%s", indent, NAME_WIDTH - (int)strlen(indent),
+			 text_of(item, "name"), describe ? 11 : 0, kind,
+			 describe ? text_of(item, "description") : "");
+	if (!line.failed)
+		puts(tally_make_printable(line.text));
+	tally_buf_free(&line);
+}
+
+static void print_below(const struct options *options, struct json_object *list, const char *kind)
+{
+	for (size_t i = 0; options->masks && i < json_object_array_length(list); i++)
+		print_line(options, "    :", json_object_array_get_idx(list, i), kind);
+}
+
+static void finish_event(struct listing *listing)
+{
+	struct json_object *event = listing->pending;
+
+	if (event && matches(listing)) {
+		listing->n++;
+		if (listing->events) {
+			json_object_array_add(listing->events, json_object_get(event));
+		} else {
+			print_line(listing->options, "", event, text_of(event, "source"));
+			print_below(listing->options, json_object_object_get(event, "masks"), "mask");
+			print_below(listing->options, json_object_object_get(event, "modifiers"), "modifier");
+		}
+	}
+	json_object_put(event);
+	listing->pending = NULL;
+	tally_buf_clear(&listing->searched);
+}
+
+static void take(void *data, const struct tally_native *native)
+{
+	struct listing *listing = data;
+
+	if (!wants_source(listing->options, native->source))
+		return;
+
+	struct json_object *item = json_object_new_object();
+
+	json_object_object_add(item, "name", cli_json_text(native->name));
+	json_object_object_add(item, "description", cli_json_text(native->description));
+	if (native->role == TALLY_NATIVE_EVENT) {
+		finish_event(listing);
+		listing->pending = item;
+		json_object_object_add(item, "source", cli_json_text(native->source));
+		json_object_object_add(item, "masks", json_object_new_array());
+		json_object_object_add(item, "modifiers", json_object_new_array());
+		tally_buf_printf(&listing->searched, "%s\n%s\n", native->name, native->description);
+		tally_suggest_offer(&listing->near, native->name);
+		return;
+	}
+	json_object_array_add(json_object_object_get(listing->pending, native->role == TALLY_NATIVE_MASK
+									       ? "masks"
+									       : "modifiers"),
+			      item);
+	if (native->role == TALLY_NATIVE_MASK)
+		tally_buf_printf(&listing->searched, "%s:%s\n", text_of(listing->pending, "name"),
+				 native->name);
+}
+
+static void take_if_countable(struct listing *listing, struct tally_catalog *catalog, const char *source,
+			      const struct tally_named *named)
+{
+	struct tally_event *event = NULL;
+
+	if (wants_source(listing->options, source) &&
+	    tally_catalog_resolve(catalog, named->name, &event, NULL) == 0)
+		take(listing,
+		     &(struct tally_native){ TALLY_NATIVE_EVENT, source, named->name, named->description });
+	tally_event_unref(event);
+}
+
+static int report_nothing(const struct listing *listing, const struct tally_machine *machine)
+{
+	struct tally_err err, tracefs;
+
+	tally_err_set(&err, -ENOENT, "no event matches");
+	tally_suggest_append(&listing->near, &err);
+	cli_warn("%s", err.text);
+	if (!tally_machine_has_core_pmu(machine))
+		cli_warn("the machine has no hardware PMU, so no hardware events are listed");
+	if (wants_source(listing->options, "tracepoint") && tally_tracefs_problem(machine, &tracefs) < 0)
+		cli_warn("%s", tracefs.text);
+	return CLI_FAILED;
+}
+
+static int list(struct tally_catalog *catalog, const struct options *options)
+{
+	struct listing listing = { .options = options,
+				   .near.wrong = options->words[0] ? options->words[0] : "",
+				   .events = options->json ? json_object_new_array() : NULL };
+	const struct tally_named *named;
+
+	for (size_t i = 0; (named = tally_catalog_portable(catalog, i)); i++)
+		take_if_countable(&listing, catalog, "portable", named);
+	for (size_t i = 0; (named = tally_preset(i)); i++)
+		take_if_countable(&listing, catalog, "preset", named);
+	tally_natives_each(tally_catalog_natives(catalog), take, &listing);
+	finish_event(&listing);
+	tally_buf_free(&listing.searched);
+	if (options->json) {
+		struct json_object *document = json_object_new_object();
+
+		json_object_object_add(document, "events", listing.events);
+		cli_json_print(document);
+	}
+	return listing.n > 0 ? CLI_OK : report_nothing(&listing, tally_catalog_machine(catalog));
+}
+
+static int add_source(struct options *options, const char *name)
+{
+	options->sources |= source_bit(name);
+	if (source_bit(name))
+		return -1;
+	cli_warn("unknown source '%s'", name);
+	return cli_try_help();
+}
+
+/* An exit code, or -1 to go on. */
+static int parse_options(int argc, char **argv, struct options *options)
+{
+	enum {
+		MACHINE = 256,
+		JSON
+	};
+	static const struct option known[] = {
+		{ "descriptions", no_argument, NULL, 'd' }, { "masks", no_argument, NULL, 'm' },
+		{ "source", required_argument, NULL, 's' }, { "machine", required_argument, NULL, MACHINE },
+		{ "json", no_argument, NULL, JSON },	    { "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },	    { 0 },
+	};
+	int exit_code = -1;
+
+	for (int option; exit_code < 0 && (option = getopt_long(argc, argv, "dms:hV", known, NULL)) != -1;) {
+		switch (option) {
+		case 'd':
+			options->descriptions = true;
+			break;
+		case 'm':
+			options->masks = true;
+			break;
+		case 's':
+			exit_code = add_source(options, optarg);
+			break;
+		case MACHINE:
+			options->machine = optarg;
+			break;
+		case JSON:
+			options->json = true;
+			break;
+		case 'h':
+			fputs(help, stdout);
+			return CLI_OK;
+		case 'V':
+			return cli_version();
+		default:
+			return cli_try_help();
+		}
+	}
+	options->words = argv + optind;
+	return exit_code;
+}
+
+int cli_list(struct tally_ctx *ctx, int argc, char **argv)
+{
+	struct options options = { 0 };
+	struct tally_machine *machine = NULL;
+	struct tally_catalog *catalog = NULL;
+	struct tally_err err;
+	int exit_code = parse_options(argc, argv, &options);
+
+	if (exit_code >= 0)
+		return exit_code;
+	if ((options.machine ? tally_machine_load(options.machine, &machine, &err)
+			     : tally_machine_read("/sys", &machine, &err)) < 0)
+		return cli_fail(options.machine ? CLI_USAGE : CLI_FAILED, "%s", err.text);
+	if (tally_catalog_new(ctx, machine, NULL, &catalog, &err) < 0)
+		exit_code = cli_fail(CLI_FAILED, "%s", err.text);
+	else
+		exit_code = list(catalog, &options);
+	tally_catalog_free(catalog);
+	tally_machine_free(machine);
+	return exit_code;
+}
