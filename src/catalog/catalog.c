@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -126,39 +125,4 @@ unsigned tally_catalog_counters(const struct tally_catalog *catalog, const struc
 	if (by_recipe)
 		return by_recipe;
 	return part->pmu_counters ? part->pmu_counters : FEWEST_COUNTERS;
-}
-
-static bool same_config(const struct tally_encoding *a, const struct tally_encoding *b)
-{
-	return a->type == b->type && a->config == b->config && a->config1 == b->config1 &&
-	       a->config2 == b->config2;
-}
-
-int tally_catalog_sysfs_scale(struct tally_catalog *catalog, const struct tally_event *event, double *out)
-{
-	const struct tally_part *part = &event->parts.items[0];
-	const struct tally_pmu *pmu = tally_machine_find_pmu(catalog->machine, part->pmu);
-	int rc = -ENOENT;
-
-	if (event->scale != 1) {
-		*out = event->scale;
-		return 0;
-	}
-	for (size_t i = 0; pmu && part->weight == 1 && rc < 0 && i < pmu->events.n; i++) {
-		const char *file = tally_dir_name(pmu->events, i), *dot = strrchr(file, '.');
-		char spelling[TALLY_MAX_EVENT_NAME];
-		struct tally_event *alias;
-
-		if (!dot || strcmp(dot, ".scale") != 0)
-			continue;
-		snprintf(spelling, sizeof(spelling), "%s/%.*s/", pmu->name, (int)(dot - file), file);
-		if (tally_natives_resolve(catalog->natives, spelling, &alias, NULL) < 0)
-			continue;
-		if (same_config(&alias->parts.items[0].encoding, &part->encoding)) {
-			*out = alias->scale;
-			rc = 0;
-		}
-		tally_event_unref(alias);
-	}
-	return rc;
 }

@@ -48,9 +48,6 @@ const char *tally_portable_bare(const char *name);
 /* Any letter case, with or without "tally.". NULL if there is none. */
 const struct tally_named *tally_catalog_find_portable(const struct tally_catalog *catalog, const char *name);
 
-/* The .scale that sysfs gives this event, or the same encoding under the kernel's name. -ENOENT if none. */
-int tally_catalog_sysfs_scale(struct tally_catalog *catalog, const struct tally_event *event, double *out);
-
 /* The general counters of a core part's PMU, by the recipes where they know better than libpfm4. */
 unsigned tally_catalog_counters(const struct tally_catalog *catalog, const struct tally_part *part);
 

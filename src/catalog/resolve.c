@@ -18,6 +18,7 @@ struct request {
 	const char *modifiers; /* "", or from the colon on */
 	unsigned depth;
 	struct tally_err *err; /* never NULL */
+	bool quiet;	       /* nobody reads err, so no time should go into suggestions */
 };
 
 static int resolve_named(const struct request *request, const char *typed, struct tally_event **out);
@@ -42,7 +43,8 @@ static int resolve_term(const struct request *request, const struct tally_term *
 	if (inner.named && inner.named != request->named)
 		return resolve_named(&inner, term->event, out);
 	snprintf(spelling, sizeof(spelling), "%s%s", term->event, request->modifiers);
-	return tally_natives_resolve(request->catalog->natives, spelling, out, request->err);
+	return tally_natives_resolve(request->catalog->natives, spelling, out,
+				     request->quiet ? NULL : request->err);
 }
 
 /* What one count of a term is worth. Sysfs's other scales are rounded at times, so recipes state their own.
@@ -172,7 +174,7 @@ static int build_from_recipe(const struct request *request, const struct tally_r
 		if (rc == 0 || rc == -ENOMEM || definition->refusal)
 			return rc;
 		if (first.code == 0)
-			first = *request->err;
+			tally_err_set(&first, rc, "%s", request->err->text);
 	}
 	*request->err = first;
 	return first.code;
@@ -253,15 +255,16 @@ static void suggest_named(const struct tally_catalog *catalog, const char *name,
 	if (suggest.n == 0 ||
 	    (bare == name && suggest.best[0].distance > 1 && strstr(err->text, "did you mean")))
 		return;
-	tally_err_set(err, -ENOENT, "%s: no such event", name);
+	tally_err_set(err, -ENOENT, "unknown event '%s'", name);
 	tally_suggest_append(&suggest, err);
 }
 
 int tally_catalog_resolve(struct tally_catalog *catalog, const char *name, struct tally_event **out,
 			  struct tally_err *err)
 {
-	struct tally_err unwanted;
-	struct request request = { catalog, .modifiers = strchrnul(name, ':'), .err = err ? err : &unwanted };
+	struct tally_err unwanted = { 0 };
+	struct request request = { catalog, .modifiers = strchrnul(name, ':'), .err = err ? err : &unwanted,
+				   .quiet = !err };
 	char base[TALLY_MAX_EVENT_NAME];
 
 	snprintf(base, sizeof(base), "%.*s", (int)(request.modifiers - name), name);
@@ -276,6 +279,6 @@ int tally_catalog_resolve(struct tally_catalog *catalog, const char *name, struc
 	if (!request.named || rc == 0 || rc == -ENOMEM)
 		return rc;
 	/* The name is right, so an unknown event in its definition means that this machine lacks it. */
-	return tally_fail(err, rc == -EINVAL && *request.modifiers ? rc : -ENODEV, "%s: %s", name,
-			  request.err->text);
+	request.err->code = rc == -EINVAL && *request.modifiers ? rc : -ENODEV;
+	return request.err->code;
 }

@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Each takes milliseconds, and a file meant for another CPU must not keep the agent from answering. */
+#define MOST_SUGGESTIONS 50
+
 const struct tally_config_event *tally_config_find(const tally_config_events *list, const char *leaf)
 {
 	for (size_t i = 0; i < list->n; i++)
@@ -39,12 +42,32 @@ bool tally_apply_has_room(struct tally_apply *apply, struct tally_position at)
 	return apply->n_events++ < TALLY_MAX_EVENTS;
 }
 
+static int look_up(struct tally_catalog *catalog, const char *name, bool native, struct tally_event **out,
+		   struct tally_err *why)
+{
+	return native ? tally_natives_resolve(tally_catalog_natives(catalog), name, out, why)
+		      : tally_catalog_resolve(catalog, name, out, why);
+}
+
+int tally_apply_look_up(struct tally_apply *apply, const char *name, bool native, struct tally_event **out,
+			struct tally_err *why)
+{
+	int rc = look_up(apply->catalog, name, native, out, apply->n_unknown < MOST_SUGGESTIONS ? why : NULL);
+
+	if (rc < 0 && why && apply->n_unknown >= MOST_SUGGESTIONS)
+		rc = rc == -ENOENT ? tally_fail(why, rc,
+						"unknown event; 'pmtally check %s' finds the nearest", name)
+				   : look_up(apply->catalog, name, native, out, why);
+	apply->n_unknown += rc == -ENOENT && why;
+	return tally_report_result(&apply->report, rc);
+}
+
 struct tally_event *tally_apply_resolve(struct tally_apply *apply, const char *name, struct tally_err *why)
 {
 	const struct tally_entry everywhere = { .placement = TALLY_ON_EVERY_CPU };
 	struct tally_event *event = NULL;
 
-	if (tally_report_result(&apply->report, tally_catalog_resolve(apply->catalog, name, &event, why)) < 0)
+	if (tally_apply_look_up(apply, name, false, &event, why) < 0)
 		return NULL;
 	if (tally_place(event, &everywhere, 0, tally_catalog_machine(apply->catalog),
 			&apply->config->settings.excluded_cpus, why) == 0)

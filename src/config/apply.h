@@ -10,7 +10,8 @@ struct tally_apply {
 	struct tally_config *config;
 	struct tally_catalog *catalog;
 	const struct tally_syntax *syntax;
-	size_t n_events; /* in all of the config's lists */
+	size_t n_events;  /* in all of the config's lists */
+	size_t n_unknown; /* names */
 };
 
 /* In this order. */
@@ -34,6 +35,10 @@ void tally_apply_add(struct tally_apply *apply, tally_config_events *list, const
 
 /* False, with an error the first time, once the config has as many events as it may. */
 bool tally_apply_has_room(struct tally_apply *apply, struct tally_position at);
+
+/* As tally_catalog_resolve(), or with `native` as tally_natives_resolve(). */
+int tally_apply_look_up(struct tally_apply *apply, const char *name, bool native, struct tally_event **out,
+			struct tally_err *why);
 
 /* Resolves a name on all CPUs that are not excluded. NULL if it is refused. */
 struct tally_event *tally_apply_resolve(struct tally_apply *apply, const char *name, struct tally_err *why);

@@ -19,9 +19,8 @@ static int resolve_name(struct tally_apply *apply, const struct tally_section *s
 			struct tally_event **out, struct tally_err *err)
 {
 	/* Under [dynamic], cpu.cache_misses is the kernel's event, not the portable metric. */
-	if (section->kind == TALLY_SECTION_DYNAMIC && strchr(name, '.'))
-		return tally_natives_resolve(tally_catalog_natives(apply->catalog), name, out, err);
-	return tally_catalog_resolve(apply->catalog, name, out, err);
+	return tally_apply_look_up(apply, name, section->kind == TALLY_SECTION_DYNAMIC && strchr(name, '.'),
+				   out, err);
 }
 
 static int resolve_entry(struct tally_apply *apply, const struct tally_section *section,
@@ -91,7 +90,7 @@ static void add_entry(struct tally_apply *apply, const struct tally_section *sec
 			     "%s repeats line %u, and is counted once", entry->name.text, twin->name.at.line);
 		return;
 	}
-	if (tally_report_result(&apply->report, resolve_entry(apply, section, entry, &event, &why)) == 0) {
+	if (resolve_entry(apply, section, entry, &event, &why) == 0) {
 		warn_of_excluded_homes(apply, entry, event);
 		if (tally_place(event, entry, turn, tally_catalog_machine(apply->catalog),
 				&apply->config->settings.excluded_cpus, &why) < 0) {
@@ -122,15 +121,16 @@ static void add_section(struct tally_apply *apply, const struct tally_section *s
 /* The name in the header that this machine has, or NULL. */
 static const char *fitting_name(struct tally_apply *apply, const struct tally_section *section)
 {
-	const struct tally_natives *natives = tally_catalog_natives(apply->catalog);
-
 	for (size_t i = 0; i < section->names.n; i++) {
 		const struct tally_word *name = &section->names.items[i];
-		const char *pmu = EVERY_MACHINE;
 
-		for (size_t j = 0; pmu; pmu = tally_natives_pfm_pmu(natives, j++))
-			if (tally_word_is(name, pmu))
-				return name->text;
+		if (tally_word_is(name, EVERY_MACHINE) ||
+		    tally_natives_match_pfm_pmu(tally_catalog_natives(apply->catalog), name->text))
+			return name->text;
+		/* libpfm4's name for Zen 1 before there was a Zen 2 */
+		if (tally_word_is(name, "amd64_fam17h") &&
+		    tally_natives_match_pfm_pmu(tally_catalog_natives(apply->catalog), "amd64_fam17h_zen1"))
+			return name->text;
 	}
 	return NULL;
 }

@@ -59,8 +59,9 @@ static int find_scale(struct tally_apply *apply, const struct tally_entry *entry
 			err, -EINVAL,
 			"%d on line %u is a CPU, and %s is placed otherwise; for a scale, write %d.0",
 			(int)entry->cpu, entry->name.at.line, entry->name.text, (int)entry->cpu);
-	*out = entry->scale;
-	if (entry->perf_scale && tally_catalog_sysfs_scale(apply->catalog, event, out) < 0)
+	*out = entry->perf_scale ? event->scale : entry->scale;
+	if (entry->perf_scale && event->scale == 1 &&
+	    !tally_natives_sysfs_scale(tally_catalog_natives(apply->catalog), &event->parts.items[0], out))
 		return tally_fail(err, -EINVAL, "sysfs has no scale for %s; replace perf_scale by a number",
 				  entry->name.text);
 	return 0;

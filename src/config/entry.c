@@ -135,6 +135,9 @@ static bool parse_option(struct line *line, const struct tally_word *word)
 	}
 	if (colon && colon != word->text && (derived || line->kind == TALLY_SECTION_DYNAMIC))
 		return parse_parameter(line, word, colon);
+	if (line->entry->name.text[strlen(line->entry->name.text) - 1] == ',')
+		return reject(line, word->at, "\"%.80s\" follows a comma; put one event on a line",
+			      word->text);
 	if (colon || tally_word_is(word, "perf_scale"))
 		return reject(line, word->at,
 			      "\"%.80s\" is not a placement; put one event on a line, with no blank in it; "

@@ -234,7 +234,9 @@ void tally_syntax_access(struct tally_report *report, struct tally_words *words)
 	struct tally_access_rules *access = &report->config->access;
 	struct line line = { .report = report, .rest = words };
 
-	switch (start_line(&line, "an access rule", rule_names)) {
+	int rule = start_line(&line, "an access rule", rule_names);
+
+	switch (rule) {
 	case READ:
 		each_value(&line, add_principal, &access->read);
 		break;
@@ -243,10 +245,6 @@ void tally_syntax_access(struct tally_report *report, struct tally_words *words)
 		break;
 	case RELEASE:
 		each_value(&line, add_principal, &access->release);
-		if (access->release.n == 0) { /* a slip must not let everyone in */
-			line.value.text = "user:0";
-			add_principal(&line, &access->release);
-		}
 		break;
 	case HIDE:
 		choice(&line, hidden, 0);
@@ -256,7 +254,13 @@ void tally_syntax_access(struct tally_report *report, struct tally_words *words)
 		access->public_refresh_ns = number(&line, "milliseconds", HOUR_MS, 0) * TALLY_MS;
 		break;
 	default:
-		return;
+		break;
 	}
-	end_line(&line);
+	if (rule >= 0)
+		end_line(&line);
+	/* An empty list would let everyone in, which a slip must not. */
+	if (line.key.text && tally_word_is(&line.key, "release") && access->release.n == 0) {
+		line.value = (struct tally_word){ "user:0", line.key.at };
+		add_principal(&line, &access->release);
+	}
 }

@@ -2,7 +2,7 @@
 """pmtally check: its output and exit codes, on this kernel and on saved machines."""
 
 import pytest
-from rig import WATCHED_ADDRESS, nodes
+from rig import SOURCE, WATCHED_ADDRESS, nodes
 
 
 @pytest.fixture
@@ -97,11 +97,12 @@ def test_node_placement_on_awkward_topologies(plan, shared_data, machine, first,
     assert [row["cpus"] for row in result.events] == [first, second, first]
 
 
-def test_placement_on_a_hybrid_machine_uses_cpus_that_have_the_event(plan, shared_data):
-    machine = shared_data / "machines/pmus-intel-alderlake-hybrid-events.txt"
-    efficient = plan(machine, None, "cpu_atom/cpu-cycles/").events[0]["cpus"]
-    result = plan(machine, f"[perf]\ncpu_atom/cpu-cycles/ node\ninstructions {efficient[1]}\n")
+def test_placement_on_a_hybrid_machine_uses_cpus_that_have_the_event(plan):
+    machine = SOURCE / "tests/machines/alder-lake.txt"
+    efficient = plan(machine, None, "cpu_atom/event=0x3c/").events[0]["cpus"]
+    result = plan(machine, f"[perf]\ncpu_atom/event=0x3c/ node\ninstructions {efficient[1]}\ncpu_atom/event=1/ 0\n")
     assert [(row["pmu"], row["cpus"]) for row in result.events] == [
         ("cpu_atom", efficient[:1]),
         ("cpu_atom", efficient[1:2]),
+        (None, []),
     ]

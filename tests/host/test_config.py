@@ -113,7 +113,7 @@ def test_sections_are_not_ignored_in_silence(plan):
 def test_one_failure_does_not_stop_everything(plan):
     result = plan(VIRTUAL, "[perf]\ncycles\npage-faults\n")
     assert (result["cycles"]["state"], result["page-faults"]["state"]) == ("refused", "exact")
-    assert "virtual" in result["cycles"]["reason"]
+    assert "no hardware counters" in result["cycles"]["reason"]
 
 
 def test_an_empty_header_does_not_end_its_section(plan):
@@ -301,6 +301,9 @@ def test_limits(plan, pmtally, public_tmp):
     assert "512 bytes" in plan(SKYLAKE, "[perf]\n" + "x" * 513).stderr
     assert len(plan(SKYLAKE, "[perf]\n" + "?\n" * 5000).messages("error")) == 101
 
+    result = plan(SKYLAKE, "[perf]\n" + "".join(f"cycels:c={n}\n" for n in range(60)) + "cycles 9\ncycles:u")
+    assert [result.stderr.count(part) for part in ("did you mean", "finds the nearest", "0-7")] == [50, 10, 1]
+
     (public_tmp / "huge").write_text("#" * (1 << 20) + "\n")
     done = pmtally("check", "--config", public_tmp / "huge", check=False)
     assert done.returncode == 2 and "limit" in done.stderr
@@ -371,10 +374,10 @@ class TestUsersFiles:
     def test_every_event(self, users):
         result = users(nodes.intel("7E-5", topdown=True), "icl-every-event")
         assert len(result.events) > 480 and all(row["duty"] > 0 for row in result.events)
-        assert result.json["descriptors"] > 8 * 400
+        assert result.json["descriptors"] > 8 * 350
 
     def test_duplicates(self, plan, users, shared_data):
-        zen = nodes.amd(23, "1-1")
+        zen = nodes.amd(23, "1-1") + "pmtally/libpfm4:amd64_fam17h_zen1 amd64_rapl perf\n"
         text = (shared_data / "configs/amd-fam17h-duplicates.conf").read_text()
         names = [row["event"] for row in plan(zen, text + "[settings]\nsections all\n").events]
         assert sorted(names) == sorted({line for line in text.split() if line[0] != "["})

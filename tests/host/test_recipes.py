@@ -29,7 +29,7 @@ FAMILIES = {
     "10-intel-icelake": (intel("7E-5", topdown=True), 8, "icx"),
     "10-intel-icelake-sp": (intel("6A-6", topdown=True), 8, "icx"),
     "10-intel-sapphirerapids": (intel("CF-2", topdown=True), 8, "spr"),
-    "50-intel": (intel("AD-1", topdown=True), 8, "ix86arch"),
+    "50-intel": (intel("AD-1", topdown=True), 8, "skx"),
     "10-amd-15h": (amd(21, "1-2"), 6, "amd64_fam15h_interlagos"),
     "10-amd-zen2": (amd(23, "31-0"), 6, "amd64_fam17h_zen2"),
     "10-amd-zen3": (amd(25, "1-1"), 6, "amd64_fam19h_zen3"),
@@ -127,9 +127,8 @@ def raw_events(recipe):
 
 @pytest.mark.parametrize("recipe", [name for name, (_, _, table) in FAMILIES.items() if table])
 def test_raw_codes_agree_with_libpfm4(libpfm4, recipe):
+    table = "ivb_ep" if recipe == "50-intel" else FAMILIES[recipe][2]  # it has the architectural names too
     for code, names in raw_events(recipe):
-        # ix86arch has the general counters' version of reference cycles, and the models the fixed one.
-        table = "skx" if code == 0x300 else FAMILIES[recipe][2]
         assert code == functools.reduce(operator.or_, (libpfm4(f"{table}::{name}") for name in names)), names
 
 
@@ -293,6 +292,6 @@ def test_ratios_on_an_archive(host, public_tmp):
                 },
             )
     for name, value in expected.items():
-        command = ["pmval", "-U", archive.path, "-f", 6, "-w", 20, f"tally.ratio.{name}"]
+        command = ["pmval", "-a", archive.path, "-t", 10, "-f", 6, "-w", 20, f"tally.ratio.{name}"]
         shown = host.run(*command, env={"PCP_DERIVED_CONFIG": str(definitions)}).stdout
         assert float(shown.split()[-1]) == pytest.approx(value), name

@@ -95,6 +95,7 @@ static int fill(struct libscols_table *table, const struct check_plan *plan)
 	static const char *const titles[] = { "EVENT", "PMU",  "CONFIG", "CPUS",
 					      "STATE", "DUTY", "GROUP",	 "REASON" };
 	struct check_row row;
+	unsigned last_group = 0;
 
 	/* Long reasons run on to the next line of the terminal rather than being cut. */
 	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
@@ -103,9 +104,15 @@ static int fill(struct libscols_table *table, const struct check_plan *plan)
 					    i == DUTY || i == GROUP ? SCOLS_FL_RIGHT : 0))
 			return -ENOMEM;
 	for (size_t i = 0; i < plan->items.n; i++)
-		for (size_t next = 0; check_next_row(plan, &plan->items.items[i], &next, &row);)
+		for (size_t next = 0; check_next_row(plan, &plan->items.items[i], &next, &row);) {
+			/* The events of a group take turns with the same others, and once is enough to say
+			 * so. */
+			if (row.verdict.state == TALLY_SHARED && row.verdict.group == last_group)
+				row.verdict.reason = "";
+			last_group = row.verdict.state == TALLY_SHARED ? row.verdict.group : 0;
 			if (add_line(table, &row) < 0)
 				return -ENOMEM;
+		}
 	return 0;
 }
 

@@ -1,0 +1,292 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "fuzz/targets.h"
+
+#include "agent/registry.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "catalog/papi_table.h"
+#include "catalog/recipe.h"
+#include "config/config.h"
+#include "count/engine.h"
+#include "event/vendor.h"
+#include "kernel/kernel.h"
+#include "share/saved.h"
+
+#include <json.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define require(condition)                                                                                   \
+	do {                                                                                                 \
+		if (!(condition)) {                                                                          \
+			fprintf(stderr, "%s:%d: not so: %s\n", __FILE__, __LINE__, #condition);              \
+			abort();                                                                             \
+		}                                                                                            \
+	} while (0)
+
+static struct tally_ctx ctx;
+static struct node {
+	const char *file;
+	struct tally_machine *machine;
+	struct tally_catalog *catalog;
+} nodes[] = { { .file = "sandy-bridge-ep" }, { .file = "alder-lake" }, { .file = "power9-smt8" } };
+
+static void start(void)
+{
+	char path[PATH_MAX];
+
+	if (ctx.kernel)
+		return;
+	require(getenv("PMTALLY_SOURCE") && (ctx.kernel = tally_kernel_new_linux()));
+	for (size_t i = 0; i < TALLY_COUNT_OF(nodes); i++) {
+		snprintf(path, sizeof(path), "%s/tests/machines/%s.txt", getenv("PMTALLY_SOURCE"),
+			 nodes[i].file);
+		require(tally_machine_load(path, &nodes[i].machine, NULL) == 0);
+		require(tally_catalog_new(&ctx, nodes[i].machine, NULL, &nodes[i].catalog, NULL) == 0);
+	}
+}
+
+void fuzz_finish(void)
+{
+	for (size_t i = 0; ctx.kernel && i < TALLY_COUNT_OF(nodes); i++) {
+		tally_catalog_free(nodes[i].catalog);
+		tally_machine_free(nodes[i].machine);
+	}
+	if (ctx.kernel)
+		tally_kernel_free_linux(ctx.kernel);
+	ctx.kernel = NULL;
+}
+
+/* Passes the bytes on as the loaders of text files would. */
+static void as_text(const uint8_t *bytes, size_t length, void (*use)(char *text))
+{
+	char *text;
+
+	start();
+	if (tally_text_clean("input", bytes, length, &text, NULL) < 0)
+		return;
+	use(text);
+	free(text);
+}
+
+static void check_event(const struct tally_machine *machine, const struct tally_event *event)
+{
+	require(event->parts.n > 0 && isfinite(event->scale));
+	for (size_t i = 0; i < event->parts.n; i++) {
+		struct tally_cpuset offline = event->parts.items[i].cpus;
+
+		require(tally_cpuset_count(&offline) > 0 && isfinite(event->parts.items[i].weight));
+		tally_cpuset_subtract(&offline, tally_machine_online(machine));
+		require(tally_cpuset_count(&offline) == 0);
+	}
+}
+
+static void check_and_plan(const struct tally_machine *machine, const struct tally_config *config,
+			   const tally_config_events *list)
+{
+	struct tally_engine_settings settings = { .cpus = *tally_machine_online(machine), .plan_only = true };
+	struct tally_policy policy = { .no_multiplex = !config->settings.multiplex };
+	struct tally_engine *engine;
+
+	require(tally_engine_new(&ctx, &settings, &engine) == 0);
+	for (size_t i = 0; i < list->n; i++) {
+		struct tally_config_event *item = &list->items[i];
+		struct tally_watch *watch;
+		struct tally_cpuset cpus;
+
+		require(!item->event != !item->refusal && *item->leaf && !strstr(item->leaf, ".."));
+		if (!item->event)
+			continue;
+		check_event(machine, item->event);
+		tally_event_cpus(item->event, &cpus);
+		tally_cpuset_intersect(&cpus, &config->settings.excluded_cpus);
+		require(tally_cpuset_count(&cpus) == 0);
+		require(tally_watch_open(tally_engine_system(engine), &item->event, 1, &policy, &watch,
+					 NULL) == 0);
+	}
+	tally_engine_free(engine);
+}
+
+static void apply_config(struct tally_catalog *catalog, const char *text)
+{
+	const struct tally_machine *machine = tally_catalog_machine(catalog);
+	struct tally_config *config;
+
+	require(tally_config_parse(catalog, "input", text, &config, NULL) == 0);
+	check_and_plan(machine, config, &config->counters);
+	check_and_plan(machine, config, &config->portable);
+	for (size_t i = 0; i < config->cgroups.n; i++)
+		check_and_plan(machine, config, &config->cgroups.items[i].events);
+	for (size_t i = 0; i < config->derived.n; i++) {
+		const struct tally_config_derived *derived = &config->derived.items[i];
+
+		require((derived->terms.n == 0) == (derived->refusal != NULL));
+		for (size_t j = 0; j < derived->terms.n; j++)
+			require(config->counters.items[derived->terms.items[j].counter].event);
+	}
+	for (size_t i = 0; i < config->diagnostics.n; i++)
+		require(!strpbrk(config->diagnostics.items[i].text, "\n\033"));
+	tally_config_free(config);
+}
+
+static void config_text(char *text)
+{
+	for (size_t i = 0; i < TALLY_COUNT_OF(nodes); i++)
+		apply_config(nodes[i].catalog, text);
+}
+
+static void event_text(char *text)
+{
+	for (char *name; (name = tally_next_event_name(&text));) {
+		for (size_t i = 0; i < TALLY_COUNT_OF(nodes); i++) {
+			struct tally_err err = { 0 };
+			struct tally_event *event;
+			int rc = tally_catalog_resolve(nodes[i].catalog, name, &event, &err);
+
+			require(rc == 0 || err.text[0]);
+			if (rc == 0) {
+				check_event(nodes[i].machine, event);
+				tally_event_unref(event);
+			}
+		}
+	}
+}
+
+static void snapshot_text(char *text)
+{
+	struct tally_machine *machine;
+	struct tally_catalog *catalog;
+
+	if (tally_machine_parse("input", text, &machine, NULL) < 0)
+		return;
+	require(tally_catalog_new(&ctx, machine, NULL, &catalog, NULL) == 0);
+	apply_config(catalog,
+		     "[perf]\ncycles node_rr\ncpu/event=1,umask=2/ cpu_rr\n[portable]\ndefault\nall\n");
+	tally_catalog_free(catalog);
+	tally_machine_free(machine);
+}
+
+static void check_definitions(const tally_definitions *list)
+{
+	for (size_t i = 0; i < list->n; i++) {
+		const struct tally_definition *definition = &list->items[i];
+
+		require((definition->terms.n == 0) == (definition->refusal != NULL));
+		for (size_t j = 0; j < definition->terms.n; j++)
+			require(*definition->terms.items[j].event &&
+				isfinite(definition->terms.items[j].weight));
+	}
+}
+
+static void recipe_text(char *text)
+{
+	struct tally_recipe recipe;
+
+	if (tally_recipe_parse("input", text, TALLY_IF_NO_SMT, &recipe, NULL) < 0)
+		return;
+	check_definitions(&recipe.definitions);
+	tally_recipe_free(&recipe);
+}
+
+static void papi_text(char *text)
+{
+	struct tally_papi_table table;
+
+	require(tally_papi_table_parse(text, "skx", &table) == 0);
+	check_definitions(&table.definitions);
+	tally_papi_table_free(&table);
+}
+
+static void vendor_text(char *text)
+{
+	struct tally_vendor_events *vendor = calloc(1, sizeof(*vendor));
+	struct json_object *entry = json_tokener_parse(text);
+
+	require(vendor);
+	if (entry)
+		tally_vendor_add(vendor, nodes[0].machine, entry, "cpu");
+	json_object_put(entry);
+	tally_vendor_free(vendor);
+}
+
+static void state_text(char *text)
+{
+	struct tally_saved saved, again;
+	struct tally_buf written = { 0 };
+
+	if (tally_saved_parse("input", text, &saved, NULL) < 0)
+		return;
+	tally_saved_format(&saved, &written);
+	require(tally_saved_parse("written", written.text, &again, NULL) == 0);
+	require(again.holds.n == saved.holds.n && again.natives.n == saved.natives.n);
+	tally_saved_free(&again);
+	tally_saved_free(&saved);
+	tally_buf_free(&written);
+}
+
+/* No fuzzer finds a line's checksum, so a line that ends in "+" is given it. */
+static void write_registry(int fd, const uint8_t *bytes, size_t length)
+{
+	for (size_t start = 0, end; start < length; start = end) {
+		const uint8_t *newline = memchr(bytes + start, '\n', length - start);
+
+		end = newline ? (size_t)(newline - bytes) + 1 : length;
+
+		bool summed = newline && end - start > 1 && newline[-1] == '+';
+		size_t kept = end - start - (summed ? 2 : 0);
+
+		require(write(fd, bytes + start, kept) == (ssize_t)kept);
+		if (summed)
+			dprintf(fd, " %u\n", (unsigned)(tally_hash(bytes + start, kept) & 0xffff));
+	}
+}
+
+static void fuzz_registry(const uint8_t *bytes, size_t length)
+{
+	int fd = memfd_create("registry", MFD_CLOEXEC);
+	struct agent_registry *registry;
+	char path[32];
+
+	start();
+	require(fd >= 0);
+	write_registry(fd, bytes, length);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	require(agent_registry_open(&ctx, path, &registry) == 0);
+	for (size_t i = 0; i < agent_registry_size(registry); i++) {
+		const struct agent_record *record = agent_registry_at(registry, i);
+
+		require(agent_registry_by_id(registry, record->kind, record->id) == record);
+		require(agent_registry_by_name(registry, record->kind, record->name) == record);
+	}
+	agent_registry_free(registry);
+	close(fd);
+}
+
+#define TEXT_TARGET(name)                                                                                    \
+	static void fuzz_##name(const uint8_t *bytes, size_t length)                                         \
+	{                                                                                                    \
+		as_text(bytes, length, name##_text);                                                         \
+	}
+
+TEXT_TARGET(config)
+TEXT_TARGET(event)
+TEXT_TARGET(snapshot)
+TEXT_TARGET(recipe)
+TEXT_TARGET(papi)
+TEXT_TARGET(vendor)
+TEXT_TARGET(state)
+
+const struct fuzz_target *fuzz_target(size_t index)
+{
+	static const struct fuzz_target targets[] = {
+		{ "config", fuzz_config }, { "event", fuzz_event },	  { "snapshot", fuzz_snapshot },
+		{ "recipe", fuzz_recipe }, { "papi", fuzz_papi },	  { "vendor", fuzz_vendor },
+		{ "state", fuzz_state },   { "registry", fuzz_registry },
+	};
+
+	return index < TALLY_COUNT_OF(targets) ? &targets[index] : NULL;
+}
