@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cli/stat/child.h"
+
+#include "cli/cli.h"
+#include "kernel/kernel.h"
+
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int stat_signals_take(struct stat_signals *signals, size_t *limit)
+{
+	static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
+	struct sigaction action = { .sa_handler = SIG_DFL };
+	sigset_t set;
+
+	getrlimit(RLIMIT_NOFILE, &signals->descriptors);
+	*limit = tally_raise_descriptor_limit();
+	sigaction(SIGCHLD, &action, &signals->on_child);
+	sigemptyset(&set);
+	sigaddset(&set, SIGCHLD);
+	/* nohup's choice stands. A shell ignores SIGINT for background jobs, yet scripts end them with it. */
+	for (size_t i = 0; i < TALLY_COUNT_OF(passed_on); i++)
+		if (passed_on[i] == SIGINT ||
+		    (sigaction(passed_on[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN))
+			sigaddset(&set, passed_on[i]);
+	sigprocmask(SIG_BLOCK, &set, &signals->mask);
+	signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	return signals->fd < 0 ? tally_errno() : 0;
+}
+
+bool stat_signals_read(const struct stat_signals *signals, pid_t command)
+{
+	struct signalfd_siginfo info;
+	bool stop = false;
+
+	while (read(signals->fd, &info, sizeof(info)) == sizeof(info)) {
+		int number = (int)info.ssi_signo;
+
+		if (number == SIGCHLD)
+			continue;
+		/* What the terminal's keys send has reached the command already. */
+		if (command && (info.ssi_code != SI_KERNEL || number == SIGHUP))
+			kill(command, number);
+		stop |= number != SIGUSR1 && number != SIGUSR2;
+	}
+	return stop;
+}
+
+static _Noreturn void wait_and_exec(int gate_fd, char **argv, const struct stat_signals *signals)
+{
+	char go;
+
+	setrlimit(RLIMIT_NOFILE, &signals->descriptors);
+	sigaction(SIGCHLD, &signals->on_child, NULL);
+	sigprocmask(SIG_SETMASK, &signals->mask, NULL);
+	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) == 1) {
+		execvp(argv[0], argv);
+
+		int code = tally_errno();
+
+		send(gate_fd, &code, sizeof(code), MSG_NOSIGNAL);
+	}
+	_exit(CLI_CANNOT_RUN);
+}
+
+int stat_child_fork(struct stat_child *child, char **argv, const struct stat_signals *signals)
+{
+	int gate[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
+		return tally_errno();
+
+	pid_t pid = fork();
+	int rc = pid < 0 ? tally_errno() : 0;
+
+	close(gate[pid == 0 ? 0 : 1]);
+	if (pid == 0)
+		wait_and_exec(gate[1], argv, signals);
+	if (rc < 0) {
+		close(gate[0]);
+		return rc;
+	}
+	*child = (struct stat_child){ .pid = pid, .gate_fd = gate[0] };
+	if (tally_proc_open(pid, &child->proc, NULL) == 0)
+		tally_proc_tracer(&child->proc, &child->tracer);
+	return 0;
+}
+
+int stat_child_start(struct stat_child *child)
+{
+	int code = 0;
+
+	/* A successful exec closes the other end. */
+	if (send(child->gate_fd, "", 1, MSG_NOSIGNAL) == 1 &&
+	    TEMP_FAILURE_RETRY(read(child->gate_fd, &code, sizeof(code))) != sizeof(code))
+		code = 0;
+	return code;
+}
+
+bool stat_child_has_exited(const struct stat_child *child)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0;
+}
+
+bool stat_child_changed_identity(const struct stat_child *child)
+{
+	struct tally_tracer now = child->tracer;
+
+	return child->tracer.exists && tally_proc_tracer(&child->proc, &now) == 0 &&
+	       !(now.exists && now.uid == child->tracer.uid && now.gid == child->tracer.gid);
+}
+
+int stat_child_reap(struct stat_child *child)
+{
+	int status = 0;
+
+	close(child->gate_fd);
+	tally_proc_close(&child->proc);
+	TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+	child->pid = 0;
+	return status;
+}

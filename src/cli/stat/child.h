@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+/* The command: forked first and held before its exec, so that its counters are open when it starts. */
+
+#include "job/proc.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+/* What we change about this process, and the command must not inherit. */
+struct stat_signals {
+	int fd; /* readable when the command has ended or a signal asks us to stop */
+	sigset_t mask;
+	struct sigaction on_child;
+	struct rlimit descriptors;
+};
+
+/* Also raises the limit on descriptors, and gives it in *limit. 0 or -errno. */
+int stat_signals_take(struct stat_signals *signals, size_t *limit);
+/* Passes waiting signals on to the command, unless that is 0. True if one of them asks to stop. */
+bool stat_signals_read(const struct stat_signals *signals, pid_t command);
+
+struct stat_child {
+	pid_t pid; /* 0 if there is none */
+	int gate_fd;
+	struct tally_proc proc;
+	struct tally_tracer tracer;
+};
+
+int stat_child_fork(struct stat_child *child, char **argv, const struct stat_signals *signals); /* or -errno */
+/* Lets it go. 0 once it runs the command, else -errno from its exec. */
+int stat_child_start(struct stat_child *child);
+bool stat_child_has_exited(const struct stat_child *child);
+/* Before it is reaped: whether it has run a set-user-ID program, which ends its counting. */
+bool stat_child_changed_identity(const struct stat_child *child);
+/* Gives its wait() status. One that was never started ends without running the command. */
+int stat_child_reap(struct stat_child *child);

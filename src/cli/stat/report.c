@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* From watches to the rows of a report. */
+
+#include "cli/stat/stat.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SETTLE_NS (200 * TALLY_MS)
+#define EXACT_DUTY 0.99
+
+void stat_series_add(struct stat_series *series, double value)
+{
+	double step = value - series->mean;
+
+	series->min = series->n ? fmin(series->min, value) : value;
+	series->max = series->n ? fmax(series->max, value) : value;
+	series->n++;
+	series->mean += step / series->n;
+	series->squares += step * (value - series->mean);
+}
+
+double stat_series_deviation(const struct stat_series *series)
+{
+	return series->n < 2 ? (double)NAN : sqrt(series->squares / (series->n - 1));
+}
+
+bool stat_row_is_whole(const struct stat_row *row)
+{
+	return row->values.n == 1 && row->event->event->scale == 1 && row->values.mean == (double)row->count;
+}
+
+const char *stat_row_unit(const struct stat_row *row)
+{
+	const char *unit = row->event->event ? row->event->event->unit : "";
+
+	return strcmp(unit, "count") == 0 ? "" : unit;
+}
+
+static struct stat_row empty_row(const struct stat_event *event, int cpu)
+{
+	return (struct stat_row){ .event = event, .cpu = cpu, .duty = NAN };
+}
+
+int stat_report_init(struct stat_report *report, const struct stat_session *session)
+{
+	int rc = 0;
+
+	*report = (struct stat_report){ .time_s = NAN };
+	for (size_t i = 0; i < session->events.n && rc == 0; i++) {
+		const struct stat_event *entry = &session->events.items[i];
+		struct tally_cpuset cpus = { 0 };
+
+		if (entry->event && session->options.per_cpu)
+			tally_event_cpus(entry->event, &cpus);
+		if (tally_cpuset_count(&cpus) == 0)
+			rc = tally_list_push(&report->rows, empty_row(entry, -1));
+		tally_for_each_cpu(cpu, &cpus)
+			rc = rc < 0 ? rc : tally_list_push(&report->rows, empty_row(entry, cpu));
+	}
+	return rc;
+}
+
+void stat_report_clear(struct stat_report *report)
+{
+	for (size_t i = 0; i < report->rows.n; i++) {
+		struct stat_row *row = &report->rows.items[i];
+
+		free(row->reason);
+		*row = empty_row(row->event, row->cpu);
+	}
+	report->elapsed_s = (struct stat_series){ 0 };
+}
+
+void stat_report_free(struct stat_report *report)
+{
+	stat_report_clear(report);
+	free(report->rows.items);
+}
+
+/* Where a row stood at some moment. */
+struct mark {
+	struct tally_sample sample;
+	uint32_t gaps;
+	bool is_behind; /* the last interval had no value, so this is older */
+};
+
+struct gauge {
+	struct tally_watch *watch; /* NULL if the row is not counted in this pass */
+	struct mark start, last;
+};
+
+struct stat_meter {
+	struct stat_session *session;
+	unsigned pass;
+	bool has_start; /* the counters ran before the start */
+	struct tally_watch *const *watches;
+	size_t n_watches;
+	struct gauge gauges[]; /* one for each row */
+};
+
+struct stat_meter *stat_meter_new(struct stat_session *session, unsigned pass, struct tally_watch *const *watches)
+{
+	const struct stat_row *rows = session->total.rows.items;
+	struct stat_meter *meter = calloc(1, sizeof(*meter) + session->total.rows.n * sizeof(meter->gauges[0]));
+
+	if (!meter)
+		return NULL;
+	*meter = (struct stat_meter){ .session = session, .pass = pass, .watches = watches };
+	for (size_t i = 0; i < session->total.rows.n; i++) {
+		if (!rows[i].event->event || rows[i].event->pass != pass)
+			continue;
+		meter->n_watches += i == 0 || rows[i - 1].event != rows[i].event;
+		meter->gauges[i].watch = watches[meter->n_watches - 1];
+	}
+	return meter;
+}
+
+void stat_meter_free(struct stat_meter *meter)
+{
+	free(meter);
+}
+
+static bool sample_row(struct tally_watch *watch, int cpu, struct tally_sample *out)
+{
+	struct tally_cpuset one = { 0 };
+
+	if (cpu >= 0)
+		tally_cpuset_add(&one, cpu);
+	return (cpu < 0 ? tally_watch_total(watch, out) : tally_watch_total_on(watch, &one, out)) == 0;
+}
+
+void stat_meter_start(struct stat_meter *meter)
+{
+	const struct stat_report *total = &meter->session->total;
+
+	tally_watch_settle(meter->watches, meter->n_watches, SETTLE_NS);
+	for (size_t i = 0; i < total->rows.n; i++) {
+		struct gauge *gauge = &meter->gauges[i];
+
+		if (gauge->watch && !sample_row(gauge->watch, total->rows.items[i].cpu, &gauge->start.sample) &&
+		    total->rows.items[i].cpu < 0)
+			tally_watch_last_total(gauge->watch, &gauge->start.sample);
+		gauge->last = gauge->start;
+	}
+	meter->has_start = true;
+}
+
+/* What one read says of one row. */
+struct reading {
+	bool has_value;
+	struct tally_sample sample;
+	struct tally_status status;
+	const char *flaw; /* what the value leaves out */
+};
+
+static void explain(struct stat_row *row, const char *reason, bool outranks)
+{
+	if (reason && reason[0] && (outranks || !row->reason)) {
+		free(row->reason);
+		row->reason = strdup(reason);
+	}
+}
+
+/* `timed` if the mark was set while the counter ran. */
+static bool add_reading(struct stat_row *row, struct reading now, const struct mark *from, bool timed)
+{
+	const struct tally_event *event = row->event->event;
+	bool is_level = event && event->parts.n > 0 && event->parts.items[0].snapshot;
+	struct tally_sample base = is_level ? (struct tally_sample){ 0 } : from->sample;
+	uint64_t count = now.sample.count - base.count;
+	double value = now.sample.value - base.value;
+
+	if (now.has_value && timed && now.status.state == TALLY_SHARED && value == 0) {
+		now.has_value = false;
+		now.status.reason = "it is multiplexed, and may have had no turn on the PMU in this time";
+	}
+	if (now.status.gaps > from->gaps)
+		now.flaw = "counting was interrupted, so the value is short";
+	else if (from->is_behind)
+		now.flaw = "the value also covers the intervals before, which had none";
+
+	explain(row, now.status.reason, now.status.state > row->state || !now.has_value);
+	if (now.has_value)
+		explain(row, now.flaw, !row->incomplete);
+	row->incomplete |= !now.has_value || now.flaw;
+	row->state = TALLY_MAX(row->state, now.status.state);
+	row->code = row->code ? row->code : now.status.code;
+	if (!now.has_value || !event)
+		return false;
+	row->duty = fmin(row->duty, now.status.duty);
+	row->count = count;
+	/* The difference of two doubles is coarser than that of two counts, unless they have fractions. */
+	stat_series_add(&row->values, (value == trunc(value) ? (double)count : value) * event->scale);
+	return true;
+}
+
+static void take_row(struct stat_meter *meter, size_t index, struct reading now, struct stat_report *interval,
+		     struct stat_report *total)
+{
+	struct gauge *gauge = &meter->gauges[index];
+
+	if (interval && add_reading(&interval->rows.items[index], now, &gauge->last, true))
+		gauge->last = (struct mark){ .sample = now.sample, .gaps = now.status.gaps };
+	else if (interval)
+		gauge->last.is_behind = true;
+	if (!total)
+		return;
+
+	double duty = now.has_value ? tally_watch_total_duty(gauge->watch) : (double)NAN;
+
+	if (now.status.state <= TALLY_SHARED && !isnan(duty))
+		now.status.duty = duty;
+	if (now.status.state == TALLY_EXACT && duty < EXACT_DUTY) {
+		now.status.state = TALLY_SHARED;
+		now.status.reason = "an estimate: it was multiplexed for some of the time";
+	}
+	add_reading(&total->rows.items[index], now, &gauge->start, meter->has_start);
+}
+
+void stat_meter_take(struct stat_meter *meter, struct stat_report *interval, struct stat_report *total,
+		     const char *flaw)
+{
+	const struct stat_report *layout = &meter->session->total;
+	struct reading now = { .flaw = flaw };
+
+	for (size_t i = 0; i < meter->n_watches; i++)
+		tally_watch_want(meter->watches[i], 0);
+	tally_engine_read(meter->session->engine);
+	for (size_t i = 0; i < layout->rows.n; i++) {
+		const struct stat_row *row = &layout->rows.items[i];
+		struct tally_watch *watch = meter->gauges[i].watch;
+
+		if (row->event->pass != meter->pass)
+			continue;
+		if (!watch)
+			now.status = (struct tally_status){ .state = TALLY_REFUSED, .reason = row->event->refusal };
+		else if (i == 0 || watch != meter->gauges[i - 1].watch)
+			tally_watch_status(watch, &now.status);
+		now.has_value = watch && sample_row(watch, row->cpu, &now.sample);
+		take_row(meter, i, now, interval, total);
+	}
+}

@@ -1,0 +1,351 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Opens the counters, runs the command and waits: once for each pass of each repeat. */
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/stat/child.h"
+#include "cli/stat/stat.h"
+#include "job/attach.h"
+#include "job/cgroupfs.h"
+#include "kernel/kernel.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SPARE_DESCRIPTORS 32
+#define EXIT_POLL_NS (100 * TALLY_MS) /* only on kernels without pidfds */
+
+/* What all runs share. */
+struct rig {
+	struct stat_session *session;
+	struct stat_signals signals;
+	struct tally_proc proc; /* of -p */
+	struct tally_event **events;
+	struct tally_watch **watches;
+	struct stat_report interval;
+};
+
+struct run {
+	struct rig *rig;
+	struct stat_child child;
+	struct tally_target *target;
+	size_t n_watches;
+	struct tally_err flaw; /* what all its counts may leave out */
+	struct stat_meter *meter;
+	uint64_t start_ns, interval_start_ns;
+};
+
+static int open_cgroup(const char *name, struct tally_err *err)
+{
+	struct tally_cgroupfs fs;
+	char path[PATH_MAX];
+	int rc = tally_cgroupfs_find(TALLY_MOUNTS_FILE, &fs, err);
+
+	if (rc < 0)
+		return rc;
+
+	size_t length = strlen(fs.mount);
+	bool has_mount = tally_starts_with(name, fs.mount) && strchr("/", name[length]);
+	const char *below = name + (has_mount ? length : 0);
+
+	snprintf(path, sizeof(path), "/%s", below + strspn(below, "/"));
+	rc = tally_cgroupfs_open(&fs, path);
+	return rc < 0 ? tally_fail(err, rc, "cannot open the cgroup %s below %s: %s", path, fs.mount, strerror(-rc))
+		      : rc;
+}
+
+/* `thread` stands for a command or a process. */
+static int new_target(const struct stat_session *session, pid_t thread, struct tally_target **out,
+		      struct tally_err *err)
+{
+	if (session->options.scope == STAT_SYSTEM) {
+		*out = tally_engine_system(session->engine);
+		return 0;
+	}
+
+	int fd = session->options.scope == STAT_CGROUP ? open_cgroup(session->options.cgroup, err) : 0;
+
+	if (fd < 0)
+		return fd;
+	if (session->options.scope == STAT_CGROUP ? tally_target_new_cgroup(session->engine, fd, out)
+						  : tally_target_new_threads(session->engine, &thread, 1, true, out))
+		return tally_no_memory(err);
+	return 0;
+}
+
+static void finish_work(const struct stat_session *session)
+{
+	while (tally_engine_work(session->engine, TALLY_NEVER))
+		;
+}
+
+static void free_target(const struct stat_session *session, struct tally_target *target)
+{
+	if (target != tally_engine_system(session->engine))
+		tally_target_free(target);
+	finish_work(session);
+}
+
+static int attach_to_process(struct run *run, size_t n, const struct tally_policy *policy, struct tally_err *err)
+{
+	struct rig *rig = run->rig;
+	struct tally_attach *attach;
+	int rc = tally_attach_new(rig->session->ctx, rig->session->engine, &rig->proc, rig->events, n, policy,
+				  &attach, err);
+
+	if (rc < 0)
+		return rc;
+	tally_attach_wait(attach, TALLY_NEVER);
+	memcpy(rig->watches, tally_attach_watches(attach), n * sizeof(*rig->watches));
+	run->target = tally_attach_take(attach);
+	if (tally_attach_flaw(attach))
+		rc = tally_fail(run->target ? &run->flaw : err, -EAGAIN, "%s", tally_attach_flaw(attach));
+	tally_attach_free(attach);
+	return run->target ? 0 : rc;
+}
+
+static int open_counters(struct run *run, unsigned pass, struct tally_err *err)
+{
+	struct rig *rig = run->rig;
+	struct stat_session *session = rig->session;
+	struct tally_policy policy = { .no_multiplex = session->options.exact };
+	size_t n = stat_pass_events(session, pass, rig->events);
+	int rc;
+
+	if (session->options.scope == STAT_PROCESS && n > 0)
+		rc = attach_to_process(run, n, &policy, err);
+	else if ((rc = new_target(session, run->child.pid, &run->target, err)) == 0 && n > 0)
+		rc = tally_watch_open(run->target, rig->events, n, &policy, rig->watches, err);
+	if (rc < 0)
+		return rc;
+	run->n_watches = n;
+	finish_work(session);
+	run->meter = stat_meter_new(session, pass, rig->watches);
+	if (!run->meter)
+		return tally_no_memory(err);
+	if (session->options.scope != STAT_COMMAND)
+		stat_meter_start(run->meter);
+	return 0;
+}
+
+static bool counts_anything(const struct run *run)
+{
+	struct tally_status status = { .state = TALLY_REFUSED };
+
+	for (size_t i = 0; i < run->n_watches && status.state == TALLY_REFUSED; i++)
+		tally_watch_status(run->rig->watches[i], &status);
+	return status.state != TALLY_REFUSED;
+}
+
+static double seconds_between(uint64_t from_ns, uint64_t to_ns)
+{
+	return (double)(to_ns - from_ns) / TALLY_SECOND;
+}
+
+static void take_counts(struct run *run, uint64_t now_ns, bool is_last)
+{
+	struct stat_session *session = run->rig->session;
+	struct stat_report *interval = session->options.interval_ns ? &run->rig->interval : NULL;
+
+	stat_meter_take(run->meter, interval, is_last ? &session->total : NULL, run->flaw.code ? run->flaw.text : NULL);
+	if (is_last)
+		stat_series_add(&session->total.elapsed_s, seconds_between(run->start_ns, now_ns));
+	if (!interval)
+		return;
+	interval->time_s = seconds_between(run->start_ns, now_ns);
+	stat_series_add(&interval->elapsed_s, seconds_between(run->interval_start_ns, now_ns));
+	run->interval_start_ns = now_ns;
+	stat_print(session, interval);
+	stat_report_clear(interval);
+}
+
+static bool is_over(const struct run *run)
+{
+	const struct stat_session *session = run->rig->session;
+
+	if (run->child.pid)
+		return stat_child_has_exited(&run->child);
+	return session->stopped || ferror(session->out) ||
+	       (session->options.scope == STAT_PROCESS && tally_proc_has_exited(&run->rig->proc));
+}
+
+static void sleep_until(const struct run *run, uint64_t due_ns)
+{
+	const struct rig *rig = run->rig;
+	bool awaits_process = rig->session->options.scope == STAT_PROCESS && !run->child.pid;
+	uint64_t now_ns = tally_now_ns(rig->session->ctx);
+	struct pollfd fds[] = {
+		{ .fd = rig->signals.fd, .events = POLLIN },
+		{ .fd = awaits_process ? rig->proc.exit_fd : -1, .events = POLLIN },
+	};
+
+	if (awaits_process && rig->proc.exit_fd < 0)
+		due_ns = TALLY_MIN(due_ns, now_ns + EXIT_POLL_NS);
+
+	uint64_t wait_ns = due_ns > now_ns ? due_ns - now_ns : 0;
+	struct timespec wait = { (time_t)(wait_ns / TALLY_SECOND), (long)(wait_ns % TALLY_SECOND) };
+
+	ppoll(fds, TALLY_COUNT_OF(fds), due_ns == TALLY_NEVER ? NULL : &wait, NULL);
+}
+
+static void wait_for_end(struct run *run)
+{
+	struct stat_session *session = run->rig->session;
+	uint64_t interval_ns = session->options.interval_ns;
+	uint64_t print_at_ns = interval_ns ? run->start_ns + interval_ns : TALLY_NEVER;
+
+	while (!is_over(run)) {
+		uint64_t now_ns = tally_now_ns(session->ctx);
+
+		if (interval_ns && now_ns >= print_at_ns) {
+			take_counts(run, now_ns, false);
+			print_at_ns += ((now_ns - print_at_ns) / interval_ns + 1) * interval_ns;
+		}
+		tally_engine_work(session->engine, TALLY_NEVER);
+		sleep_until(run, TALLY_MIN(print_at_ns, tally_engine_deadline(session->engine)));
+		session->stopped |= stat_signals_read(&run->rig->signals, run->child.pid);
+	}
+}
+
+static int count_run(struct run *run)
+{
+	struct stat_session *session = run->rig->session;
+
+	run->start_ns = run->interval_start_ns = tally_now_ns(session->ctx);
+
+	int rc = run->child.pid ? stat_child_start(&run->child) : 0;
+
+	if (rc < 0)
+		return cli_fail(rc == -ENOENT ? CLI_NOT_FOUND : CLI_CANNOT_RUN, "cannot run %s: %s",
+				session->options.command[0], strerror(-rc));
+	if (run->child.pid || counts_anything(run))
+		wait_for_end(run);
+	else
+		session->exit_code = CLI_FAILED;
+
+	uint64_t end_ns = tally_now_ns(session->ctx);
+
+	if (session->options.scope == STAT_COMMAND && stat_child_changed_identity(&run->child))
+		tally_err_set(&run->flaw, -EPERM,
+			      "the kernel stopped counting when the command ran a set-user-ID program");
+	if (session->options.scope != STAT_SYSTEM)
+		tally_target_finish(run->target);
+	take_counts(run, end_ns, true);
+	return CLI_OK;
+}
+
+static int run_once(struct rig *rig, unsigned pass)
+{
+	struct stat_session *session = rig->session;
+	struct run run = { .rig = rig };
+	struct tally_err err;
+	int rc = session->options.command ? stat_child_fork(&run.child, session->options.command, &rig->signals) : 0;
+
+	if (rc < 0)
+		return cli_fail(CLI_CANNOT_RUN, "cannot start %s: %s", session->options.command[0], strerror(-rc));
+
+	int exit_code = open_counters(&run, pass, &err) < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : count_run(&run);
+
+	if (run.child.pid) {
+		int status = stat_child_reap(&run.child);
+
+		session->exit_code = session->exit_code ? session->exit_code : cli_exit_code(status);
+		session->stopped |= WIFSIGNALED(status) || stat_signals_read(&rig->signals, 0);
+	}
+	stat_meter_free(run.meter);
+	for (size_t i = 0; i < run.n_watches; i++)
+		tally_watch_close(rig->watches[i]);
+	free_target(session, run.target);
+	return exit_code;
+}
+
+static void show_progress(const struct rig *rig, unsigned repeat, unsigned pass)
+{
+	const struct stat_session *session = rig->session;
+	struct tally_buf names = { 0 };
+
+	if (session->n_passes == 1 || (session->out == stderr && session->options.format != STAT_TABLE))
+		return;
+	for (size_t i = 0, n = stat_pass_events(session, pass, rig->events); i < n; i++)
+		tally_buf_printf(&names, "%s%s", i ? ", " : "", rig->events[i]->name);
+	cli_warn("run %u of %u: %s", repeat * session->n_passes + pass + 1,
+		 session->options.repeat * session->n_passes, tally_buf_text(&names));
+	tally_buf_free(&names);
+}
+
+static int plan_passes(struct stat_session *session)
+{
+	struct tally_target *target;
+	struct tally_err err;
+
+	if (new_target(session, getpid(), &target, &err) < 0)
+		return cli_fail(CLI_FAILED, "%s", err.text);
+
+	int exit_code = stat_plan_passes(session, target);
+
+	free_target(session, target);
+	return exit_code;
+}
+
+static int run_all(struct rig *rig)
+{
+	struct stat_session *session = rig->session;
+	int exit_code = session->options.exact ? plan_passes(session) : CLI_OK;
+	unsigned n_runs = session->options.repeat * session->n_passes, done = 0;
+
+	for (; done < n_runs && exit_code == CLI_OK && !session->stopped; done++) {
+		show_progress(rig, done / session->n_passes, done % session->n_passes);
+		exit_code = run_once(rig, done % session->n_passes);
+	}
+	if (done < n_runs)
+		stat_note(session, "stopped after %u of %u runs", done, n_runs);
+	for (size_t i = 0; i < session->total.rows.n; i++) {
+		struct stat_row *row = &session->total.rows.items[i];
+
+		if (row->event->pass >= done) {
+			row->state = TALLY_STARTING;
+			row->incomplete = true;
+			row->reason = strdup("the run that counts it never took place");
+		}
+	}
+	return exit_code;
+}
+
+static int prepare(struct rig *rig, struct tally_err *err)
+{
+	struct stat_session *session = rig->session;
+	struct tally_engine_settings settings = { .cpus = *tally_machine_online(session->machine) };
+	size_t limit;
+	int rc = stat_signals_take(&rig->signals, &limit);
+
+	if (rc < 0)
+		return tally_fail(err, rc, "cannot wait for signals: %s", strerror(-rc));
+	settings.max_descriptors = limit > SPARE_DESCRIPTORS ? limit - SPARE_DESCRIPTORS : 1;
+	rig->events = calloc(session->events.n + 1, sizeof(*rig->events));
+	rig->watches = calloc(session->events.n + 1, sizeof(*rig->watches));
+	if (!rig->events || !rig->watches || tally_engine_new(session->ctx, &settings, &session->engine) < 0 ||
+	    stat_report_init(&session->total, session) < 0 || stat_report_init(&rig->interval, session) < 0)
+		return tally_no_memory(err);
+	return session->options.scope == STAT_PROCESS ? tally_proc_open(session->options.pid, &rig->proc, err) : 0;
+}
+
+int stat_measure(struct stat_session *session)
+{
+	struct rig rig = { .session = session, .proc = { .dir_fd = -1, .exit_fd = -1 } };
+	struct tally_err err;
+	int exit_code = prepare(&rig, &err) < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : run_all(&rig);
+
+	tally_engine_free(session->engine);
+	session->engine = NULL;
+	tally_proc_close(&rig.proc);
+	stat_report_free(&rig.interval);
+	free(rig.events);
+	free(rig.watches);
+	if (rig.signals.fd >= 0)
+		close(rig.signals.fd);
+	return exit_code;
+}
