@@ -87,6 +87,13 @@ static int narrow_to_user_space(struct stat_event *entry)
 	return 0;
 }
 
+static const char *without_name(const char *text, const char *name)
+{
+	size_t length = strlen(name);
+
+	return strncmp(text, name, length) == 0 && strncmp(text + length, ": ", 2) == 0 ? text + length + 2 : text;
+}
+
 /* An event of the default set that cannot be counted is left out in silence. */
 static int add_event(struct stat_session *session, const char *name, bool user_space)
 {
@@ -98,7 +105,7 @@ static int add_event(struct stat_session *session, const char *name, bool user_s
 		if (strcmp(session->events.items[i].name, name) == 0)
 			return CLI_OK;
 
-	int rc = tally_catalog_resolve(session->catalog, name, &entry.event, &err);
+	int rc = tally_catalog_resolve(session->catalog, name, &entry.event, is_default ? NULL : &err);
 	bool needs_kernel = rc == 0 && user_space && happens_in_kernel(entry.event);
 
 	if (is_default && (rc < 0 || needs_kernel)) {
@@ -106,13 +113,9 @@ static int add_event(struct stat_session *session, const char *name, bool user_s
 		return CLI_OK;
 	}
 	if (rc < 0 && rc != -ENODEV && rc != -EACCES)
-		return cli_fail(rc == -ENOMEM ? CLI_FAILED : CLI_USAGE, "%s", err.text);
-	if (rc < 0) {
-		size_t length = strlen(name);
-		bool repeats_name = strncmp(err.text, name, length) == 0 && strncmp(err.text + length, ": ", 2) == 0;
-
-		entry.refusal = strdup(err.text + (repeats_name ? length + 2 : 0));
-	}
+		return cli_fail(rc == -ENOMEM ? CLI_FAILED : CLI_USAGE, "%s: %s", name, without_name(err.text, name));
+	if (rc < 0)
+		entry.refusal = strdup(without_name(err.text, name));
 	if ((rc == 0 && user_space && !needs_kernel && narrow_to_user_space(&entry) < 0) ||
 	    tally_list_push(&session->events, entry) < 0) {
 		tally_event_unref(entry.event);

@@ -97,6 +97,8 @@ struct stat_meter {
 	bool has_start; /* the counters ran before the start */
 	struct tally_watch *const *watches;
 	size_t n_watches;
+	struct tally_sample *duties; /* of the watch that is being taken */
+	size_t n_duties;
 	struct gauge gauges[]; /* one for each row */
 };
 
@@ -108,6 +110,11 @@ struct stat_meter *stat_meter_new(struct stat_session *session, unsigned pass, s
 	if (!meter)
 		return NULL;
 	*meter = (struct stat_meter){ .session = session, .pass = pass, .watches = watches };
+	meter->duties = calloc(tally_engine_cpu_limit(session->engine), sizeof(*meter->duties));
+	if (!meter->duties) {
+		free(meter);
+		return NULL;
+	}
 	for (size_t i = 0; i < session->total.rows.n; i++) {
 		if (!rows[i].event->event || rows[i].event->pass != pass)
 			continue;
@@ -119,6 +126,8 @@ struct stat_meter *stat_meter_new(struct stat_session *session, unsigned pass, s
 
 void stat_meter_free(struct stat_meter *meter)
 {
+	if (meter)
+		free(meter->duties);
 	free(meter);
 }
 
@@ -196,6 +205,17 @@ static bool add_reading(struct stat_row *row, struct reading now, const struct m
 	return true;
 }
 
+/* Since the counters opened. NAN where the status says that already, as it does for a target that has ended. */
+static double whole_duty(const struct stat_meter *meter, int cpu)
+{
+	double lowest = NAN;
+
+	for (size_t i = 0; i < meter->n_duties; i++)
+		if (cpu < 0 ? meter->session->options.scope == STAT_SYSTEM : meter->duties[i].cpu == cpu)
+			lowest = fmin(lowest, meter->duties[i].value);
+	return lowest;
+}
+
 static void take_row(struct stat_meter *meter, size_t index, struct reading now, struct stat_report *interval,
 		     struct stat_report *total)
 {
@@ -208,7 +228,7 @@ static void take_row(struct stat_meter *meter, size_t index, struct reading now,
 	if (!total)
 		return;
 
-	double duty = now.has_value ? tally_watch_total_duty(gauge->watch) : (double)NAN;
+	double duty = whole_duty(meter, total->rows.items[index].cpu);
 
 	if (now.status.state <= TALLY_SHARED && !isnan(duty))
 		now.status.duty = duty;
@@ -234,10 +254,12 @@ void stat_meter_take(struct stat_meter *meter, struct stat_report *interval, str
 
 		if (row->event->pass != meter->pass)
 			continue;
-		if (!watch)
+		if (!watch) {
 			now.status = (struct tally_status){ .state = TALLY_REFUSED, .reason = row->event->refusal };
-		else if (i == 0 || watch != meter->gauges[i - 1].watch)
+		} else if (i == 0 || watch != meter->gauges[i - 1].watch) {
+			meter->n_duties = tally_watch_duties(watch, meter->duties);
 			tally_watch_status(watch, &now.status);
+		}
 		now.has_value = watch && sample_row(watch, row->cpu, &now.sample);
 		take_row(meter, i, now, interval, total);
 	}
