@@ -99,6 +99,8 @@ struct stat_meter {
 	size_t n_watches;
 	struct tally_sample *duties; /* of the watch that is being taken */
 	size_t n_duties;
+	const char *flaw;
+	bool is_void;
 	struct gauge gauges[]; /* one for each row */
 };
 
@@ -239,11 +241,16 @@ static void take_row(struct stat_meter *meter, size_t index, struct reading now,
 	add_reading(&total->rows.items[index], now, &gauge->start, meter->has_start);
 }
 
-void stat_meter_take(struct stat_meter *meter, struct stat_report *interval, struct stat_report *total,
-		     const char *flaw)
+void stat_meter_flag(struct stat_meter *meter, const char *reason, bool voids)
+{
+	meter->flaw = reason;
+	meter->is_void = voids;
+}
+
+void stat_meter_take(struct stat_meter *meter, struct stat_report *interval, struct stat_report *total)
 {
 	const struct stat_report *layout = &meter->session->total;
-	struct reading now = { .flaw = flaw };
+	struct reading now = { .flaw = meter->flaw };
 
 	for (size_t i = 0; i < meter->n_watches; i++)
 		tally_watch_want(meter->watches[i], 0);
@@ -260,7 +267,9 @@ void stat_meter_take(struct stat_meter *meter, struct stat_report *interval, str
 			meter->n_duties = tally_watch_duties(watch, meter->duties);
 			tally_watch_status(watch, &now.status);
 		}
-		now.has_value = watch && sample_row(watch, row->cpu, &now.sample);
+		if (meter->is_void && now.status.state != TALLY_REFUSED)
+			now.status = (struct tally_status){ .state = TALLY_LOST, .reason = meter->flaw };
+		now.has_value = watch && !meter->is_void && sample_row(watch, row->cpu, &now.sample);
 		take_row(meter, i, now, interval, total);
 	}
 }

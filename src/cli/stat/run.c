@@ -127,6 +127,8 @@ static int open_counters(struct run *run, unsigned pass, struct tally_err *err)
 	run->meter = stat_meter_new(session, pass, rig->watches);
 	if (!run->meter)
 		return tally_no_memory(err);
+	if (run->flaw.code)
+		stat_meter_flag(run->meter, run->flaw.text, false);
 	if (session->options.scope != STAT_COMMAND)
 		stat_meter_start(run->meter);
 	return 0;
@@ -151,7 +153,7 @@ static void take_counts(struct run *run, uint64_t now_ns, bool is_last)
 	struct stat_session *session = run->rig->session;
 	struct stat_report *interval = session->options.interval_ns ? &run->rig->interval : NULL;
 
-	stat_meter_take(run->meter, interval, is_last ? &session->total : NULL, run->flaw.code ? run->flaw.text : NULL);
+	stat_meter_take(run->meter, interval, is_last ? &session->total : NULL);
 	if (is_last)
 		stat_series_add(&session->total.elapsed_s, seconds_between(run->start_ns, now_ns));
 	if (!interval)
@@ -230,8 +232,7 @@ static int count_run(struct run *run)
 	uint64_t end_ns = tally_now_ns(session->ctx);
 
 	if (session->options.scope == STAT_COMMAND && stat_child_changed_identity(&run->child))
-		tally_err_set(&run->flaw, -EPERM,
-			      "the kernel stopped counting when the command ran a set-user-ID program");
+		stat_meter_flag(run->meter, "the kernel stopped counting when the command ran a set-user-ID program", true);
 	if (session->options.scope != STAT_SYSTEM)
 		tally_target_finish(run->target);
 	take_counts(run, end_ns, true);

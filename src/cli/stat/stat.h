@@ -120,9 +120,10 @@ struct stat_meter *stat_meter_new(struct stat_session *session, unsigned pass,
 void stat_meter_free(struct stat_meter *meter);
 /* Leaves out what has been counted so far. */
 void stat_meter_start(struct stat_meter *meter);
-/* Reads, and adds what was counted since the last interval and since the start. Each argument may be NULL. */
-void stat_meter_take(struct stat_meter *meter, struct stat_report *interval, struct stat_report *total,
-		     const char *flaw);
+/* From now on its values may leave something out, or if `voids`, mean nothing. reason is borrowed. */
+void stat_meter_flag(struct stat_meter *meter, const char *reason, bool voids);
+/* Reads, and adds what was counted since the last interval and since the start. Either may be NULL. */
+void stat_meter_take(struct stat_meter *meter, struct stat_report *interval, struct stat_report *total);
 
 /* run.c */
 

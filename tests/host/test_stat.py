@@ -1,0 +1,229 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""pmtally stat, on this kernel."""
+
+import csv
+import io
+import json
+import os
+import platform
+import shutil
+import signal
+import statistics
+from pathlib import Path
+
+import pytest
+from rig import WATCHED_ADDRESS
+from rig.jobs import Cgroups, perf_counts, stat, stat_report
+
+CALLS = "syscalls:sys_enter_getpgid"
+PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+pytestmark = pytest.mark.usefixtures("root")
+
+
+def breakpoints(n):
+    if platform.machine() != "x86_64":
+        pytest.skip("needs a machine with four hardware breakpoints")
+    return [f"mem:{WATCHED_ADDRESS + 8 * word:#x}/8:w:u" for word in range(n)]
+
+
+def start(host, *argv):
+    """Counts until finish(), by way of a command that waits."""
+    return host.spawn("pmtally", "stat", "--json", *argv, "--", "workload", "wait").ready()
+
+
+def test_a_command_with_its_threads_and_children_matches_perf(host, tracefs):
+    if not shutil.which("perf"):
+        pytest.skip("perf is not installed")
+    argv = ["-e", f"page-faults,{CALLS}", "--", "workload", "children", 2, "threads", 2, "faults", 5000, "syscalls", 250]
+    ours = stat(host, *argv).events
+    theirs = perf_counts(host.run("perf", "stat", "-x,", *argv).stderr)
+    assert ours[CALLS].value == theirs[CALLS] == 1000
+    assert 20000 <= ours["page-faults"].value == pytest.approx(theirs["page-faults"], rel=0.01)
+    assert (ours[CALLS].state, ours[CALLS].duty, ours[CALLS].complete, ours[CALLS].reason) == ("exact", 1, True, None)
+
+
+def test_the_default_table_stays_off_the_commands_output(pmtally):
+    done = pmtally("stat", "--", "sh", "-c", "echo hello; workload faults 12000 # \x1b[2J")
+    assert done.stdout == "hello\n"
+    rows = {line.split()[-1]: line.split() for line in done.stderr.splitlines() if line.strip()}
+    assert rows["page-faults"][0].startswith("12,")
+    assert rows["task-clock"][1:3] == ["ms", "100.0%"]
+    assert {"context-switches", "cpu-migrations", "elapsed"} <= set(rows)
+    assert "\x1b" not in done.stderr
+
+
+def test_the_cpu_ratio_follows_from_the_counts(host):
+    report = stat(host, "-e", "cpu_clock", "--", "workload", "spin", 30)
+    assert report.events["cpu_clock"].value >= 25e6
+    assert report.ratios["cpus"]["value"] == pytest.approx(report.events["cpu_clock"].value / 1e9 / report.elapsed)
+
+
+@pytest.mark.skipif(PARANOIA != 2, reason="needs perf_event_paranoid 2")
+def test_an_ordinary_user_counts_user_space_and_is_told(host):
+    report = stat(host, "-e", "page-faults,context-switches", "--", "workload", "faults", 3000, "switches", 5, user="bob")
+    faults, switches = report.events.values()
+    assert (3000 <= faults.value < 3200, faults.user_only) == (True, True)
+    assert switches.value is None  # it would be a false 0
+    assert "perf_event_paranoid is 2" in switches.reason
+    assert "only user space" in report.notes[0]
+    assert "page-faults:u" in host.run("pmtally", "stat", "true", user="bob").stderr
+
+    denied = host.run("pmtally", "stat", "-a", "-e", "page-faults", user="bob", check=False)
+    assert (denied.returncode, "CAP_PERFMON" in denied.stdout) == (1, True)
+
+
+@pytest.mark.skipif(PARANOIA > 2, reason="ordinary users cannot count here")
+def test_a_setuid_command_is_not_passed_off_as_counted(host, public_tmp):
+    if os.statvfs(public_tmp).f_flag & os.ST_NOSUID:
+        pytest.skip("set-user-ID programs do not work in /tmp")
+    program = public_tmp / "as-nobody"
+    shutil.copy("/bin/true", program)
+    os.chown(program, 65534, -1)
+    program.chmod(0o4755)
+    row = stat(host, "-e", "page-faults", "--", program, user="bob").events["page-faults"]
+    assert (row.value, row.complete) == (None, False)
+    assert "set-user-ID" in row.reason
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [(["sh", "-c", "exit 42"], 42), (["sh", "-c", "kill -KILL $$"], 137), (["/nonexistent"], 127), (["/etc/passwd"], 126)],
+)
+def test_the_exit_status_is_the_commands(pmtally, command, status):
+    done = pmtally("stat", "-e", "page-faults", "--", *command, check=False)
+    assert done.returncode == status
+    assert ("cannot run" if status in (126, 127) else "page-faults") in done.stderr
+    assert ("Counts for" in done.stderr) == (status not in (126, 127))
+
+
+def test_a_signal_reaches_the_command_and_ends_the_repeats(host):
+    counting = start(host, "-e", "page-faults", "-r", 5)
+    counting.kill(signal.SIGTERM)
+    assert counting.wait() == 128 + signal.SIGTERM
+    report = stat_report(counting.stderr)
+    assert report.events["page-faults"].value > 0
+    assert report.notes == ["stopped after 1 of 5 runs"]
+
+
+def test_the_command_inherits_nothing_of_ours(host, public_tmp):
+    script = "ulimit -n; grep -E 'SigBlk|SigIgn|Cpus_allowed:' /proc/self/status; ls /proc/self/fd"
+    limited = ["prlimit", "--nofile=200:"]
+    ours = host.run(*limited, "pmtally", "stat", "-a", "-r", 2, "-o", public_tmp / "out", "sh", "-c", script)
+    assert ours.stdout == 2 * host.run(*limited, "sh", "-c", script).stdout
+
+
+def test_repeats_give_the_mean_and_the_spread(host, tracefs, public_tmp):
+    script = "echo >> runs; exec workload syscalls $(($(wc -l < runs) * 100))"
+    row = stat(host, "-e", CALLS, "-r", 3, "--", "sh", "-c", script, cwd=public_tmp).events[CALLS]
+    assert (row.value, row.min, row.max, row.runs) == (200, 100, 300, 3)
+    assert row.stddev == pytest.approx(statistics.stdev([100, 200, 300]))
+
+
+def test_intervals_add_up_to_the_total(host, tracefs):
+    work = host.spawn("workload", "wait", "syscalls", 100, "wait", "syscalls", 23).ready()
+    counting = host.spawn("pmtally", "stat", "--json", "-I", 20, "-e", CALLS, "-p", work.pid)
+    lines = [counting.readline()]
+    work.go().ready()
+    while sum(stat_report(line).events[CALLS].value for line in lines) < 100:
+        lines.append(counting.readline())
+    work.finish("\n")  # which ends the counting
+    *intervals, total = map(stat_report, lines + counting.finish().stdout.splitlines())
+    assert sum(interval.events[CALLS].value for interval in intervals) == total.events[CALLS].value == 123
+    assert sum(interval.elapsed for interval in intervals) == pytest.approx(total.elapsed)
+    assert (total.time, intervals[-1].time) == (None, total.elapsed)
+
+
+def test_a_running_process_is_counted_with_its_old_threads(host, tracefs):
+    work = host.spawn("workload", "threads", 3, "syscalls", 9, "wait", "syscalls", 100, "wait").ready()
+    counting = start(host, "-e", CALLS, "-p", work.pid)
+    work.go().ready()
+    assert stat_report(counting.finish("\n").stderr).events[CALLS].value == 300
+
+
+def test_a_cgroup_is_counted_by_either_of_its_paths(host, tracefs):
+    cgroups = Cgroups(host)
+    cgroups.make("job/step")
+    counting = [start(host, "-e", CALLS, "-G", name) for name in (cgroups.name("job"), cgroups.place("job"))]
+    cgroups.run("job/step", "syscalls", 321)
+    cgroups.run("", "syscalls", 1000)
+    assert [stat_report(each.finish("\n").stderr).events[CALLS].value for each in counting] == [321, 321]
+
+
+def test_the_machine_is_counted_by_cpu(host, cpus):
+    [event] = breakpoints(1)
+    bound = f"{event}:cpu={cpus[-1]}"
+    work = ["--", "workload", "cpu", cpus[0], "hits", 30, "cpu", cpus[-1], "hits", 500]
+    rows = stat(host, "-a", "-A", "-e", event, "-e", bound, *work).events
+    assert sum(row.value for (name, _), row in rows.items() if name == event) >= 530
+    assert [cpu for name, cpu in rows if name == bound] == [cpus[-1]]
+    assert 500 <= rows[bound, cpus[-1]].value == rows[event, cpus[-1]].value
+
+
+def test_without_a_command_it_counts_until_interrupted(host):
+    counting = host.spawn("pmtally", "stat", "-a", "-e", "cpu-clock", "-I", 10)
+    assert counting.readline().split()[:2] == ["TIME", "VALUE"]
+    counting.kill(signal.SIGINT)
+    assert "Counts for the whole machine" in counting.finish().stdout
+
+
+def test_a_fifth_breakpoint_is_absent_with_a_reason_unless_exact_runs_again(host, pmtally):
+    events = breakpoints(6)
+    argv = ["-e", ",".join(["page-faults", *events]), "--", "workload", "hits", 1000]
+    rows = stat(host, *argv).events
+    absent = [rows[event] for event in events if rows[event].value is None]
+    assert len(absent) >= 2
+    assert all(row.state == "refused" and row.reason for row in absent)
+
+    done = pmtally("stat", "--exact", "--json", "-o", "-", *argv)
+    report = stat_report(done.stdout)
+    assert [report.events[event].value for event in events] == [1000] * 6
+    assert report.passes >= 2
+    assert f"run 1 of {report.passes}: page-faults, {events[0]}" in done.stderr
+
+
+def test_csv_is_well_formed_whatever_the_names_hold(pmtally):
+    name = "software/config=2,config1=0/"
+    done = pmtally("stat", "--csv", "-e", f"{name},task-clock", "--", "workload", "faults", 1000)
+    rows = {row["name"]: row for row in csv.DictReader(io.StringIO(done.stderr), strict=True)}
+    assert all(None not in row and None not in row.values() for row in rows.values())
+    assert 1000 <= int(rows[name]["value"]) < 1200
+    assert [row["kind"] for row in rows.values()] == ["event", "event", "ratio", "time"]
+
+
+def test_json_holds_any_command_line(pmtally):
+    report = json.loads(pmtally("stat", "--json", "--", "true", '"\\é', os.fsdecode(b"\xff")).stderr)
+    assert report["command"] == ["true", '"\\é', "?"]
+
+
+def test_release_lasts_as_long_as_the_command(sandbox):
+    box = sandbox()
+    counting = start(box, "--release")
+    assert box.value("tally.release.active") == 1
+    counting.finish("\n")
+    start(box)
+    assert box.value("tally.release.active") == 0
+
+
+@pytest.mark.parametrize(
+    ("argv", "status", "text"),
+    [
+        ("", 2, "give a command"),
+        ("-e page-fualts touch ran", 2, "did you mean page-faults"),
+        ("-e , touch ran", 2, "names no event"),
+        ("-a -p 1 touch ran", 2, "only one of"),
+        ("-p 1x", 2, "not a process ID"),
+        ("-I 0 touch ran", 2, "from 10 to"),
+        ("-r 2 -a", 2, "need a command"),
+        ("-r 2 -I 100 touch ran", 2, "goes with neither"),
+        ("-A touch ran", 2, "needs -a or -G"),
+        ("-p 2147483647 touch ran", 1, "no process 2147483647"),
+        ("-G /no/such touch ran", 1, "cgroup"),
+        ("-o /no/such touch ran", 1, "cannot write /no/such"),
+        ("-o /dev/full true", 1, "cannot write /dev/full"),
+    ],
+)
+def test_bad_input_is_named_and_the_command_is_not_run(pmtally, tmp_path, argv, status, text):
+    done = pmtally("stat", *argv.split(), check=False, cwd=tmp_path)
+    assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (status, "", [])
+    assert text in done.stderr
