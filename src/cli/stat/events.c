@@ -87,13 +87,6 @@ static int narrow_to_user_space(struct stat_event *entry)
 	return 0;
 }
 
-static const char *without_name(const char *text, const char *name)
-{
-	size_t length = strlen(name);
-
-	return strncmp(text, name, length) == 0 && strncmp(text + length, ": ", 2) == 0 ? text + length + 2 : text;
-}
-
 /* An event of the default set that cannot be counted is left out in silence. */
 static int add_event(struct stat_session *session, const char *name, bool user_space)
 {
@@ -113,9 +106,9 @@ static int add_event(struct stat_session *session, const char *name, bool user_s
 		return CLI_OK;
 	}
 	if (rc < 0 && rc != -ENODEV && rc != -EACCES)
-		return cli_fail(rc == -ENOMEM ? CLI_FAILED : CLI_USAGE, "%s: %s", name, without_name(err.text, name));
+		return cli_fail(rc == -ENOMEM ? CLI_FAILED : CLI_USAGE, "%s: %s", name, err.text);
 	if (rc < 0)
-		entry.refusal = strdup(without_name(err.text, name));
+		entry.refusal = strdup(err.text);
 	if ((rc == 0 && user_space && !needs_kernel && narrow_to_user_space(&entry) < 0) ||
 	    tally_list_push(&session->events, entry) < 0) {
 		tally_event_unref(entry.event);
