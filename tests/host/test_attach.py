@@ -153,7 +153,12 @@ def test_users_attach_to_and_see_only_what_they_could_trace(box):
     assert set(attached(box)) == {hers.pid, his.pid, undumpable.pid}
     assert set(attached(box, user="alice")) == {hers.pid}
     assert set(attached(box, user="bob")) == {his.pid}
-    assert str(hers.pid) not in box.sh("pmprobe -FI papi.attached.state; pminfo -l papi.attached.state | grep -o 'inst.*]'", user="bob").stdout
+    assert (
+        str(hers.pid)
+        not in box.sh(
+            "pmprobe -FI papi.attached.state; pminfo -l papi.attached.state | grep -o 'inst.*]'", user="bob"
+        ).stdout
+    )
     assert "permission" in box.values("papi.process.page_faults", user="carol").error
 
 

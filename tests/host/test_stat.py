@@ -35,7 +35,20 @@ def start(host, *argv):
 def test_a_command_with_its_threads_and_children_matches_perf(host, tracefs):
     if not shutil.which("perf"):
         pytest.skip("perf is not installed")
-    argv = ["-e", f"page-faults,{CALLS}", "--", "workload", "children", 2, "threads", 2, "faults", 5000, "syscalls", 250]
+    argv = [
+        "-e",
+        f"page-faults,{CALLS}",
+        "--",
+        "workload",
+        "children",
+        2,
+        "threads",
+        2,
+        "faults",
+        5000,
+        "syscalls",
+        250,
+    ]
     ours = stat(host, *argv).events
     theirs = perf_counts(host.run("perf", "stat", "-x,", *argv).stderr)
     assert ours[CALLS].value == theirs[CALLS] == 1000
@@ -61,7 +74,9 @@ def test_the_cpu_ratio_follows_from_the_counts(host):
 
 @pytest.mark.skipif(PARANOIA != 2, reason="needs perf_event_paranoid 2")
 def test_an_ordinary_user_counts_user_space_and_is_told(host):
-    report = stat(host, "-e", "page-faults,context-switches", "--", "workload", "faults", 3000, "switches", 5, user="bob")
+    report = stat(
+        host, "-e", "page-faults,context-switches", "--", "workload", "faults", 3000, "switches", 5, user="bob"
+    )
     faults, switches = report.events.values()
     assert (3000 <= faults.value < 3200, faults.user_only) == (True, True)
     assert switches.value is None  # it would be a false 0
@@ -88,7 +103,12 @@ def test_a_setuid_command_is_not_passed_off_as_counted(host, public_tmp):
 
 @pytest.mark.parametrize(
     ("command", "status"),
-    [(["sh", "-c", "exit 42"], 42), (["sh", "-c", "kill -KILL $$"], 137), (["/nonexistent"], 127), (["/etc/passwd"], 126)],
+    [
+        (["sh", "-c", "exit 42"], 42),
+        (["sh", "-c", "kill -KILL $$"], 137),
+        (["/nonexistent"], 127),
+        (["/etc/passwd"], 126),
+    ],
 )
 def test_the_exit_status_is_the_commands(pmtally, command, status):
     done = pmtally("stat", "-e", "page-faults", "--", *command, check=False)

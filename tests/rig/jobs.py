@@ -76,7 +76,9 @@ def cgroup_jobs(reader, *leaves, **who):
 
 def attached(reader, *leaves, **who):
     """The same for attached processes, by PID."""
-    return {int(name.split()[0]): job for name, job in _jobs(reader, "papi.process", "papi.attached", leaves, who).items()}
+    return {
+        int(name.split()[0]): job for name, job in _jobs(reader, "papi.process", "papi.attached", leaves, who).items()
+    }
 
 
 def stat_report(text):

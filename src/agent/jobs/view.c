@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/jobs/view.h"
 
-#include "kernel/kernel.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #define MAX_NAME (TALLY_MAX_EVENT_NAME + 32)
 
@@ -129,16 +126,8 @@ static int want_fact(const struct agent_metric *metric, struct agent_fetch *fetc
 
 static void put_time(struct agent_fetch *fetch, int instance, uint64_t time_ns)
 {
-	struct timespec wall;
-
-	if (time_ns == 0)
-		return;
-	clock_gettime(CLOCK_REALTIME, &wall);
-
-	double age_ns = (double)(tally_now_ns(agent_ctx(fetch->agent)) - time_ns);
-	double seconds = (double)wall.tv_sec + ((double)wall.tv_nsec - age_ns) / TALLY_SECOND;
-
-	agent_put_double(fetch, instance, round(seconds * 100) / 100); /* the two clocks are read apart */
+	if (time_ns > 0)
+		agent_put_double(fetch, instance, agent_epoch_seconds(fetch->agent, time_ns));
 }
 
 static void put_summary(struct job_view *view, const struct tally_job *job, enum fact fact,

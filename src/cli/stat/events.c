@@ -26,7 +26,9 @@ static const char *const default_package_events[] = {
 
 static bool may_count_self(struct tally_kernel *kernel, uint32_t flags)
 {
-	struct tally_encoding what = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .flags = flags };
+	struct tally_encoding what = { .type = PERF_TYPE_SOFTWARE,
+				       .config = PERF_COUNT_SW_DUMMY,
+				       .flags = flags };
 	int fd = kernel->open(kernel, &what, &(struct tally_place){ .cpu = -1, .cgroup_fd = -1 }, -1);
 
 	if (fd >= 0)
@@ -44,7 +46,23 @@ static bool is_limited_to_user_space(const struct stat_session *session)
 
 static bool is_software(const struct tally_encoding *encoding, uint64_t config)
 {
-	return encoding->type == PERF_TYPE_SOFTWARE && encoding->config == config;
+	return encoding->source == TALLY_SOURCE_PERF && encoding->type == PERF_TYPE_SOFTWARE &&
+	       encoding->config == config;
+}
+
+static bool is_clock(const struct tally_encoding *encoding)
+{
+	return is_software(encoding, PERF_COUNT_SW_TASK_CLOCK) ||
+	       is_software(encoding, PERF_COUNT_SW_CPU_CLOCK);
+}
+
+const char *stat_row_unit(const struct stat_row *row)
+{
+	const struct tally_event *event = row->event->event;
+
+	if (event && event->parts.n == 1 && is_clock(&event->parts.items[0].encoding))
+		return "nanosec";
+	return event && strcmp(event->unit, "count") != 0 ? event->unit : "";
 }
 
 /* Such an event would open without the kernel's share, and then count 0 whatever happened. */
@@ -75,11 +93,9 @@ static int narrow_to_user_space(struct stat_event *entry)
 	memcpy(narrow->unit, whole->unit, sizeof(narrow->unit));
 	for (size_t i = 0; i < narrow->parts.n; i++) {
 		struct tally_encoding *encoding = &narrow->parts.items[i].encoding;
-		/* The clocks run on in the kernel all the same. */
-		bool is_clock = is_software(encoding, PERF_COUNT_SW_TASK_CLOCK) ||
-				is_software(encoding, PERF_COUNT_SW_CPU_CLOCK);
 
-		entry->user_only |= !is_clock && !(encoding->flags & TALLY_EXCLUDE_KERNEL);
+		/* The clocks run on in the kernel all the same. */
+		entry->user_only |= !is_clock(encoding) && !(encoding->flags & TALLY_EXCLUDE_KERNEL);
 		encoding->flags |= TALLY_EXCLUDE_KERNEL | TALLY_EXCLUDE_HV;
 	}
 	tally_event_unref(entry->event);
@@ -138,9 +154,11 @@ static int add_default_events(struct stat_session *session, bool user_space)
 	if (exit_code == CLI_OK)
 		exit_code = add_events(session, default_events, TALLY_COUNT_OF(default_events), user_space);
 	if (exit_code == CLI_OK && session->options.scope == STAT_SYSTEM)
-		exit_code = add_events(session, default_package_events, TALLY_COUNT_OF(default_package_events), false);
+		exit_code = add_events(session, default_package_events,
+				       TALLY_COUNT_OF(default_package_events), false);
 	if (!tally_machine_has_core_pmu(session->machine))
-		stat_note(session, "this machine has no hardware PMU, so cycles and instructions cannot be counted");
+		stat_note(session,
+			  "this machine has no hardware PMU, so cycles and instructions cannot be counted");
 	return exit_code;
 }
 
@@ -148,9 +166,10 @@ int stat_resolve_events(struct stat_session *session)
 {
 	const struct stat_options *options = &session->options;
 	bool user_space = is_limited_to_user_space(session), narrowed = false;
-	int exit_code = options->events.n == 0 ? add_default_events(session, user_space)
-					       : add_events(session, (const char *const *)options->events.items,
-							    options->events.n, user_space);
+	int exit_code = options->events.n == 0
+				? add_default_events(session, user_space)
+				: add_events(session, (const char *const *)options->events.items,
+					     options->events.n, user_space);
 
 	for (size_t i = 0; i < session->events.n; i++)
 		narrowed |= session->events.items[i].user_only;
@@ -208,7 +227,8 @@ int stat_plan_passes(struct stat_session *session, struct tally_target *target)
 		session->events.items[i].pass = session->events.items[i].event ? NO_PASS : 0;
 	session->n_passes = 0;
 	for (size_t n; rc == 0 && (n = stat_pass_events(session, NO_PASS, events)) > 0;) {
-		rc = tally_watch_open(target, events, n, &(struct tally_policy){ .no_multiplex = true }, watches, &err);
+		rc = tally_watch_open(target, events, n, &(struct tally_policy){ .no_multiplex = true },
+				      watches, &err);
 		if (rc == 0)
 			session->n_passes += fill_pass(session, watches, n);
 		for (size_t i = 0; i < n && rc == 0; i++)

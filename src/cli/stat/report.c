@@ -31,13 +31,6 @@ bool stat_row_is_whole(const struct stat_row *row)
 	return row->values.n == 1 && row->event->event->scale == 1 && row->values.mean == (double)row->count;
 }
 
-const char *stat_row_unit(const struct stat_row *row)
-{
-	const char *unit = row->event->event ? row->event->event->unit : "";
-
-	return strcmp(unit, "count") == 0 ? "" : unit;
-}
-
 static struct stat_row empty_row(const struct stat_event *event, int cpu)
 {
 	return (struct stat_row){ .event = event, .cpu = cpu, .duty = NAN };
@@ -56,7 +49,7 @@ int stat_report_init(struct stat_report *report, const struct stat_session *sess
 			tally_event_cpus(entry->event, &cpus);
 		if (tally_cpuset_count(&cpus) == 0)
 			rc = tally_list_push(&report->rows, empty_row(entry, -1));
-		tally_for_each_cpu(cpu, &cpus)
+		tally_for_each_cpu (cpu, &cpus)
 			rc = rc < 0 ? rc : tally_list_push(&report->rows, empty_row(entry, cpu));
 	}
 	return rc;
@@ -104,10 +97,12 @@ struct stat_meter {
 	struct gauge gauges[]; /* one for each row */
 };
 
-struct stat_meter *stat_meter_new(struct stat_session *session, unsigned pass, struct tally_watch *const *watches)
+struct stat_meter *stat_meter_new(struct stat_session *session, unsigned pass,
+				  struct tally_watch *const *watches)
 {
 	const struct stat_row *rows = session->total.rows.items;
-	struct stat_meter *meter = calloc(1, sizeof(*meter) + session->total.rows.n * sizeof(meter->gauges[0]));
+	struct stat_meter *meter =
+		calloc(1, sizeof(*meter) + session->total.rows.n * sizeof(meter->gauges[0]));
 
 	if (!meter)
 		return NULL;
@@ -150,7 +145,8 @@ void stat_meter_start(struct stat_meter *meter)
 	for (size_t i = 0; i < total->rows.n; i++) {
 		struct gauge *gauge = &meter->gauges[i];
 
-		if (gauge->watch && !sample_row(gauge->watch, total->rows.items[i].cpu, &gauge->start.sample) &&
+		if (gauge->watch &&
+		    !sample_row(gauge->watch, total->rows.items[i].cpu, &gauge->start.sample) &&
 		    total->rows.items[i].cpu < 0)
 			tally_watch_last_total(gauge->watch, &gauge->start.sample);
 		gauge->last = gauge->start;
@@ -207,7 +203,8 @@ static bool add_reading(struct stat_row *row, struct reading now, const struct m
 	return true;
 }
 
-/* Since the counters opened. NAN where the status says that already, as it does for a target that has ended. */
+/* Since the counters opened. NAN where the status says that already, as it does for a target that has ended.
+ */
 static double whole_duty(const struct stat_meter *meter, int cpu)
 {
 	double lowest = NAN;
@@ -262,7 +259,8 @@ void stat_meter_take(struct stat_meter *meter, struct stat_report *interval, str
 		if (row->event->pass != meter->pass)
 			continue;
 		if (!watch) {
-			now.status = (struct tally_status){ .state = TALLY_REFUSED, .reason = row->event->refusal };
+			now.status = (struct tally_status){ .state = TALLY_REFUSED,
+							    .reason = row->event->refusal };
 		} else if (i == 0 || watch != meter->gauges[i - 1].watch) {
 			meter->n_duties = tally_watch_duties(watch, meter->duties);
 			tally_watch_status(watch, &now.status);

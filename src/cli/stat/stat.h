@@ -91,8 +91,8 @@ struct stat_session {
 	FILE *out;
 	bool has_printed;
 	struct stat_report total;
-	int exit_code;	   /* of the first run of the command that failed */
-	bool stopped;	   /* by a signal: no more runs */
+	int exit_code; /* of the first run of the command that failed */
+	bool stopped;  /* by a signal: no more runs */
 };
 
 /* Tells the user something beside the counts, in a way that suits the format. */
@@ -109,7 +109,7 @@ size_t stat_pass_events(const struct stat_session *session, unsigned pass, struc
 /* report.c */
 
 int stat_report_init(struct stat_report *report, const struct stat_session *session); /* 0 or -ENOMEM */
-void stat_report_clear(struct stat_report *report);				       /* keeps its rows */
+void stat_report_clear(struct stat_report *report);				      /* keeps its rows */
 void stat_report_free(struct stat_report *report);
 
 /* The watches of one pass, and where each row stood at the start and at the last interval. */
@@ -144,7 +144,7 @@ struct stat_roles *stat_roles_new(const struct stat_session *session); /* releas
 bool stat_next_ratio(const struct stat_session *session, const struct stat_report *report, size_t *next,
 		     struct stat_ratio *out);
 
-/* table.c, csv.c and json.c */
+/* Printing */
 
 void stat_print(struct stat_session *session, const struct stat_report *report);
 void stat_print_table(const struct stat_session *session, const struct stat_report *report);

@@ -74,7 +74,8 @@ static const char *spread(char out[NUMBER_SIZE], const struct stat_series *serie
 {
 	if (series->n < 2)
 		return NULL;
-	snprintf(out, NUMBER_SIZE, "%.2f%%", series->mean > 0 ? 100 * stat_series_deviation(series) / series->mean : 0);
+	snprintf(out, NUMBER_SIZE, "%.2f%%",
+		 series->mean > 0 ? 100 * stat_series_deviation(series) / series->mean : 0);
 	return out;
 }
 
@@ -83,7 +84,7 @@ static void put_row(const struct stat_session *session, const char *time, const 
 	char value[NUMBER_SIZE], plain[NUMBER_SIZE], duty[NUMBER_SIZE], deviation[NUMBER_SIZE], cpu[16] = "";
 	struct line line = { .value = "-", .cpu = cpu, .name = row->event->name };
 	const char *unit = stat_row_unit(row);
-	bool estimated = row->state == TALLY_SHARED, is_time = strcmp(unit, "nanosec") == 0 || strcmp(unit, "ns") == 0;
+	bool estimated = row->state == TALLY_SHARED, is_time = strcmp(unit, "nanosec") == 0;
 	double mean = row->values.mean;
 
 	if (row->cpu >= 0)
@@ -96,7 +97,8 @@ static void put_row(const struct stat_session *session, const char *time, const 
 		else if (stat_row_is_whole(row))
 			line.value = grouped(value, plain, estimated);
 		else
-			line.value = number(value, mean, mean == trunc(mean) || mean >= 1e4 ? 0 : 2, estimated);
+			line.value =
+				number(value, mean, mean == trunc(mean) || mean >= 1e4 ? 0 : 2, estimated);
 		line.unit = is_time ? "ms" : unit;
 		line.duty = isnan(row->duty) ? NULL : duty;
 		line.spread = spread(deviation, &row->values);
@@ -137,12 +139,16 @@ static void put_title(const struct stat_session *session)
 		fputs("the cgroup ", out);
 	put_text(out, options->cgroup);
 	for (char **word = options->command; word && *word; word++) {
-		fputs(word != options->command ? " " : options->scope == STAT_COMMAND ? "'" : " during '", out);
+		fputs(word != options->command	       ? " "
+		      : options->scope == STAT_COMMAND ? "'"
+						       : " during '",
+		      out);
 		put_text(out, *word);
 	}
 	fputs(options->command ? "'" : "", out);
 	if (options->repeat > 1)
-		fprintf(out, ", mean of %u runs", TALLY_MAX(session->total.elapsed_s.n / session->n_passes, 1));
+		fprintf(out, ", mean of %u runs",
+			TALLY_MAX(session->total.elapsed_s.n / session->n_passes, 1));
 	fputs(":\n\n", out);
 }
 
@@ -150,7 +156,8 @@ static void put_reasons(const struct stat_session *session, const struct stat_re
 {
 	const struct stat_row *last = NULL;
 
-	for (const struct stat_row *row = report->rows.items; row < report->rows.items + report->rows.n; row++) {
+	for (const struct stat_row *row = report->rows.items; row < report->rows.items + report->rows.n;
+	     row++) {
 		if (!row->reason || (last && last->event == row->event))
 			continue;
 		fputs(last ? "" : "\n", session->out);
