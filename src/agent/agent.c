@@ -138,6 +138,8 @@ void agent_free(struct agent *agent)
 	if (agent->epoll_fd >= 0)
 		close(agent->epoll_fd);
 	tally_buf_free(&agent->messages);
+	free(agent->asked_pmids.items);
+	free(agent->asked.items);
 	free(agent->sources.items);
 	free(agent->samples.items);
 	free(agent);

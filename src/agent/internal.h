@@ -11,8 +11,15 @@ struct agent_entry {
 	struct agent_metric metric; /* first, so that either pointer gives the other */
 	const struct agent_record *record;
 	char *help, *long_help;
-	uint64_t fetch_serial; /* of the last fetch that asked for it */
-	size_t first_asked;    /* where in that fetch */
+	uint64_t asked_in;  /* the last fetch that had to look it up */
+	size_t first_asked; /* where in that fetch */
+};
+
+/* One PMID of a fetch. */
+struct agent_asked {
+	const struct agent_metric *metric; /* NULL if this run has not served it */
+	size_t first;			   /* its first position, if it is repeated; else its own */
+	int code;
 };
 
 struct agent_indom {
@@ -50,6 +57,9 @@ struct agent {
 	struct agent_registry *registry;
 	struct agent_reply *reply;
 	struct agent_indom *cpu_indom;
+	/* The last fetch, which a logger repeats. Emptied when a metric is added. */
+	TALLY_LIST(pmID) asked_pmids;
+	TALLY_LIST(struct agent_asked) asked;
 
 	size_t n_trees;
 	const struct agent_tree *trees[AGENT_MAX_TREES];
@@ -118,7 +128,6 @@ int agent_reply_begin(struct agent_reply *reply, size_t n_metrics);
 void agent_reply_open(struct agent_reply *reply, pmID pmid, const struct agent_metric *metric);
 void agent_reply_close(struct agent_reply *reply, size_t at, int code);
 void agent_reply_repeat(struct agent_reply *reply, size_t at, size_t earlier);
-int *agent_reply_codes(struct agent_reply *reply); /* scratch: one for each metric */
 int agent_reply_end(struct agent_reply *reply, unsigned char changes, agent_result **out);
 
 /* setup.c */

@@ -90,6 +90,7 @@ int agent_metric_add(struct agent *agent, const struct agent_metric *metric, con
 		return tally_no_memory(err);
 	if (entry->metric.hidden != metric->hidden)
 		agent->changes |= PMCD_NAMES_CHANGE;
+	agent->asked_pmids.n = 0;
 	entry->metric = *metric;
 	entry->metric.name = record->name;
 	entry->metric.help = entry->help;

@@ -47,21 +47,22 @@ struct agent_metric_ops {
 		     struct tally_err *err);
 };
 
+/* What every fetch needs comes first, to share a cache line. */
 struct agent_metric {
-	const char *name;
-	int type;      /* PM_TYPE_32, _U32, _64, _U64, _DOUBLE or _STRING */
-	int semantics; /* PM_SEM_* */
-	pmUnits units;
-	struct agent_indom *indom; /* NULL for none */
-	const char *help;	   /* one line */
-	const char *long_help;	   /* NULL for the same */
-	bool restricted;	   /* a client that may not read gets PM_ERR_PERMISSION */
-	/* It resolves but is not listed. An alias is a hidden copy: a shared PMID would double pmproxy's
-	 * series. */
-	bool hidden;
 	const struct agent_metric_ops *ops;
 	void *data; /* for ops */
 	size_t index;
+	struct agent_indom *indom; /* NULL for none */
+	int type;		   /* PM_TYPE_32, _U32, _64, _U64, _DOUBLE or _STRING */
+	bool restricted;	   /* a client that may not read gets PM_ERR_PERMISSION */
+	/* Resolves but is not listed. An alias is a hidden copy: a shared PMID doubles pmproxy's series. */
+	bool hidden;
+
+	const char *name;
+	int semantics; /* PM_SEM_* */
+	pmUnits units;
+	const char *help;      /* one line */
+	const char *long_help; /* NULL for the same */
 };
 
 /*

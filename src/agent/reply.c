@@ -23,7 +23,6 @@ struct span {
 struct agent_reply {
 	TALLY_LIST(char) result, sets;
 	TALLY_LIST(struct span) spans;
-	TALLY_LIST(int) codes;
 	TALLY_LIST(char *) chunks; /* of value blocks, which never move */
 	size_t n_chunks_used;
 	char *block;
@@ -53,7 +52,6 @@ static void release(struct agent_reply *reply)
 	free(reply->result.items);
 	free(reply->sets.items);
 	free(reply->spans.items);
-	free(reply->codes.items);
 	*reply = (struct agent_reply){ .profile = reply->profile };
 }
 
@@ -241,16 +239,10 @@ int agent_reply_begin(struct agent_reply *reply, size_t n_metrics)
 	reply->sets.n = reply->n_chunks_used = reply->block_room = reply->bytes = 0;
 	reply->failure = 0;
 	if (tally_list_reserve(&reply->result, sizeof(agent_result) + n_metrics * sizeof(pmValueSet *)) < 0 ||
-	    tally_list_reserve(&reply->spans, n_metrics + 1) < 0 ||
-	    tally_list_reserve(&reply->codes, n_metrics + 1) < 0)
+	    tally_list_reserve(&reply->spans, n_metrics + 1) < 0)
 		return -ENOMEM;
 	reply->spans.n = n_metrics;
 	return 0;
-}
-
-int *agent_reply_codes(struct agent_reply *reply)
-{
-	return reply->codes.items;
 }
 
 void agent_reply_open(struct agent_reply *reply, pmID pmid, const struct agent_metric *metric)

@@ -3,6 +3,7 @@
 #include "agent/internal.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static uint64_t max_age_ns(const struct agent *agent, const struct agent_client *client)
 {
@@ -12,31 +13,47 @@ static uint64_t max_age_ns(const struct agent *agent, const struct agent_client 
 			 client->may_read ? 0 : config->access.public_refresh_ns);
 }
 
-static int want(struct agent_fetch *fetch, const struct agent_session *session, pmID pmid, size_t at)
+static int look_up(struct agent *agent, const pmID *pmids, size_t n)
 {
-	const struct agent_record *record = agent_record_of(fetch->agent, pmid);
-	struct agent_entry *entry = record ? record->user : NULL;
-
-	if (!entry)
-		return record ? 0 : PM_ERR_PMID;
-	if (entry->fetch_serial == fetch->serial)
+	if (n > 0 && n == agent->asked_pmids.n &&
+	    memcmp(pmids, agent->asked_pmids.items, n * sizeof(*pmids)) == 0)
 		return 0;
-	entry->fetch_serial = fetch->serial;
-	entry->first_asked = at;
-	if (entry->metric.restricted && !session->client.may_read)
-		return agent_denial(session);
-	return entry->metric.ops && entry->metric.ops->want ? entry->metric.ops->want(&entry->metric, fetch)
-							    : 0;
+	agent->asked_pmids.n = 0;
+	if (tally_list_reserve(&agent->asked_pmids, n + 1) < 0 ||
+	    tally_list_reserve(&agent->asked, n + 1) < 0)
+		return -ENOMEM;
+	for (size_t at = 0; at < n; at++) {
+		struct agent_entry *entry = agent_entry_of(agent, pmids[at]);
+
+		if (entry && entry->asked_in != agent->fetches) {
+			entry->asked_in = agent->fetches;
+			entry->first_asked = at;
+		}
+		agent->asked.items[at] = (struct agent_asked){ .metric = entry ? &entry->metric : NULL,
+							       .first = entry ? entry->first_asked : at };
+		agent->asked_pmids.items[at] = pmids[at];
+	}
+	agent->asked_pmids.n = n;
+	return 0;
 }
 
-static void answer(struct agent_fetch *fetch, pmID pmid, size_t at, int code)
+static int want(struct agent_fetch *fetch, const struct agent_session *session,
+		const struct agent_metric *metric, pmID pmid)
 {
-	const struct agent_entry *entry = agent_entry_of(fetch->agent, pmid);
-	const struct agent_metric *metric =
-		entry && entry->fetch_serial == fetch->serial ? &entry->metric : NULL;
+	if (!metric)
+		return agent_record_of(fetch->agent, pmid) ? 0 : PM_ERR_PMID;
+	if (metric->restricted && !session->client.may_read)
+		return agent_denial(session);
+	return metric->ops && metric->ops->want ? metric->ops->want(metric, fetch) : 0;
+}
 
-	if (metric && entry->first_asked != at) {
-		agent_reply_repeat(fetch->reply, at, entry->first_asked);
+static void answer(struct agent_fetch *fetch, const struct agent_asked *asked, pmID pmid, size_t at)
+{
+	const struct agent_metric *metric = asked->metric;
+	int code = asked->code;
+
+	if (asked->first != at) {
+		agent_reply_repeat(fetch->reply, at, asked->first);
 		return;
 	}
 	agent_reply_open(fetch->reply, pmid, metric);
@@ -49,14 +66,15 @@ int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t 
 {
 	const struct agent_session *session = agent_session_at(agent, slot);
 
-	if (!session || agent_reply_begin(agent->reply, n) < 0)
+	agent->fetches++;
+	if (!session || look_up(agent, pmids, n) < 0 || agent_reply_begin(agent->reply, n) < 0)
 		return -ENOMEM;
 
-	int *codes = agent_reply_codes(agent->reply);
+	struct agent_asked *asked = agent->asked.items;
 	struct agent_fetch fetch = {
 		.agent = agent,
 		.client = &session->client,
-		.serial = ++agent->fetches,
+		.serial = agent->fetches,
 		.max_age_ns = max_age_ns(agent, &session->client),
 		.samples = agent->samples.items,
 		.reply = agent->reply,
@@ -64,11 +82,12 @@ int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t 
 
 	agent_each_tree(agent, before_fetch, &fetch);
 	for (size_t i = 0; i < n; i++)
-		codes[i] = want(&fetch, session, pmids[i], i);
+		if (asked[i].first == i)
+			asked[i].code = want(&fetch, session, asked[i].metric, pmids[i]);
 	agent_each_tree(agent, before_read, &fetch);
 	tally_engine_read(agent->engine);
 	for (size_t i = 0; i < n; i++)
-		answer(&fetch, pmids[i], i, codes[i]);
+		answer(&fetch, &asked[i], pmids[i], i);
 
 	int rc = agent_reply_end(agent->reply, agent->changes, out);
 

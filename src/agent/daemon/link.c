@@ -37,9 +37,26 @@ static void keep_result(agent_result *result)
 {
 }
 
+/* Since PCP 6, libpcp_pmda never frees a store's values, so any client could make the agent grow. */
+static void free_values(agent_result *values)
+{
+	size_t size = (size_t)values->numpmid * sizeof(values->vset[0]);
+	pmResult *owner = values->numpmid > 0 ? calloc(1, sizeof(*owner) + size) : NULL;
+
+	if (!owner)
+		return;
+	owner->numpmid = values->numpmid;
+	memcpy(owner->vset, values->vset, size);
+	values->numpmid = 0;
+	pmFreeResult(owner);
+}
+
 static int on_store(agent_result *values, pmdaExt *ext)
 {
-	return agent_answer_store(agent_of(ext), ext->e_context, values);
+	int rc = agent_answer_store(agent_of(ext), ext->e_context, values);
+
+	free_values(values);
+	return rc;
 }
 
 static int on_desc(pmID pmid, pmDesc *out, pmdaExt *ext)
