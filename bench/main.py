@@ -9,8 +9,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import large
 import report
 import side_by_side
+
+BY_THEMSELVES = {"scale": large.scale, "attach": large.attach}
 
 
 def describe_machine() -> str:
@@ -20,16 +23,22 @@ def describe_machine() -> str:
 
 
 def run(sections: list[str], build: Path, rounds: int) -> Iterator[report.Measure]:
+    all_cpus = os.sched_getaffinity(0)
     with tempfile.TemporaryDirectory(prefix="pmtally-bench.") as scratch, contextlib.ExitStack() as stack:
         beside_others = [name for name in sections if name in side_by_side.SECTIONS]
         if beside_others:
             field = side_by_side.Field(build, Path(scratch), rounds, stack)
             for name in beside_others:
                 yield from side_by_side.SECTIONS[name](field)
+        stack.close()
+        os.sched_setaffinity(0, all_cpus)
+        for name in sections:
+            if name in BY_THEMSELVES:
+                yield from BY_THEMSELVES[name](build, Path(scratch), rounds)
 
 
 def main() -> None:
-    known = [*side_by_side.SECTIONS]
+    known = [*side_by_side.SECTIONS, *BY_THEMSELVES]
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(known)}; all by default")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)

@@ -2,3 +2,9 @@ executable('fetcher', 'fetcher.c', include_directories: includes, dependencies: 
 executable('empty-agent', 'empty_agent.c', dependencies: [pcp_pmda, pcp])
 executable('bare-reads', 'bare_reads.c', dependencies: core)
 executable('fixed-work', 'fixed_work.c', include_directories: includes)
+
+counted_calls = []
+foreach call : ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'strndup']
+  counted_calls += '-Wl,--wrap=' + call
+endforeach
+executable('in-process', 'in_process.c', dependencies: [model, agent, cmocka], link_args: counted_calls)

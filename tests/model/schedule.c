@@ -5,22 +5,17 @@
 
 #define MOST_EVENTS 64
 
-static bool assign(struct model_fd *const *events, size_t n, uint64_t used)
+/* Bipartite matching: finds the event a counter, moving others to theirs if need be. */
+static bool assign(const uint64_t *allowed, size_t event, size_t *holders, uint64_t *tried)
 {
-	if (n == 0)
-		return true;
+	for (uint64_t left; (left = allowed[event] & ~*tried);) {
+		int counter = __builtin_ctzll(left);
 
-	const struct model_pmu *pmu = events[0]->pmu;
-	uint64_t general = (UINT64_C(1) << pmu->counters) - 1;
-	uint64_t allowed = (pmu->allowed ? pmu->allowed(&events[0]->what) : general) & ~used;
-
-	for (int counter = 63; counter >= 0; counter--) {
-		if (!(allowed >> counter & 1))
-			continue;
-		if (assign(events + 1, n - 1, used | UINT64_C(1) << counter))
+		*tried |= UINT64_C(1) << counter;
+		if (holders[counter] == 0 || assign(allowed, holders[counter] - 1, holders, tried)) {
+			holders[counter] = event + 1;
 			return true;
-		if (!pmu->allowed) /* all are alike */
-			return false;
+		}
 	}
 	return false;
 }
@@ -35,7 +30,20 @@ bool model_can_assign(struct model_fd *const *events, size_t n, unsigned taken)
 		for (size_t j = 0; j < i; j++)
 			if (pmu->clash(&events[i]->what, &events[j]->what))
 				return false;
-	return assign(events, n, ((UINT64_C(1) << taken) - 1) << (pmu->counters - taken));
+	if (!pmu->allowed || n > MOST_EVENTS)
+		return n + taken <= pmu->counters;
+
+	uint64_t allowed[MOST_EVENTS];
+	size_t holders[64] = { 0 };
+
+	for (size_t i = 0; i < n; i++) {
+		uint64_t tried = ((UINT64_C(1) << taken) - 1) << (pmu->counters - taken);
+
+		allowed[i] = pmu->allowed(&events[i]->what);
+		if (!assign(allowed, i, holders, &tried))
+			return false;
+	}
+	return true;
 }
 
 void model_update_times(const struct model *model, struct model_fd *leader)
@@ -132,9 +140,11 @@ static void rotate(struct model_cpu *cpu, const struct model_pmu *pmu, bool thre
 void model_advance(struct model *model, uint64_t duration_ns)
 {
 	uint64_t end_ns = model->now_ns + duration_ns;
+	/* A large machine rotates less often, or the model could not keep up with a real clock. */
+	uint64_t period_ns = MODEL_TICK_NS * (1 + (uint64_t)model->n_cpus / 128);
 
 	for (bool rotating = true; rotating;) {
-		uint64_t tick_ns = (model->now_ns / MODEL_TICK_NS + 1) * MODEL_TICK_NS;
+		uint64_t tick_ns = (model->now_ns / period_ns + 1) * period_ns;
 
 		if (tick_ns > end_ns)
 			break;
