@@ -72,7 +72,7 @@ static double allocations_per_fetch(void)
 		served_new(8, "[perf]\nmodel:e0\n[portable]\ncpu.instructions\nenergy.package\n");
 	uint64_t warm = 0;
 
-	for (int round = -2; round < FETCHES; round++) {
+	for (int round = -FETCHES; round < FETCHES; round++) {
 		if (round == 0)
 			warm = allocations;
 		for (size_t i = 0; i < TALLY_COUNT_OF(metrics); i++) {
