@@ -7,7 +7,7 @@ from pytest import approx
 from rig import wait_for
 from rig.pmu import COUNTERS, config_of, counts_during, instruction_events, name_of, states, value_of
 
-LOOP = 200_000_000
+LOOP = 1_000_000_000
 
 
 def test_a_seventh_pinned_event_is_refused_up_front(small_guest, small_sandbox):
@@ -21,13 +21,13 @@ def test_a_seventh_pinned_event_is_refused_up_front(small_guest, small_sandbox):
     box = small_sandbox(config_of(events))
     assert states(box, events) == ["exact"] * 6 + ["refused"]
     assert not box.values(value_of(events[-1]))
-    assert counts_during(box, events[:6], LOOP) == approx([LOOP] * 6, rel=0.02)
+    assert counts_during(box, events[:6], LOOP) == approx([LOOP] * 6, rel=0.01)
 
 
 def test_twelve_events_share_six_counters(small_sandbox):
     events = instruction_events(2 * COUNTERS)
     box = small_sandbox(config_of(events))
-    assert counts_during(box, events, 5 * LOOP) == approx([5 * LOOP] * 12, rel=0.05)
+    assert counts_during(box, events, 2 * LOOP) == approx([2 * LOOP] * 12, rel=0.05)
     found = box.events()
     for event in events:
         assert (found[name_of(event)].state, found[name_of(event)].gaps) == ("shared", 0)
@@ -41,8 +41,8 @@ def test_multiplexed_values_never_step_back(small_sandbox):
     box = small_sandbox(config_of(events))
     client = box.client()
     wait_for(lambda: set(states(client, events)) == {"shared"})
-    box.spawn("workload", *["instructions", 20_000_000, "switches", 200] * 20)
-    samples = [client.fetch(*map(value_of, events)) for _ in range(40)]
+    box.spawn("workload", *["instructions", 20_000_000, "switches", 20] * 40)
+    samples = [client.fetch(*map(value_of, events)) for _ in range(25)]
     for event in events:
         series = [sample[value_of(event)]["cpu0"] for sample in samples]
         assert series == sorted(series) and series[0] < series[-1]
@@ -53,7 +53,7 @@ def test_with_multiplexing_off_the_first_six_of_twelve_are_exact(small_sandbox):
     box = small_sandbox(config_of(events, "multiplex off"))
     assert states(box, events) == ["exact"] * 6 + ["refused"] * 6
     assert events[0] in box.event(name_of(events[-1])).reason
-    assert counts_during(box, events[:6], LOOP) == approx([LOOP] * 6, rel=0.02)
+    assert counts_during(box, events[:6], LOOP) == approx([LOOP] * 6, rel=0.01)
 
 
 def test_a_store_of_twelve_is_all_or_nothing(small_sandbox):
@@ -85,7 +85,7 @@ def test_counters_that_a_rival_pins_are_reported_and_regained(small_sandbox):
 
     rival.finish()
     assert wait_for(lambda: client.value(value_of("instructions"), "cpu0"), "a value") >= before
-    assert counts_during(box, ["instructions"], LOOP) == approx([LOOP], rel=0.02)
+    assert counts_during(box, ["instructions"], LOOP) == approx([LOOP], rel=0.01)
     wait_for(lambda: states(client, events) == ["exact", "exact"], "exact counting")
     assert client.event(name_of("instructions")).gaps == 1
 
@@ -99,7 +99,7 @@ def test_an_agent_that_starts_under_a_rival_counts_once_it_exits(small_guest, sm
     assert client.store("papi.control.enable", "TOT_CYC") == "Device or resource busy"
 
     rival.finish()
-    assert counts_during(box, ["instructions"], LOOP) == approx([LOOP], rel=0.02)
+    assert counts_during(box, ["instructions"], LOOP) == approx([LOOP], rel=0.01)
 
 
 def test_a_blanket_fetch_leaves_configured_duty_cycles_alone(small_sandbox):
@@ -122,7 +122,7 @@ def test_reserved_counters_stay_free_for_users(small_sandbox):
     events = instruction_events(COUNTERS)
     box = small_sandbox(config_of(events, "reserve_counters 2"))
     assert states(box, events) == ["exact"] * 4 + ["refused"] * 2
-    assert "reserve_counters" in box.event(name_of(events[-1])).reason
+    assert "2 counters are reserved" in box.event(name_of(events[-1])).reason
     assert box.store("papi.control.enable", instruction_events(1, "u")[0], check=False).returncode != 0
 
     perf = ["perf", "stat", "-x,", "-e", "{instructions:u,instructions:u}", "workload", "instructions", LOOP]
@@ -133,12 +133,12 @@ def test_reserved_counters_stay_free_for_users(small_sandbox):
 def test_a_process_gets_turns_on_a_full_pmu(small_sandbox):
     events = [*instruction_events(COUNTERS), "cycles"]
     box = small_sandbox(config_of(events))
-    work = box.spawn("workload", "wait", "instructions", 5 * LOOP, "wait").ready()
+    work = box.spawn("workload", "wait", "instructions", 2 * LOOP, "wait").ready()
     client = box.client()
     box.store("papi.control.enable", "TOT_INS")
     box.store("papi.control.attach", work.pid)
     work.go().ready()
-    assert client.total("papi.process.TOT_INS") == approx(5 * LOOP, rel=0.05)
+    assert client.total("papi.process.TOT_INS") == approx(2 * LOOP, rel=0.05)
     assert 0.1 < client.total("papi.attached.dutycycle") < 0.9
     assert set(states(client, events[:-1])) == {"shared"}
 
@@ -146,7 +146,7 @@ def test_a_process_gets_turns_on_a_full_pmu(small_sandbox):
 def test_stat_gets_turns_on_a_full_pmu(small_sandbox):
     events = [*instruction_events(COUNTERS), "cycles"]
     box = small_sandbox(config_of(events))
-    done = box.run("pmtally", "stat", "--json", "-e", "instructions:u", "--", "workload", "instructions", 5 * LOOP)
+    done = box.run("pmtally", "stat", "--json", "-e", "instructions:u", "--", "workload", "instructions", 2 * LOOP)
     (counted,) = json.loads(done.stdout or done.stderr)["events"]
-    assert counted["count"] == approx(5 * LOOP, rel=0.05)
+    assert counted["count"] == approx(2 * LOOP, rel=0.05)
     wait_for(lambda: set(states(box, events)) == {"exact"}, "the agent to have the PMU to itself again")

@@ -6,7 +6,7 @@ from pytest import approx
 from rig import Sandbox
 from rig.pmu import config_of, counts_during, name_of, states
 
-LOOP = 500_000_000
+LOOP = 5_000_000_000
 SPELLINGS = ["instructions", "INST_RETIRED", "arm_n1::INST_RETIRED:u", "armv8_pmuv3/inst_retired/", "r8"]
 
 
@@ -50,9 +50,9 @@ def test_a_script_that_measures_two_phases(small_sandbox, start):
     assert [line.split()[1] for line in lines] == ["1"] * 6
     instructions, cycles, _, later_instructions, later_cycles, _ = (int(line.split()[2]) for line in lines)
     # The script's own commands are counted too. This guest takes one cycle for each instruction.
-    assert 2 * LOOP <= instructions < 2.2 * LOOP and 2 * LOOP <= cycles < 2.4 * LOOP
-    assert 3 * LOOP <= later_instructions < 3.4 * LOOP
-    assert LOOP <= later_cycles < 1.4 * LOOP
+    assert 2 * LOOP <= instructions < 2.02 * LOOP and 2 * LOOP <= cycles < 2.1 * LOOP
+    assert 3 * LOOP <= later_instructions < 3.03 * LOOP
+    assert LOOP <= later_cycles < 1.1 * LOOP
 
 
 def test_placement_and_labels_follow_the_topology(guest_sandbox):

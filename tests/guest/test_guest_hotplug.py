@@ -77,6 +77,9 @@ def test_cpus_that_were_offline_at_start_join_in(guest, guest_sandbox):
 
 
 def test_an_excluded_cpu_is_left_alone_also_after_hotplug(guest, guest_sandbox):
+    # Waking a process on CPU 1 would interrupt it too, so the test's all start on CPU 0.
+    guest.run("taskset", "-p", "1", 1)
+    guest.cleanup.callback(guest.run, "taskset", "-p", "f", 1)
     pinned = instruction_events(2, "D")
     box = guest_sandbox(config_of([*EVENTS, *pinned], "exclude_cpus 1"))
     client = box.client()
@@ -91,6 +94,6 @@ def test_an_excluded_cpu_is_left_alone_also_after_hotplug(guest, guest_sandbox):
         return int(line.split()[2])
 
     before = calls_to_cpu1()
-    for _ in range(50):
+    for _ in range(20):
         client.fetch(*METRICS)
-    assert calls_to_cpu1() - before < 25
+    assert calls_to_cpu1() - before < 10

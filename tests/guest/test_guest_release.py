@@ -47,4 +47,4 @@ def test_counting_is_true_again_after_a_release(small_sandbox):
     assert states(box, [*EVENTS, "page-faults"]) == ["released"] * COUNTERS + ["exact"]
     assert not box.values(value_of(EVENTS[0]))
     holder.finish()
-    assert counts_during(box, EVENTS, 200_000_000) == approx([200_000_000] * COUNTERS, rel=0.02)
+    assert counts_during(box, EVENTS, 1_000_000_000) == approx([1_000_000_000] * COUNTERS, rel=0.01)

@@ -20,6 +20,7 @@
 #define WATCHED_ADDRESS 0x10000000 /* tests/rig has it too */
 #define WATCHED_WORDS 8
 #define FAULT_BATCH 256
+#define NOPS "1:\n.rept 198\nnop\n.endr\n"
 
 /* The threads or children that share the remaining steps. In shared memory, so that it serves both. */
 struct crew {
@@ -84,21 +85,26 @@ static void make_switches(uint64_t n)
 		usleep(50);
 }
 
-/* Two instructions a turn, in assembly, so that the compiler cannot change their number. */
+/* 200 instructions a turn, in assembly, so that the compiler cannot change their number. QEMU races through
+ * nops. */
 void run_instructions(uint64_t n)
 {
-	unsigned long turns = (unsigned long)(n / 2);
+	unsigned long turns = (unsigned long)(n / 200);
 
 	if (turns == 0)
 		return;
 #if defined(__x86_64__) || defined(__i386__)
-	__asm__ volatile("1: dec %0; jnz 1b" : "+r"(turns) : : "cc");
+	__asm__ volatile(NOPS "dec %0; jnz 1b" : "+r"(turns) : : "cc");
 #elif defined(__aarch64__) || defined(__arm__)
-	__asm__ volatile("1: subs %0, %0, #1; bne 1b" : "+r"(turns) : : "cc");
+	__asm__ volatile(NOPS "subs %0, %0, #1; bne 1b" : "+r"(turns) : : "cc");
 #elif defined(__powerpc__)
-	__asm__ volatile("1: addic. %0, %0, -1; bne 1b" : "+r"(turns) : : "cr0", "xer");
+	__asm__ volatile(NOPS "addic. %0, %0, -1; bne 1b" : "+r"(turns) : : "cr0", "xer");
 #elif defined(__s390x__)
-	__asm__ volatile("1: aghi %0, -1; jne 1b" : "+d"(turns) : : "cc");
+	__asm__ volatile("1:\n.rept 198\nnopr %%r0\n.endr\n"
+			 "aghi %0, -1; jne 1b"
+			 : "+d"(turns)
+			 :
+			 : "cc");
 #else
 	errx(1, "no instruction loop for this architecture");
 #endif
@@ -200,7 +206,7 @@ static const struct step {
 	{ "hits", hit_watched_words, NULL, "N writes to each of 8 words of 8 bytes, from 0x10000000" },
 	{ "syscalls", make_system_calls, NULL, "N calls of getpgid" },
 	{ "switches", make_switches, NULL, "N short sleeps" },
-	{ "instructions", run_instructions, NULL, "N user instructions" },
+	{ "instructions", run_instructions, NULL, "N user instructions, in whole 200s" },
 	{ "spin", spin, NULL, "N milliseconds of CPU time" },
 	{ "pinned", count_under_pinned, NULL,
 	  "count 2,000,000 instructions with N pinned events, and print them" },

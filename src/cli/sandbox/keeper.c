@@ -25,14 +25,15 @@ enum {
 	FIRST_PAUSE_MS = 2,
 	LONGEST_PAUSE_MS = 100,
 	START_LIMIT_MS = 60000, /* enough for valgrind on a busy machine */
-	STOP_LIMIT_MS = 20000,
+	STOP_LIMIT_MS = 60000,	/* the kernel takes up to 0.2 s to close each tracepoint */
 	RETRY_MS = 1000,
 	SHOWN_LOG_LINES = 15,
 };
 
 struct service {
 	const char *name;
-	pid_t pid; /* 0 while it is not running */
+	pid_t pid;	 /* 0 while it is not running */
+	int stop_signal; /* what asks it to stop, once we want that */
 };
 
 struct keeper {
@@ -45,8 +46,8 @@ struct keeper {
 
 static void note_exit(struct keeper *keeper, struct service *service, int status)
 {
-	bool asked_for =
-		keeper->stopping && (status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM));
+	bool asked_for = service->stop_signal &&
+			 (status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == service->stop_signal));
 	const char *next = keeper->serving && !keeper->stopping ? "; starting it again" : "";
 
 	service->pid = 0;
@@ -332,19 +333,30 @@ static void signal_service(const struct service *service, int number)
 	}
 }
 
-/* We inherit pmcd's agents when it exits, so having no children means that all have written their last. */
+/* We inherit a pipe agent when pmcd exits, so having no children means that all have written their last. */
+static void await_all_gone(struct keeper *keeper)
+{
+	for (int waited_ms = 0; keeper->has_children && waited_ms < STOP_LIMIT_MS;
+	     waited_ms += LONGEST_PAUSE_MS)
+		await(keeper, LONGEST_PAUSE_MS);
+}
+
 static void stop(struct keeper *keeper)
 {
+	bool pipe = keeper->box->options.pipe;
+
 	keeper->stopping = true;
 	reap(keeper);
-	for (int round = 0; round < 2 && keeper->has_children; round++) {
-		signal_service(&keeper->pmcd, round == 0 ? SIGTERM : SIGKILL);
-		if (round > 0 || !keeper->box->options.pipe)
-			signal_service(&keeper->agent, round == 0 ? SIGTERM : SIGKILL);
-		for (int waited_ms = 0; keeper->has_children && waited_ms < STOP_LIMIT_MS;
-		     waited_ms += LONGEST_PAUSE_MS)
-			await(keeper, LONGEST_PAUSE_MS);
-	}
+	/* A pipe agent stops when its input ends. Given the chance, pmcd would kill one that is slow about
+	 * it. */
+	keeper->pmcd.stop_signal = pipe ? SIGKILL : SIGTERM;
+	keeper->agent.stop_signal = SIGTERM;
+	signal_service(&keeper->pmcd, keeper->pmcd.stop_signal);
+	signal_service(&keeper->agent, pipe ? SIGCONT : SIGTERM);
+	await_all_gone(keeper);
+	signal_service(&keeper->pmcd, SIGKILL);
+	signal_service(&keeper->agent, SIGKILL);
+	await_all_gone(keeper);
 }
 
 /* Out of reach of the terminal's signals, and holding neither end of the command's pipes. */
