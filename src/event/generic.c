@@ -234,7 +234,7 @@ void tally_list_software(const struct lister *lister)
 
 void tally_list_generic(const struct lister *lister)
 {
-	if (!lister->even_without_pmu && !tally_machine_has_core_pmu(lister->natives->machine))
+	if (!lister->for_suggestions && !tally_machine_has_core_pmu(lister->natives->machine))
 		return;
 	for (size_t i = 0; i < TALLY_COUNT_OF(hardware); i++)
 		tally_list_event(lister, "generic", hardware[i].name, hardware[i].description);

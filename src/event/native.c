@@ -52,18 +52,19 @@ static int offer(resolver_fn *resolve, struct lookup *lookup, const char *name)
 	return rc;
 }
 
-/* libpfm4 may know an event and not its newer masks. Its complaint stands unless the vendor knows better. */
+/* libpfm4 may know a table or an event, and not all that is in it. Its complaint stands unless another knows
+ * better. */
 static int resolve_pfm_or_newer(struct lookup *lookup, char *name)
 {
 	int rc = offer(tally_resolve_pfm, lookup, name);
-
-	if (rc != -EINVAL || lookup->event->parts.n > 0)
-		return rc;
-
 	struct tally_err *err = lookup->err;
 
+	if (rc == NOT_MINE)
+		return offer(tally_resolve_standin, lookup, name);
+	if (rc == 0 || lookup->event->parts.n > 0)
+		return rc;
 	lookup->err = NULL;
-	if (offer(tally_resolve_vendor, lookup, name) == 0)
+	if (offer(rc == -EINVAL ? tally_resolve_vendor : tally_resolve_standin, lookup, name) == 0)
 		rc = 0;
 	lookup->err = err;
 	return rc;

@@ -270,7 +270,7 @@ static void list_table(const struct lister *lister, const struct tally_pfm_table
 	for (int index = table->first_event; next_event(&index, &event);) {
 		snprintf(name, sizeof(name), "%s%s", prefix, event.name);
 		tally_list_event(lister, "libpfm4", name, event.desc);
-		for (int i = 0; get_attribute(&event, i, &attribute); i++)
+		for (int i = 0; !lister->for_suggestions && get_attribute(&event, i, &attribute); i++)
 			lister->visit(lister->data,
 				      &(struct tally_native){ attribute.type == PFM_ATTR_UMASK
 								      ? TALLY_NATIVE_MASK
@@ -313,7 +313,7 @@ void tally_list_pfm(const struct lister *lister)
 	for (size_t i = 0; i < pfm->tables.n; i++) {
 		const struct tally_pfm_table *table = &pfm->tables.items[i];
 
-		if ((table->pmu || (table->core && lister->even_without_pmu)) &&
+		if ((table->pmu || (table->core && lister->for_suggestions)) &&
 		    prefix_for(pfm, table, prefix, sizeof(prefix)))
 			list_table(lister, table, prefix);
 	}

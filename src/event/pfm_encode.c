@@ -12,6 +12,7 @@
 #define DEFAULT_LEVELS (PFM_PLM0 | PFM_PLM3)
 /* Bits of a raw register value that the kernel sets itself: enable, interrupt and privilege levels. */
 #define X86_CONTROL_BITS UINT64_C(0x530000)
+#define X86_ENABLE_BIT UINT64_C(0x400000)
 #define ARM_CONTROL_BITS UINT64_C(0xc8000000)
 #define INTEL_TOPDOWN_EVENT 0xa4
 
@@ -60,7 +61,7 @@ static int encode_raw(const struct tally_pfm_table *table, const char *qualified
 
 	if (rc != PFM_SUCCESS)
 		return rc;
-	if (vendor == TALLY_VENDOR_INTEL || vendor == TALLY_VENDOR_AMD)
+	if ((vendor == TALLY_VENDOR_INTEL || vendor == TALLY_VENDOR_AMD) && (codes[0] & X86_ENABLE_BIT))
 		codes[0] &= ~X86_CONTROL_BITS;
 	else if (vendor == TALLY_VENDOR_ARM && table->core)
 		codes[0] &= ~ARM_CONTROL_BITS;

@@ -131,7 +131,7 @@ void tally_list_rapl(const struct lister *lister)
 		char name[32];
 
 		snprintf(name, sizeof(name), PREFIX "%s", events[i].name);
-		if (lister->even_without_pmu ||
+		if (lister->for_suggestions ||
 		    tally_natives_resolve(lister->natives, name, &event, NULL) == 0)
 			tally_list_event(lister, "energy", name, events[i].description);
 		tally_event_unref(event);

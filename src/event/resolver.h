@@ -33,14 +33,14 @@ struct lookup {
 /* Adds the parts and gives 0, gives NOT_MINE for a name of another spelling, or fails. It may cut name up. */
 typedef int resolver_fn(struct lookup *lookup, char *name);
 resolver_fn tally_resolve_rapl, tally_resolve_breakpoint, tally_resolve_slashed, tally_resolve_pfm,
-	tally_resolve_generic, tally_resolve_raw, tally_resolve_dotted, tally_resolve_vendor,
-	tally_resolve_alias, tally_resolve_tracepoint;
+	tally_resolve_standin, tally_resolve_generic, tally_resolve_raw, tally_resolve_dotted,
+	tally_resolve_vendor, tally_resolve_alias, tally_resolve_tracepoint;
 
 struct lister {
 	struct tally_natives *natives;
 	tally_native_fn *visit;
 	void *data;
-	bool even_without_pmu; /* for suggestions: a right name deserves the true reason */
+	bool for_suggestions; /* no masks, but also events whose PMU is absent */
 };
 
 typedef void lister_fn(const struct lister *lister);

@@ -254,14 +254,14 @@ int tally_resolve_raw(struct lookup *lookup, char *name)
 /* A bare name is on the core PMUs that have it, else on the boxes of the one kind that has it. */
 int tally_resolve_alias(struct lookup *lookup, char *name)
 {
-	char *modifiers = tally_skip_perf_prefix(name);
-	struct body body = { .event = strsep(&modifiers, ":") };
+	char *modifiers = tally_skip_perf_prefix(name), *event = strsep(&modifiers, ":");
 	const struct tally_pmu *owner = NULL, *rival = NULL;
+	char kind[sizeof(owner->name)];
 	struct tally_alias alias;
 
 	tally_for_each_pmu(pmu, lookup->machine)
 	{
-		if (tally_alias_find(lookup->machine, pmu, body.event, &alias, NULL) == 0)
+		if (tally_alias_find(lookup->machine, pmu, event, &alias, NULL) == 0)
 			continue;
 		if (!owner || pmu->class == TALLY_PMU_CORE)
 			owner = pmu;
@@ -273,16 +273,12 @@ int tally_resolve_alias(struct lookup *lookup, char *name)
 	if (rival && owner->class != TALLY_PMU_CORE)
 		return tally_fail(lookup->err, -EINVAL,
 				  "several kinds of PMU have this event; write %s/%s/ or %s/%s/", owner->name,
-				  body.event, rival->name, body.event);
+				  event, rival->name, event);
+	snprintf(kind, sizeof(kind), "%.*s", (int)tally_pmu_kind_length(owner->name), owner->name);
 
 	int rc = tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err);
 
-	tally_for_each_pmu(pmu, lookup->machine) if (rc >= 0 &&
-						     (owner->class == TALLY_PMU_CORE
-							      ? pmu->class == TALLY_PMU_CORE
-							      : tally_pmu_same_kind(owner->name, pmu->name)))
-		rc = add_on_pmu(lookup, pmu, &body);
-	return TALLY_MIN(rc, 0);
+	return rc < 0 ? rc : add_on_boxes(lookup, owner->class == TALLY_PMU_CORE ? "cpu" : kind, event);
 }
 
 void tally_list_sysfs(const struct lister *lister)

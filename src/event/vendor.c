@@ -120,27 +120,27 @@ static int add_on_pmu(struct lookup *lookup, const struct tally_vendor_event *ev
 	return rc < 0 ? rc : tally_lookup_add_alias(lookup, &terms, &alias);
 }
 
-static size_t longest_match(const struct tally_vendor_events *vendor, const char *name)
+static size_t longest_match(const struct tally_vendor_event *events, size_t n, const char *name)
 {
 	size_t longest = 0;
 
-	for (size_t i = 0; i < vendor->events.n; i++)
-		if (starts_with_event(name, vendor->events.items[i].name))
-			longest = TALLY_MAX(longest, strlen(vendor->events.items[i].name));
+	for (size_t i = 0; i < n; i++)
+		if (starts_with_event(name, events[i].name))
+			longest = TALLY_MAX(longest, strlen(events[i].name));
 	return longest;
 }
 
-int tally_resolve_vendor(struct lookup *lookup, char *name)
+int tally_vendor_resolve_among(struct lookup *lookup, const struct tally_vendor_event *events, size_t n,
+			       const char *name)
 {
-	const struct tally_vendor_events *vendor = loaded(lookup->natives);
-	size_t length = longest_match(vendor, name);
+	size_t length = longest_match(events, n, name);
 	const char *absent = NULL;
 	bool found = false;
 	int rc = 0;
 
 	/* Each kind of core has its own entry. Where files repeat one, the first counts. */
-	for (size_t i = 0; rc == 0 && length > 0 && i < vendor->events.n; i++) {
-		const struct tally_vendor_event *event = &vendor->events.items[i];
+	for (size_t i = 0; rc == 0 && length > 0 && i < n; i++) {
+		const struct tally_vendor_event *event = &events[i];
 
 		if (strlen(event->name) != length || !starts_with_event(name, event->name))
 			continue;
@@ -160,6 +160,13 @@ int tally_resolve_vendor(struct lookup *lookup, char *name)
 		       : tally_lookup_no_pmu(lookup, absent);
 }
 
+int tally_resolve_vendor(struct lookup *lookup, char *name)
+{
+	const struct tally_vendor_events *vendor = loaded(lookup->natives);
+
+	return tally_vendor_resolve_among(lookup, vendor->events.items, vendor->events.n, name);
+}
+
 static bool is_repeated(const struct tally_vendor_events *vendor, size_t index)
 {
 	for (size_t i = 0; i < index; i++)
@@ -175,7 +182,7 @@ void tally_list_vendor(const struct lister *lister)
 	for (size_t i = 0; i < vendor->events.n; i++) {
 		const struct tally_vendor_event *event = &vendor->events.items[i];
 
-		if (!lister->even_without_pmu) {
+		if (!lister->for_suggestions) {
 			struct tally_boxes boxes = tally_boxes_match(lister->natives->machine, event->pmu);
 
 			if (*event->refusal || !tally_boxes_next(&boxes, NULL) || is_repeated(vendor, i))

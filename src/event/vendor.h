@@ -7,7 +7,7 @@
 
 /* The strings are one allocation, which starts at name. */
 struct tally_vendor_event {
-	char *name;
+	const char *name;
 	const char *pmu;   /* a name for tally_boxes_match() */
 	const char *terms; /* in sysfs's grammar */
 	const char *description;
@@ -37,5 +37,8 @@ const char *tally_vendor_field(struct json_object *entry, const char *key);
 /* Starts terms off with the named event of their PMU and gives 1, gives 0 if there is none, or fails. */
 int tally_vendor_apply(struct lookup *lookup, const char *name, struct tally_terms *terms,
 		       struct tally_alias *alias);
+/* A resolver for the events of one list. */
+int tally_vendor_resolve_among(struct lookup *lookup, const struct tally_vendor_event *events, size_t n,
+			       const char *name);
 const char *tally_vendor_fault(struct tally_natives *natives); /* NULL if no file was skipped */
 bool tally_vendor_has_events(struct tally_natives *natives);

@@ -282,7 +282,7 @@ void tally_vendor_free(struct tally_vendor_events *vendor)
 	if (!vendor)
 		return;
 	for (size_t i = 0; i < vendor->events.n; i++)
-		free(vendor->events.items[i].name);
+		free((char *)vendor->events.items[i].name);
 	free(vendor->events.items);
 	free(vendor);
 }

@@ -224,18 +224,21 @@ static int keep(struct tally_vendor_events *vendor, const struct draft *draft, c
 
 	for (size_t i = 0; i < TALLY_COUNT_OF(texts); i++)
 		size += strlen(texts[i]) + 1;
-	event.name = draft->terms.failed ? NULL : malloc(size);
-	if (!event.name)
+
+	char *strings = draft->terms.failed ? NULL : malloc(size);
+
+	if (!strings)
 		return -ENOMEM;
 
-	char *end = stpcpy(event.name, name);
+	char *end = stpcpy(strings, name);
 
+	event.name = strings;
 	for (size_t i = 0; i < TALLY_COUNT_OF(texts); i++) {
 		*fields[i] = end + 1;
 		end = stpcpy(end + 1, texts[i]);
 	}
 	if (tally_list_push(&vendor->events, event) < 0) {
-		free(event.name);
+		free(strings);
 		return -ENOMEM;
 	}
 	return 0;

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define MAX_PMUS 4096
+#define MOST_CPUS_IN_CACHE 32
 
 /* sysfs tells neither whether counters run freely nor, without a cpumask, what they cover. First match wins.
  */
@@ -72,16 +73,17 @@ static struct family family_of(const struct tally_machine *machine, const char *
 /* Without cache topology, a mask that mostly steps evenly still shows how many CPUs share a cache. */
 static void one_per_stride(struct tally_cpuset *cpus)
 {
-	int stride = tally_cpuset_last(cpus), previous = -1;
-	size_t n = tally_cpuset_count(cpus), on_stride = 0;
+	int stride = 1, previous = -1;
+	size_t n = tally_cpuset_count(cpus);
 
-	for (int cpu = tally_cpuset_next(cpus, -1); cpu < tally_cpuset_last(cpus);
-	     cpu = tally_cpuset_next(cpus, cpu))
-		stride = tally_cpuset_last(cpus) - cpu;
-	tally_for_each_cpu (cpu, cpus)
-		on_stride += stride > 1 && cpu % stride == 0;
-	if (on_stride * 4 < n * 3)
-		return;
+	for (int step = 2; step <= MOST_CPUS_IN_CACHE; step++) {
+		size_t followed = 0;
+
+		tally_for_each_cpu (cpu, cpus)
+			followed += tally_cpuset_next(cpus, cpu) == cpu + step;
+		if (followed * 2 > n)
+			stride = step;
+	}
 	tally_for_each_cpu (cpu, cpus) {
 		if (previous >= 0 && previous / stride == cpu / stride)
 			tally_cpuset_remove(cpus, cpu);
