@@ -3,6 +3,8 @@
 
 import json
 
+from rig.pmu import config_of, instruction_events
+
 
 def doctor(where, **how):
     checks = json.loads(where.run("pmtally", "doctor", "--json", check=False, **how).stdout)["checks"]
@@ -27,8 +29,7 @@ def test_paranoia_that_locks_a_user_out(small_sandbox, small_guest):
 
 
 def test_a_full_pmu_is_still_probed_and_top_marks_its_estimates(small_sandbox):
-    events = "".join(f"armv8_pmuv3/event=8,config2={n}/\n" for n in range(10))
-    box = small_sandbox(f"[perf]\n{events}[portable]\ncpu.instructions\ncpu.cycles\ncpu.page_faults\n")
+    box = small_sandbox(config_of(instruction_events(10)) + "[portable]\ncpu.instructions\ncpu.cycles\ncpu.page_faults\n")
     found = doctor(box)
     assert (found["counting"]["level"], found["events"]["level"]) == ("ok", "warning")
     frame = json.loads(box.run("pmtally", "top", "--json", "-s", 1, "-t", 0.2).stdout)
