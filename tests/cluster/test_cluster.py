@@ -113,7 +113,7 @@ def test_an_odd_cgroup_name_spoils_no_scrape(cluster):
 
 @pytest.mark.parametrize("name", sorted(NODES))
 def test_no_series_appears_twice(cluster, name):
-    lines = [line for line in cluster.scrape(cluster.nodes[name]).splitlines() if not line.startswith("#")]
+    lines = cluster.scrape(cluster.nodes[name])
     keys = [(line.partition("{")[0], *re.findall(r'instname="(?:\\.|[^"])*"', line)) for line in lines]
     assert len(keys) == len(set(keys)) > 10
 
@@ -160,7 +160,7 @@ def test_a_restart_keeps_the_series_the_rate_and_the_archive(cluster, what):
     assert 0.85 - (0 if what == "pmcd" else (outage + 1) / (window - 1)) < rate < 1.15
     assert series_of(cluster, "node2") == series
 
-    unbroken = re.search(r"^```\n(sum by.*?)^```", MANUAL, re.M | re.S)[1].replace("page_faults", "branches")
+    unbroken = re.search(r"^```\n(sum by.*?)^```", MANUAL, re.M | re.S)[1]
     assert ("node2" in cluster.query(unbroken)) == (what == "pmcd")
     assert "node3" in cluster.query(unbroken)
 

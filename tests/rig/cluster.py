@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Three nodes and their collector, set up with the files in docs/cluster.md. Needs a private network."""
 
+import contextlib
+import http.client
 import json
 import re
 import urllib.parse
-import urllib.request
+
 from pathlib import Path
 
 from rig.jobs import Cgroups
@@ -13,7 +15,7 @@ from rig.sandbox import Sandbox
 
 MANUAL = (SOURCE / "docs/cluster.md").read_text()
 PCP_PROGRAMS = Path(re.search(r"^PCP_BINADM_DIR=(.*)", Path("/etc/pcp.conf").read_text(), re.M)[1])
-PMPROXY, PROMETHEUS = "http://127.0.0.1:44322", "http://127.0.0.1:9090"
+PMPROXY, PROMETHEUS = 44322, 9090
 JOB = "slurm/uid_65534/job_4711"
 
 
@@ -26,17 +28,17 @@ def documented(name, **changes):
     return text
 
 
-def get(url, **parameters):
-    """None until the server is up."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with opener.open(f"{url}?{urllib.parse.urlencode(parameters)}", timeout=30) as reply:
-            return reply.read().decode()
-    except urllib.error.HTTPError as error:
-        assert error.code == 503, error.read()
-    except urllib.error.URLError:
-        pass
-    return None
+def get(port, path, **parameters):
+    """None until the server is up. Not urllib: pmproxy cuts a long reply short after "Connection: close"."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+        try:
+            connection.request("GET", f"{path}?{urllib.parse.urlencode(parameters, safe=':,')}")
+        except ConnectionRefusedError:
+            return None
+        reply = connection.getresponse()
+        text = reply.read().decode()
+    assert reply.status in (200, 503), text
+    return text if reply.status == 200 else None
 
 
 class Cluster:
@@ -52,7 +54,7 @@ class Cluster:
         self.nodes = {
             "node1": self.start_node("node1"),
             "node2": self.start_node("node2", agent="pmdatally-model"),
-            "node3": self.start_node("node3", agent="pmdatally-model", everything=("default", "all")),
+            "node3": self.start_node("node3", agent="pmdatally-model", everything=("cpu.cache_*", "all")),
         }
         self._start_prometheus()
         for name in self.nodes:
@@ -65,9 +67,9 @@ class Cluster:
         path.write_text(documented(name, **changes))
         return path
 
-    def start_node(self, name, agent=None, **changes):
+    def start_node(self, name, agent=None, cgroups=None, **changes):
         """pmcd labels its metrics with the kernel's host name, so each node has its own."""
-        config = documented("perfevent.conf", below=('"/slurm', f'"{self.cgroups.top}/slurm'), **changes)
+        config = documented("perfevent.conf", below=('"/slurm', f'"{(cgroups or self.cgroups).top}/slurm'), **changes)
         own_name = ["unshare", "--uts", "sh", "-c", f'echo {name} > /proc/sys/kernel/hostname && exec "$@"', "sh"]
         return Sandbox(self.machine, config, agent=agent, wrap=own_name)
 
@@ -96,16 +98,17 @@ class Cluster:
             "prometheus",
             f"--config.file={config}",
             f"--storage.tsdb.path={self.home}/prometheus",
-            "--web.listen-address=127.0.0.1:9090",
+            f"--web.listen-address=127.0.0.1:{PROMETHEUS}",
         )
 
     def scrape(self, node):
-        """What Prometheus gets."""
+        """The samples that Prometheus gets, one a line."""
         names = re.search(r'names: \["(.*)"\]', documented("prometheus.yml"))[1]
-        return get(f"{PMPROXY}/metrics", hostspec=node.tcp, names=names)
+        lines = get(PMPROXY, "/metrics", hostspec=node.tcp, names=names).splitlines()
+        return [line for line in lines if not line.startswith("#")]
 
     def api(self, path, **parameters):
-        return json.loads(wait_for(lambda: get(f"{PROMETHEUS}/api/v1/{path}", **parameters), "Prometheus"))["data"]
+        return json.loads(wait_for(lambda: get(PROMETHEUS, f"/api/v1/{path}", **parameters), "Prometheus"))["data"]
 
     def query(self, expression, by="hostname"):
         """The present values, by one label."""
