@@ -2,22 +2,9 @@
 /* libFuzzer's entry, for the target that $PMTALLY_FUZZ_TARGET names. */
 #include "fuzz/targets.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* libpfm4 compares a name with thousands of others, and libFuzzer's own strcasecmp() would record each time.
- */
-#ifdef __clang__
-__attribute__((no_sanitize("coverage")))
-#endif
-int strcasecmp(const char *a, const char *b) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
-{
-	for (; *a && tolower((unsigned char)*a) == tolower((unsigned char)*b); b++)
-		a++;
-	return tolower((unsigned char)*a) - tolower((unsigned char)*b);
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 

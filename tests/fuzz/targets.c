@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "catalog/papi_table.h"
 #include "catalog/recipe.h"
-#include "config/config.h"
+#include "config/syntax.h"
 #include "count/engine.h"
 #include "event/vendor.h"
 #include "kernel/kernel.h"
@@ -133,25 +133,41 @@ static void apply_config(struct tally_catalog *catalog, const char *text)
 	tally_config_free(config);
 }
 
+/* With no look-ups, this gets through far more inputs than config_text(). */
+static void syntax_text(char *text)
+{
+	struct tally_report report = { .config = calloc(1, sizeof(*report.config)) };
+	struct tally_syntax syntax;
+
+	require(report.config);
+	tally_syntax_parse(&report, text, &syntax);
+	require(tally_report_finish(&report) == 0);
+	for (size_t i = 0; i < report.config->diagnostics.n; i++)
+		require(report.config->diagnostics.items[i].line > 0 &&
+			report.config->diagnostics.items[i].column > 0);
+	tally_syntax_free(&syntax);
+	tally_config_free(report.config);
+}
+
 static void config_text(char *text)
 {
-	for (size_t i = 0; i < TALLY_COUNT_OF(nodes); i++)
-		apply_config(nodes[i].catalog, text);
+	apply_config(nodes[strlen(text) % TALLY_COUNT_OF(nodes)].catalog, text);
 }
 
 static void event_text(char *text)
 {
-	for (char *name; (name = tally_next_event_name(&text));) {
-		for (size_t i = 0; i < TALLY_COUNT_OF(nodes); i++) {
-			struct tally_err err = { 0 };
-			struct tally_event *event;
-			int rc = tally_catalog_resolve(nodes[i].catalog, name, &event, &err);
+	const struct node *node = &nodes[strlen(text) % TALLY_COUNT_OF(nodes)];
 
-			require(rc == 0 || err.text[0]);
-			if (rc == 0) {
-				check_event(nodes[i].machine, event);
-				tally_event_unref(event);
-			}
+	for (char *name; (name = tally_next_event_name(&text));) {
+		bool explained = tally_hash(name, strlen(name)) % 16 == 0; /* suggestions are slow */
+		struct tally_err err = { 0 };
+		struct tally_event *event;
+		int rc = tally_catalog_resolve(node->catalog, name, &event, explained ? &err : NULL);
+
+		require(rc == 0 || !explained || err.text[0]);
+		if (rc == 0) {
+			check_event(node->machine, event);
+			tally_event_unref(event);
 		}
 	}
 }
@@ -164,8 +180,9 @@ static void snapshot_text(char *text)
 	if (tally_machine_parse("input", text, &machine, NULL) < 0)
 		return;
 	require(tally_catalog_new(&ctx, machine, NULL, &catalog, NULL) == 0);
-	apply_config(catalog,
-		     "[perf]\ncycles node_rr\ncpu/event=1,umask=2/ cpu_rr\n[portable]\ndefault\nall\n");
+	apply_config(
+		catalog,
+		"[perf]\ncycles node_rr\ncpu/event=1,umask=2/ cpu_rr\n[portable]\nenergy.p*\nmemory.r*\n");
 	tally_catalog_free(catalog);
 	tally_machine_free(machine);
 }
@@ -272,6 +289,7 @@ static void fuzz_registry(const uint8_t *bytes, size_t length)
 		as_text(bytes, length, name##_text);                                                         \
 	}
 
+TEXT_TARGET(syntax)
 TEXT_TARGET(config)
 TEXT_TARGET(event)
 TEXT_TARGET(snapshot)
@@ -283,9 +301,9 @@ TEXT_TARGET(state)
 const struct fuzz_target *fuzz_target(size_t index)
 {
 	static const struct fuzz_target targets[] = {
-		{ "config", fuzz_config }, { "event", fuzz_event },	  { "snapshot", fuzz_snapshot },
-		{ "recipe", fuzz_recipe }, { "papi", fuzz_papi },	  { "vendor", fuzz_vendor },
-		{ "state", fuzz_state },   { "registry", fuzz_registry },
+		{ "syntax", fuzz_syntax },     { "config", fuzz_config }, { "event", fuzz_event },
+		{ "snapshot", fuzz_snapshot }, { "recipe", fuzz_recipe }, { "papi", fuzz_papi },
+		{ "vendor", fuzz_vendor },     { "state", fuzz_state },	  { "registry", fuzz_registry },
 	};
 
 	return index < TALLY_COUNT_OF(targets) ? &targets[index] : NULL;

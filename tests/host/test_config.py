@@ -248,7 +248,7 @@ def test_all_errors_come_in_one_run_with_line_column_and_fix(plan):
     expected = [(number, column, fix) for number, (_, column, fix) in enumerate(ERRORS, 1) if column]
     found = result.messages("error")
     assert [(error["line"], error["column"]) for error in found] == [item[:2] for item in expected]
-    for error, (number, column, fix) in zip(found, expected):
+    for error, (number, column, fix) in zip(found, expected, strict=True):
         assert f"config:{number}:{column}: " in error["text"] and fix in error["text"]
     assert (result.status, list(cpus_of(result))) == (2, ["branches"])
 

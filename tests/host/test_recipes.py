@@ -295,3 +295,11 @@ def test_ratios_on_an_archive(host, public_tmp):
         command = ["pmval", "-a", archive.path, "-t", 10, "-f", 6, "-w", 20, f"tally.ratio.{name}"]
         shown = host.run(*command, env={"PCP_DERIVED_CONFIG": str(definitions)}).stdout
         assert float(shown.split()[-1]) == pytest.approx(value), name
+
+
+def test_with_no_config_the_agent_serves_the_default_set_and_its_ratios(sandbox):
+    box = sandbox(None, agent=["pmdatally-model", "--cpus", 8])
+    assert "tally.cpu.instructions" in box.value("tally.config.messages")
+    assert len(box.values("perfevent.hwcounters.UNHALTED_REFERENCE_CYCLES.value")) == 8
+    shown = box.run("pmval", "-s", 3, "-t", 0.1, "-f", 3, "-i", "cpu7", "tally.ratio.ipc").stdout
+    assert float(shown.split()[-1]) == pytest.approx((0xC0 + 1) / (0x3C + 1), rel=0.01)  # the model's rates
