@@ -152,9 +152,6 @@ static bool retire_watch(struct tally_demand *demand)
 
 	if (!demand->watch)
 		return true;
-	/* Events that stop together share one read of their group. */
-	tally_watch_want(demand->watch, 10 * TALLY_MS);
-	tally_engine_read(demand->share->engine);
 	if (demand_mark(demand, &end) < 0)
 		return false;
 	end->gaps++;
@@ -215,27 +212,43 @@ int demands_open(struct tally_share *share, const demand_list *demands, const st
 	return rc;
 }
 
+static bool is_held(const struct tally_demand *demand)
+{
+	for (size_t i = 0; i < demand->holds.n; i++)
+		if (hold_is_live(&demand->holds.items[i]))
+			return true;
+	return false;
+}
+
 void demand_tidy(struct tally_demand *demand)
 {
-	bool live = false;
 
 	for (size_t i = demand->holds.n; i-- > 0;) {
 		struct hold *hold = &demand->holds.items[i];
 
-		if (hold_is_live(hold)) {
-			live = true;
+		if (hold_is_live(hold))
 			continue;
-		}
 		hold_set_zero(hold, NULL);
 		if (hold->untold == RUPTURE_NONE && hold->told == RUPTURE_NONE) {
 			tally_list_remove(&demand->holds, i);
 			demand->share->n_holds--;
 		}
 	}
-	if (demand->watch && live)
+	if (demand->watch && is_held(demand))
 		tally_watch_guard(demand->watch, tally_demand_is_enabled(demand));
 	else
 		retire_watch(demand);
+}
+
+void demands_tidy(struct tally_share *share)
+{
+	/* Events that stop together share one last read. */
+	for (size_t i = 0; i < share->demands.n; i++)
+		if (share->demands.items[i]->watch && !is_held(share->demands.items[i]))
+			tally_watch_want(share->demands.items[i]->watch, 0);
+	tally_engine_read(share->engine);
+	for (size_t i = 0; i < share->demands.n; i++)
+		demand_tidy(share->demands.items[i]);
 }
 
 const char *tally_demand_name(const struct tally_demand *demand)

@@ -48,8 +48,7 @@ static void explain_stopped(const struct tally_demand *demand, struct tally_dema
 
 	out->state = tally_state_name(TALLY_REFUSED);
 	if (!demand->event) {
-		add_reason(out, "%s",
-			   demand->unavailable ? demand->unavailable : "this machine cannot count it");
+		add_reason(out, "%s", demand_unavailable(demand));
 	} else if (demand->refusal && fetch_starts) {
 		add_reason(out, "%s", demand->refusal);
 	} else {
@@ -168,9 +167,9 @@ void tally_reader_summary(const struct tally_reader *reader, struct tally_buf *o
 	const char *failure = tally_share_last_failure(reader->share, reader->uid);
 
 	if (failure)
-		tally_buf_printf(out, "your last store failed: %s. ", failure);
+		tally_buf_printf(out, "your last store failed: %s | ", failure);
 	if (reader->share->save_failure.code < 0)
-		tally_buf_printf(out, "holds will not survive a restart: %s. ",
+		tally_buf_printf(out, "holds will not survive a restart: %s | ",
 				 reader->share->save_failure.text);
 	list_counting(reader, out);
 }

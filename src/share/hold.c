@@ -83,6 +83,6 @@ void holds_expire(struct tally_share *share)
 			else
 				share->expire_at_ns = TALLY_MIN(share->expire_at_ns, expiry_ns);
 		}
-		demand_tidy(demand);
 	}
+	demands_tidy(share);
 }

@@ -101,6 +101,11 @@ static inline struct seat *seat_of(const struct tally_reader *reader, const stru
 	return demand->index < reader->seats.n ? &reader->seats.items[demand->index] : NULL;
 }
 
+static inline const char *demand_unavailable(const struct tally_demand *demand)
+{
+	return demand->unavailable ? demand->unavailable : "this machine cannot count it";
+}
+
 static inline bool hold_is_live(const struct hold *hold)
 {
 	return hold->stored || hold->readers > 0 || hold->lingering;
@@ -124,6 +129,7 @@ uint32_t demand_gaps(const struct tally_demand *demand);
 bool demand_is_interrupted(const struct tally_demand *demand); /* it must have a watch */
 /* After any change of its holds: forgets those that have ended, and closes the watch after the last. */
 void demand_tidy(struct tally_demand *demand);
+void demands_tidy(struct tally_share *share); /* all of them, when holds may have ended */
 
 struct point *point_ref(struct point *point);
 void point_unref(struct point *point);

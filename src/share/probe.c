@@ -33,9 +33,8 @@ int probe_preset(struct tally_kernel *kernel, const struct tally_event *event, s
 		if (fd >= 0)
 			fds[n++] = fd;
 		else if (fd == -ENOENT || fd == -EOPNOTSUPP || fd == -EINVAL)
-			rc = tally_fail(err, -ENODEV,
-					"%s: the kernel's driver for the %s PMU cannot count %s%s",
-					event->name, part->pmu, part->name,
+			rc = tally_fail(err, -ENODEV, "the kernel's driver for the %s PMU cannot count %s%s",
+					part->pmu, part->name,
 					n > 0 ? " beside the rest of its formula" : "");
 		else
 			break; /* the engine explains the rest when it is asked for */

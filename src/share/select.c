@@ -83,6 +83,16 @@ static int check_name(const char *name, struct tally_err *err)
 	return 0;
 }
 
+static int add_native(struct tally_share *share, uid_t uid, const char *name, const char *leaf,
+		      struct tally_event *event, struct tally_demand **out, struct tally_err *err)
+{
+	int rc = check_new(share, uid, event, leaf, err);
+
+	if (rc == 0 && demand_add(share, name, leaf, tally_event_ref(event), out) < 0)
+		return tally_no_memory(err);
+	return rc;
+}
+
 int demand_by_name(struct tally_share *share, uid_t uid, const char *name, bool create,
 		   struct tally_demand **out, struct tally_err *err)
 {
@@ -94,8 +104,11 @@ int demand_by_name(struct tally_share *share, uid_t uid, const char *name, bool 
 
 	int rc = check_name(name, err);
 
-	if (rc < 0 || (rc = share->host.resolve(share->host.data, name, &event, err)) < 0)
+	if (rc < 0)
 		return rc;
+	rc = share->host.resolve(share->host.data, name, &event, err);
+	if (rc < 0)
+		return tally_fail(err, rc, "%s: %s", name, err ? err->text : "");
 
 	char *leaf = tally_metric_leaf(name);
 	struct tally_demand *namesake = leaf ? find_leaf(share, leaf) : NULL;
@@ -104,9 +117,8 @@ int demand_by_name(struct tally_share *share, uid_t uid, const char *name, bool 
 		rc = tally_no_memory(err);
 	else if (namesake && namesake->event && tally_event_same(namesake->event, event))
 		*out = namesake;
-	else if (create && (rc = check_new(share, uid, event, leaf, err)) == 0 &&
-		 demand_add(share, name, leaf, tally_event_ref(event), out) < 0)
-		rc = tally_no_memory(err);
+	else if (create)
+		rc = add_native(share, uid, name, leaf, event, out, err);
 	tally_event_unref(event);
 	free(leaf);
 	return rc;
@@ -142,9 +154,8 @@ static int add_matches(struct tally_share *share, const char *glob, bool to_enab
 		matched = true;
 	}
 	if (!matched && uncountable)
-		return tally_fail(err, -ENODEV, "%s matches nothing that this machine can count; for one, %s",
-				  glob,
-				  uncountable->unavailable ? uncountable->unavailable : uncountable->name);
+		return tally_fail(err, -ENODEV, "%s matches nothing that this machine can count; %s: %s",
+				  glob, uncountable->name, demand_unavailable(uncountable));
 	return matched ? 0
 		       : tally_fail(err, -ENOENT, "%s matches no event; `pminfo papi.system` lists them",
 				    glob);

@@ -56,8 +56,7 @@ static int take_holds(struct tally_share *share, const struct request *request, 
 		struct hold *hold;
 
 		if (!demand->event)
-			rc = tally_fail(err, -ENODEV, "%s",
-					demand->unavailable ? demand->unavailable : demand->name);
+			rc = tally_fail(err, -ENODEV, "%s: %s", demand->name, demand_unavailable(demand));
 		else
 			rc = hold_get(demand, request->uid, &hold, err);
 		if (rc == 0 && demand_mark(demand, &marks[i]) < 0)
@@ -113,10 +112,9 @@ static int apply(struct tally_share *share, const struct request *request, struc
 	uid_t uid = request->uid;
 
 	if (verb == VERB_DISABLE) {
-		for (size_t i = 0; i < selection->all.n; i++) {
+		for (size_t i = 0; i < selection->all.n; i++)
 			drop_stored(selection->all.items[i], hold_find(selection->all.items[i], uid));
-			demand_tidy(selection->all.items[i]);
-		}
+		demands_tidy(share);
 		return 0;
 	}
 	if (verb == VERB_RESET)

@@ -26,6 +26,8 @@ BAD_LISTS = [
     ("cpu_clock \x1bc", "Bad input to pmstore", "?c: an event"),
     ("cpu_clock " + "x" * 600, "Result size exceeded", "longer than the limit"),
     ("cpu_clock " * 3000, "Result size exceeded", "longer than the limit"),
+    ("perf::CPU-CLOCK:u perf::CPU-CLOCK:u.k", "File exists", "clashes with that of perf::CPU-CLOCK:u"),
+    (" ".join(f"software/config=2,config1={i}/" for i in range(257)), "Result size exceeded", "limit of 256 events"),
     (" ".join(f"mem:{0x20000000 + 8 * i:#x}:w" for i in range(20)), "No space left on device", "mem:0x2000"),
 ]
 
@@ -75,8 +77,9 @@ def test_only_countable_presets_are_listed_and_the_rest_say_why(sandbox):
     assert "papi.system.BTAC_M" not in names
     assert box.values("papi.system.BTAC_M") == {}
     event = box.event("papi.system.BTAC_M")
-    assert event.state == "refused" and "BTAC_M" in event.reason
+    assert event.state == "refused" and event.reason
     assert "Operation not supported" in box.store("papi.control.enable", "BTAC_M", check=False).stdout
+    assert f"BTAC_M: {event.reason}" in box.value(STATUS)
 
 
 def test_a_value_starts_at_its_hold_though_the_config_counts_it(sandbox):
@@ -240,15 +243,47 @@ def test_valgrind_finds_nothing_in_store_errors_and_shutdown(sandbox, build):
         pytest.skip("needs valgrind and a build without sanitizers")
     valgrind = ["valgrind", "--leak-check=full", "--errors-for-leak-kinds=definite,indirect", "pmdatally"]
     box = sandbox(CONFIG, agent=valgrind, timeout=60)
-    root, bob = box.client(), box.client(user="bob")
+    root, alice, bob = box.client(), box.client(user="alice"), box.client(user="bob")
     assert root.store("papi.control.enable", "page_faults minor-faults") is None
-    for events, _, _ in BAD_LISTS[:-1]:
-        for control in ("enable", "disable", "reset"):
-            assert root.store(f"papi.control.{control}", events)
-    assert root.store("papi.control.enable", BAD_LISTS[-1][0])
+    for events, error, _ in BAD_LISTS:
+        assert error in alice.store("papi.control.enable", events)
+        assert error in alice.store("papi.control.reset", events)
+    assert alice.store("papi.control.disable", "cpu_clock nonsense")
     assert root.store("papi.control.enable", "BTAC_M") and root.store("papi.control.multiplex", 2)
     assert root.store(STATUS, "x") and bob.store("papi.control.enable", "all")
     assert bob.value(CLOCK) is not None and root.value(STATUS) and root.events()
-    box.run("pmtally", "release", "true", user="bob")
+    box.spawn("pmtally", "release", "workload", "wait", user="bob").ready()
+    assert "busy" in root.store("papi.control.enable", "mem:0x20000000:w")
     assert root.store(AUTO_ENABLE, 0) is None and root.store("papi.control.reset", "major_faults")
     assert "ERROR SUMMARY: 0 errors" in box.stop() + box.log
+
+
+def test_the_manuals_script_on_a_modelled_pmu(sandbox):
+    """In the model, instructions run at a fixed rate."""
+    box = sandbox("[portable]\ncpu.cycles\n", agent=["pmdatally-model", "--cpus", 4])
+    probe = "pmprobe -v papi.preset.total_inst papi.preset.L1_DCM"
+    output = box.sh(f"""
+        pmstore papi.control.enable "TOT_INS,L1_DCM"
+        pmstore papi.control.reset "TOT_INS,L1_DCM"
+        sleep 0.3; {probe}
+        pmstore papi.control.reset "L1_DCM"
+        sleep 0.05; {probe}""").stdout
+    instructions, misses = (
+        [int(value) for value in re.findall(rf"^papi.preset.{name} 1 (\d+)$", output, re.M)]
+        for name in ("total_inst", "L1_DCM")
+    )
+    assert 0 < instructions[0] < instructions[1]
+    assert 0 < misses[1] / instructions[1] < 0.99 * misses[0] / instructions[0]
+    assert box.value("papi.available.num_counters", user="nobody") == 8
+
+
+def test_a_scrape_takes_only_free_counters_and_all_shares_them(sandbox):
+    box = sandbox("[portable]\ncpu.cycles\ncpu.branches\n", agent=["pmdatally-model", "--cpus", 4])
+    box.run("pminfo", "-f", "papi")
+    events = box.events()
+    refused = [name for name, event in events.items() if event.state == "refused"]
+    assert events["tally.cpu.branches"].state == "exact" and len(refused) > 10
+    assert all("pmstore papi.control.enable" in events[name].reason for name in refused)
+    box.store("papi.control.enable", "all")
+    wait_for(lambda: all(box.fetch(*refused).values()))
+    assert box.event(refused[0]).state == "shared"

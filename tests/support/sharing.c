@@ -26,9 +26,9 @@ static int resolve(void *data, const char *name, struct tally_event **out, struc
 		return 0;
 	}
 	if (tally_preset_find(name))
-		return tally_fail(err, -ENODEV, "%s has no definition for this CPU", name);
+		return tally_fail(err, -ENODEV, "no definition for this CPU");
 	if (name[0] != 'e' || name[1] < '0' || name[1] > '9')
-		return tally_fail(err, -ENOENT, "unknown event %s", name);
+		return tally_fail(err, -ENOENT, "unknown event");
 	config = strtoull(name + 1, NULL, 10);
 	/* Whatever follows a colon stands for a modifier, which changes the encoding. */
 	*out = model_event(rig->machine.model, name, MODEL_CORE_TYPE,

@@ -79,8 +79,8 @@ static void a_failed_store_changes_nothing(void **state)
 		const char *list, *reason;
 		int code;
 	} cases[] = {
-		{ "TOT_CYC e9 nonsense", "unknown event nonsense", -ENOENT },
-		{ "TOT_CYC FP_OPS", "FP_OPS has no definition", -ENODEV },
+		{ "TOT_CYC e9 nonsense", "nonsense: unknown event", -ENOENT },
+		{ "TOT_CYC FP_OPS", "FP_OPS: no definition", -ENODEV },
 		{ "TOT_CYC FP_*", "matches nothing that this machine can count", -ENODEV },
 		{ "TOT_CYC Z*", "matches no event", -ENOENT },
 		{ " , ", "empty", -EINVAL },
@@ -289,7 +289,7 @@ static void only_root_sees_who_else_holds(void **state)
 	static const char *const expected[] = {
 		"counting: TOT_CYC exact for uid 1001 (enabled); "
 		"TOT_INS exact for uid 1001 (enabled), uid 1002 (fetched, 110 s left)",
-		"your last store failed: enable: no ?[31m. "
+		"your last store failed: enable: no ?[31m | "
 		"counting: TOT_INS exact for uid 1002 (fetched, 110 s left), 1 other user",
 	};
 	struct sharing *rig = *state;
