@@ -6,9 +6,7 @@ pmtally-rewrite - convert archives between pmdaperfevent and pmdatally
 
 # SYNOPSIS
 
-*pmtally-rewrite* [*-h* _host_ | *--like* _layout_] _archive_|_directory_...
-
-*pmtally-rewrite* [*-h* _host_ | *--like* _layout_] *--rules* _archive_|_layout_
+*pmtally-rewrite* [*-n*] [*-h* _host_ | *--like* _layout_] _archive_|_directory_...
 
 *pmtally-rewrite* [*-h* _host_] *--layout*
 
@@ -24,9 +22,10 @@ of its own, so the config that it was written under does not matter. Values,
 other metrics, compression and ownership stay as they are.
 
 A metric that never had a value in the archive is dropped from it, if its
-identifiers differ. A renumbered instance loses its labels. Metrics that the
-agent does not serve are left alone. An archive that pmlogger is still writing
-is refused.
+identifiers differ. A renumbered instance loses its labels. A metric that the
+agent does not serve keeps its identifiers, unless the agent uses them. An
+archive that pmlogger is still writing is refused, and while PCP's log
+management has locked a directory the program waits, for up to two minutes.
 
 # OPTIONS
 
@@ -39,10 +38,8 @@ is refused.
 *--layout*
 	Print the agent's identifiers. The first line names the format's version.
 
-*--rules*
-	Print *pmlogrewrite*(1) rules, and change nothing. Such rules fit only
-	archives of the same config and CPUs. Instances that trade numbers get a
-	comment in place of rules, because *pmlogrewrite* would mix up their values.
+*-n*, *--dry-run*
+	Name the archives that need rewriting, and change nothing.
 
 *--help*, *-V*, *--version*
 	Show the help or the version.

@@ -4,7 +4,8 @@ paths = configuration_data({
   'agent_dir': prefix / get_option('libexecdir') / 'pmtally',
   'admin_dir': prefix / get_option('sysconfdir') / 'pmtally',
   'data_dir': data_dir,
-  'rules_awk': data_dir / 'rewrite-rules.awk',
+  # One file then serves a central logger, and outlives the package's removal. The program has no single quote.
+  'rules_awk': fs.read('rewrite-rules.awk'),
   'pcp_run_dir': pcp_dirs['PCP_RUN_DIR'],
   'pcp_var_dir': pcp_dirs['PCP_VAR_DIR'],
   'pcp_pmdas_dir': pcp_dirs['PCP_PMDAS_DIR'],
@@ -17,7 +18,6 @@ foreach script, folder : {'pmda/Install': pmda_dir, 'pmda/Remove': pmda_dir, 'pm
 endforeach
 install_data('pmda/pmcd.sh', 'pmda/archives.sh', 'pmda/pmns', 'pmda/default.conf', install_dir: pmda_dir)
 install_data('pmda/package-hook', install_dir: pmda_dir, install_mode: 'rwxr-xr-x')
-install_data('rewrite-rules.awk', install_dir: data_dir)
 
 configure_file(input: 'pmdatally.service.in', output: '@BASENAME@', configuration: paths,
   install_dir: pcp_dirs['PCP_SYSTEMDUNIT_DIR'])

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# awk -v mode=standing|exact -f rewrite-rules.awk FROM TO
-# Prints the pmlogrewrite rules that turn one layout into another. Exact rules are for the one archive that FROM
-# describes. Standing rules will also meet other archives, so they delete no values and must work in one pass.
+# Reads the layout of an archive, then the one wanted, and prints pmlogrewrite rules for that archive alone.
+#
+# pmlogrewrite does not notice when two metrics or instance domains get one number, and it applies "1 -> 2" and
+# "2 -> 4" one after the other. Either mixes up values for good. So nothing is moved to a number that the archive
+# uses: what is in the way is parked on a free one, and a second pass finishes the job.
 
 BEGIN { PARKED = 1000000 } # above every CPU number
 
@@ -10,11 +12,12 @@ FNR == 1 { side = side ? "to" : "from" }
 $1 == "metric" {
 	pmid[side, $2] = $3
 	indom[side, $2] = $4
-	if (side == "from")
+	is_used[side, $3] = is_used[side, $4] = 1
+	if (side == "from" && $2 ~ /^perfevent\./)
 		metrics[++n_metrics] = $2
 }
 
-$1 == "instance" {
+$1 == "instance" && !((side, $2, $3) in is_taken) {
 	i = ++n_instances[side, $2]
 	number[side, $2, i] = $3
 	name[side, $2, i] = $4
@@ -22,65 +25,76 @@ $1 == "instance" {
 	is_taken[side, $2, $3] = 1
 }
 
-# pmdaperfevent numbers its metrics by position, and uses only items 0 and 1. pmdatally leaves those alone.
-function is_positional(id) {
-	return id ~ /\.[01]$/
+# A free PMID or instance domain. It follows from the old one, so that archives that agreed still do.
+function park(id,    part, n, step, spot) {
+	n = split(id, part, ".")
+	do {
+		step++
+		spot = n == 3 ? part[1] "." part[2] "." (1024 - 2 * step + part[3] % 2) : part[1] "." (part[2] % 65536 + 65536 * step)
+	} while (("from", spot) in is_used || ("to", spot) in is_used || spot in is_parking)
+	is_parking[spot] = 1
+	return spot
 }
 
-function new_number(from, i, to, positional,    cpu, old) {
+# Where an identifier goes in this pass. Nothing is wanted of a metric that the other side lacks.
+function next_id(id, wanted) {
+	if (id == wanted || id !~ /^[0-9]/)
+		return id
+	if (wanted != "" && !(("from", wanted) in is_used))
+		return wanted
+	return ("to", id) in is_used ? park(id) : id
+}
+
+function wanted_number(metric, from, i,    cpu, old, to) {
 	cpu = name["from", from, i]
 	old = number["from", from, i]
-	if (!positional && cpu ~ /^cpu[0-9]+$/)
+	to = indom["to", metric]
+	# Only pmdaperfevent uses the items 0 and 1. pmdatally gives an instance the number of its CPU.
+	if (pmid["to", metric] !~ /(^|\.[01])$/ && cpu ~ /^cpu[0-9]+$/)
 		return substr(cpu, 4) + 0
 	if (("to", to, cpu) in number_of)
 		return number_of["to", to, cpu]
 	return ("to", to, old) in is_taken ? old + 2 * PARKED : old
 }
 
-# pmlogrewrite applies "1 -> 2" and "2 -> 4" one after the other, whatever their order, which puts the values of
-# both instances under 4. So such instances are parked first, and reach their places in a second pass.
-function indom_rules(metric, from, to,    i, old, wanted, is_chained, clauses, labels) {
+function indom_rules(metric, from, to,    i, old, wanted, must_park, clauses, labels) {
 	for (i = 1; i <= n_instances["from", from]; i++) {
-		wanted[i] = new_number(from, i, to, is_positional(pmid["to", metric]))
+		wanted[i] = wanted_number(metric, from, i)
 		if (wanted[i] != number["from", from, i] && ("from", from, wanted[i]) in is_taken)
-			is_chained = 1
+			must_park = 1
 	}
-	if (is_chained && mode == "standing")
-		print "# needs pmtally-rewrite: the instances of " metric " trade numbers"
-	else
-		for (i = 1; i <= n_instances["from", from]; i++) {
-			old = number["from", from, i]
-			if (wanted[i] == old)
-				continue
-			clauses = clauses sprintf(" inst %d -> %d", old, is_chained ? old + PARKED : wanted[i])
-			# Labels do not follow a renumbered instance, and would describe another.
-			if (old < PARKED)
-				labels = labels sprintf("label instances %s %d { delete }\n", from, old)
-		}
+	for (i = 1; i <= n_instances["from", from]; i++) {
+		old = number["from", from, i]
+		if (wanted[i] == old)
+			continue
+		clauses = clauses sprintf(" inst %d -> %d", old, must_park ? old + PARKED : wanted[i])
+		# Labels do not follow a renumbered instance, and would describe another.
+		if (old < PARKED)
+			labels = labels sprintf("label instances %s %d { delete }\n", from, old)
+	}
 	if (from != to)
 		clauses = " indom -> " to clauses
 	if (clauses)
 		printf "indom %s {%s }\n%s", from, clauses, labels
 }
 
-function metric_rules(metric,    key, from, to) {
-	# A position means another metric under another config; a name might match the agent that we move to.
-	key = is_positional(pmid["from", metric]) ? metric : pmid["from", metric]
-	from = indom["from", metric]
-	to = indom["to", metric]
-	if (mode == "exact" && from != to && from ~ /^[0-9]/ && !n_instances["from", from]) {
+# Identifiers are compared as text: as numbers, 127.1 would equal 127.10.
+function metric_rules(metric,    from, to, id) {
+	from = indom["from", metric] ""
+	to = indom["to", metric] ""
+	if (from ~ /^[0-9]/ && !n_instances["from", from] && from != to && (to != "" || ("to", from) in is_used)) {
 		# It never had a value, and pmlogrewrite cannot renumber an instance domain that was never logged.
-		print "metric " key " { delete }"
+		print "metric " metric " { delete }"
 		return
 	}
-	if (pmid["from", metric] != pmid["to", metric])
-		print "metric " key " { pmid -> " pmid["to", metric] " }"
+	id = next_id(pmid["from", metric] "", pmid["to", metric] "")
+	if (id != pmid["from", metric] "")
+		print "metric " metric " { pmid -> " id " }"
 	if (from ~ /^[0-9]/ && !is_done[from]++)
-		indom_rules(metric, from, to)
+		indom_rules(metric, from, next_id(from, to))
 }
 
 END {
 	for (m = 1; m <= n_metrics; m++)
-		if (("to", metrics[m]) in pmid)
-			metric_rules(metrics[m])
+		metric_rules(metrics[m])
 }

@@ -2,7 +2,7 @@
 # shellcheck shell=sh disable=SC2154 # has_systemd and its kin come from pmcd.sh
 # Keeping pmlogger and its archives whole across a change of agent, for Install and Remove.
 
-rules_file=$PCP_VAR_DIR/config/pmlogrewrite/pmtally.conf
+history_log=/var/log/pmtally-rewrite.log
 paused=false
 
 primary_logger() {
@@ -38,37 +38,32 @@ resume_logger() {
 	fi
 }
 
-# The daily job gives the same rules to every host's archives, and ours fit this host's only.
-logs_other_hosts() {
-	for meta in "$PCP_ARCHIVE_DIR"/*/*.meta*; do
-		[ -f "$meta" ] && [ "$(realpath "${meta%/*}")" != "$(realpath -m "$archive_dir")" ] && return
-	done
-	return 1
-}
-
-write_rules() {
-	{
-		echo "# Written by pmtally's ${0##*/}, so that archives from before the change of agent merge with later ones."
-		"$rewrite" --like "$2" --rules "$1"
-	} >"${rules_file%/*}/.pmtally" && mv "${rules_file%/*}/.pmtally" "$rules_file"
-}
-
-# convert_archives FROM TO, two layouts. What the next daily merge will read is rewritten now; the daily job
-# does the older archives, as it does after an upgrade of PCP.
-convert_archives() {
-	rm -f "$rules_file"
-	for meta in "$archive_dir"/*.[0-2][0-9].[0-5][0-9].meta* "$archive_dir"/*.[0-2][0-9].[0-5][0-9]-*.meta*; do
-		[ ! -f "$meta" ] || "$rewrite" --like "$2" "$meta"
-	done
-	if logs_other_hosts || [ -e "$archive_dir/pmlogrewrite" ]; then
-		echo "This machine has other hosts' archives or rules of its own, so the daily job gets no rules."
-	elif [ -s "$1" ] && write_rules "$1" "$2"; then
-		touch "$PCP_LOG_DIR/pmlogger/.NeedRewrite"
-		echo "The next pmlogger_daily converts older archives, by $rules_file."
-		grep -q '^# needs pmtally-rewrite' "$rules_file" || return 0
-		echo "Rules cannot renumber the instances of some events."
+# Runs from copies, because the package may be gone in a moment. The lock keeps two switches in order.
+convert_history() {
+	job=$(mktemp -d "$PCP_TMPFILE_DIR/pmtally-rewrite.XXXXXX") && cp "$rewrite" "$job/script" && cp "$1" "$job/layout" || return
+	cat >"$job/run" <<-'END'
+		exec >>"$2" 2>&1
+		flock 1
+		echo "$(date): converting $1"
+		nice -n 19 sh "${0%/*}/script" --like "${0%/*}/layout" "$1" && echo "finished" || echo "finished, with errors"
+		rm -r "${0%/*}"
+	END
+	if has_systemd; then
+		systemd-run --quiet --no-block --collect sh "$job/run" "$archive_dir" "$history_log"
+	else
+		(cd / && setsid sh "$job/run" "$archive_dir" "$history_log" </dev/null >/dev/null 2>&1 9<&- &)
 	fi
-	echo "To convert older archives, run: pmtally-rewrite $archive_dir"
+	echo "Converting older archives in the background; see $history_log."
+}
+
+# Gives the archives a layout: those that the daily job has yet to merge now, and the rest once pmlogger runs again.
+# Rules left for the daily job would not do: they would also meet archives of other configs and hosts, and spoil them.
+convert_archives() {
+	for meta in "$archive_dir"/*.[0-2][0-9].[0-5][0-9].meta* "$archive_dir"/*.[0-2][0-9].[0-5][0-9]-*.meta*; do
+		[ ! -f "$meta" ] || "$rewrite" --like "$1" "$meta"
+	done
+	resume_logger
+	[ -z "$(find -H "$archive_dir" -maxdepth 1 -name '*.meta*' 2>/dev/null)" ] || convert_history "$1"
 }
 
 # save_layout FILE leaves the file as it was if no agent answers.

@@ -84,6 +84,32 @@ notify_pmcd() {
 	kill -HUP "$(value_of pmcd.pid)" && wait_for 30 has_heard "$heard"
 }
 
+restart_pmcd() {
+	if has_systemd; then
+		systemctl restart pmcd.service
+	else
+		"$PCP_RC_DIR/pmcd" restart 9<&-
+	fi
+	wait_for 30 serves pmcd.pid
+}
+
+# Once it has given up root, pmcd can start a privileged agent only through a pmdaroot that it has used before.
+starts_agents_as_root() {
+	pmcd=$(value_of pmcd.pid) || return 0
+	[ "$(ps -o uid= -p "$pmcd")" -ne 0 ] || return 0
+	helper=$(pgrep -P "$pmcd" -x pmdaroot) && pgrep -P "$helper" >/dev/null
+}
+
+# Has pmcd start the agent that pmcd.conf now names.
+launch_agent() {
+	if $needs_restart; then
+		echo "Restarting pmcd, which cannot otherwise start an agent as root ..."
+		restart_pmcd
+	else
+		notify_pmcd
+	fi
+}
+
 are_gone() {
 	for pid; do
 		! ps -o state= -p "$pid" | grep -qv Z || return 1
@@ -92,6 +118,8 @@ are_gone() {
 
 # Whichever agent has our domain is stopped, and has closed its counters on return.
 stop_agent() {
+	needs_restart=false
+	starts_agents_as_root || needs_restart=true
 	[ -n "$(agent_line)" ] || return 0
 	if [ "$(agent_name)" = tally ]; then
 		pids=$(value_of tally.agent.pid)
@@ -118,10 +146,10 @@ restore_previous() {
 	if [ -s previous/line ] && [ -f "$PCP_PMDAS_DIR/perfevent/pmns" ]; then
 		echo "Putting pmdaperfevent back ..."
 		sed "s/PERFEVENT:/$domain:/" "$PCP_PMDAS_DIR/perfevent/pmns" >previous/pmns
-		set_names previous/pmns && set_agent_line "$(cat previous/line)"
+		set_names previous/pmns && set_agent_line "$(cat previous/line)" && launch_agent
 	else
-		set_names ''
-	fi && notify_pmcd
+		set_names '' && notify_pmcd
+	fi
 }
 
 # Both scripts take the options of PCP's own that mean something here, and run in their folder.

@@ -4,7 +4,7 @@
 import re
 
 from rig import wait_for
-from rig.site import ARCHIVES, PCP_CONFIG, RULES
+from rig.site import ARCHIVES, HISTORY_LOG, PCP_CONFIG
 
 # pmdaperfevent calls CPU 1 instance 0 here, and lists every other sysfs event as a name with no value.
 CONFIG = """\
@@ -65,6 +65,13 @@ def logging(site):
     return archive
 
 
+def wait_for_history(site, switches):
+    log = wait_for(
+        lambda: re.findall("^finished.*", site.run("cat", HISTORY_LOG, check=False).stdout, re.M)[switches - 1 :]
+    )
+    assert log == ["finished"], site.read(HISTORY_LOG)
+
+
 def run_daily_job(site, day):
     """Stops logging, and makes the day's archives those of an earlier day, since the job leaves today's."""
     site.script("/etc/init.d/pmlogger stop")
@@ -96,6 +103,7 @@ def test_the_daily_merge_spans_the_switch_and_the_switch_back(site):
     site.install()
     after = logging(site)
     site.run("pmlogextract", before, after, "/var/tmp/merged")
+    wait_for_history(site, 1)
     assert run_daily_job(site, "20200102") == 2
     assert_one_series(site, history, old_values)
     assert series(site, history)["perfevent.hwcounters.perf__CPU_CLOCK.value"][1] == {1}
@@ -108,28 +116,29 @@ def test_the_daily_merge_spans_the_switch_and_the_switch_back(site):
     logging(site)
     site.remove()
     logging(site)
+    wait_for_history(site, 2)
     assert run_daily_job(site, "20200103") == 2
     assert_one_series(site, history, old_values)
     assert site.run("pminfo", "-a", history, "-md", *SERIES).stdout == site.run("pminfo", "-md", *SERIES).stdout
+    assert site.exists(f"{history}.0.xz")
+    site.run("pminfo", "-a", ARCHIVES, "-d", *SERIES)
     assert site.sh(f"find {ARCHIVES} -name '2020*' ! -user pcp").stdout == ""
 
 
-def test_a_central_logger_keeps_our_rules_from_other_hosts(site):
+def test_other_hosts_archives_are_left_to_their_admin(site):
     site.start_with_pmdaperfevent(CONFIG)
     other = ARCHIVES.replace("node1", "node2")
-    site.run("mkdir", ARCHIVES, other, user="pcp")
-    record(site, f"{other}/20200101.00.10")
-    before = record(site, f"{ARCHIVES}/20200101.00.10")
-    expected = series(site, before)
-    untouched = site.sh(f"md5sum {other}/*").stdout
+    site.run("mkdir", other, user="pcp")
+    before = record(site, f"{other}/20200101.00.10")
+    expected, untouched = series(site, before), site.sh(f"md5sum {other}/*").stdout
 
-    assert f"run: pmtally-rewrite {ARCHIVES}" in site.install().stdout
-    assert not site.exists(RULES)
+    site.install()
+    after = record(site, "/var/tmp/after")
+    assert "needs rewriting" in site.run("pmtally-rewrite", "--dry-run", other, check=False).stdout
     assert site.sh(f"md5sum {other}/*").stdout == untouched
-    site.run("pmlogextract", before, record(site, "/var/tmp/after"), "/var/tmp/merged")
-    assert_one_series(site, before, expected)
+    assert site.run("pmlogextract", before, after, "/var/tmp/refused", check=False).returncode != 0
 
-    assert site.run("pmlogextract", f"{other}/20200101.00.10", "/var/tmp/after", "/var/tmp/x", check=False).returncode
-    assert "rewritten" in site.run("pmtally-rewrite", other).stdout
-    site.run("pmlogextract", f"{other}/20200101.00.10", "/var/tmp/after", "/var/tmp/y")
+    assert site.run("pmtally-rewrite", "-h", "localhost", other).stdout == f"{before}: rewritten\n"
+    site.run("pmlogextract", before, after, "/var/tmp/merged")
+    assert_one_series(site, before, expected)
     assert site.run("pmtally-rewrite", other).stdout == ""

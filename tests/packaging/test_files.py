@@ -46,7 +46,8 @@ def test_systemd_accepts_the_unit(site):
 
 def test_the_installed_programs_find_their_data(site):
     site.run("/usr/bin/pmtally", "check", "tally.cpu.page_faults")
-    assert "tally.ratio.ipc" in site.run("/usr/bin/pmtally", "sandbox", "--", "pminfo", "tally.ratio").stdout
+    ratio = site.run("/usr/bin/pmtally", "sandbox", "--", "pmval", "-s1", "tally.ratio.ipc", check=False)
+    assert ratio.returncode == 0 or "Derived metric" in ratio.stderr  # known, even where there is no PMU
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 """Install and Remove against a system pmcd. scripts/test-packages does the same with packages and systemd."""
 
 from rig import wait_for
-from rig.site import OLD_LINE, PCP_CONFIG, PMCD_CONF, RULES, TALLY_DIR
+from rig.site import OLD_LINE, PCP_CONFIG, PMCD_CONF, TALLY_DIR
 
 CONFIG = "[perf]\nperf::PAGE-FAULTS\n"
 FAULTS = "perfevent.hwcounters.perf__PAGE_FAULTS.value"
@@ -33,7 +33,8 @@ def test_takes_over_from_pmdaperfevent_and_puts_it_back(site):
     assert counts_faults(site, FAULTS)
     assert site.value("papi.control.auto_enable") == 120
     assert not running(site, "pmdaperfevent")
-    assert site.run("pminfo", "tally.ratio.ipc").stdout == "tally.ratio.ipc\n"
+    assert "Unknown metric name" not in site.run("pmval", "-s1", "tally.ratio.ipc", check=False).stderr
+    assert site.run("pminfo", "-f", "pmcd.pid").stderr == ""  # whatever ratios this machine lacks the parts of
 
     first = site.value("tally.agent.pid")
     site.install()
@@ -53,7 +54,7 @@ def test_takes_over_from_pmdaperfevent_and_puts_it_back(site):
 
 def test_a_new_machine_gets_the_default_set(site):
     conf = site.read(PMCD_CONF)
-    site.install()
+    assert "Restarting pmcd" in site.install().stdout  # this pmcd has started nothing through pmdaroot
     assert site.value("tally.config.file") == OWN_CONFIG
     assert any(name.startswith("tally.cpu.") and event.state == "exact" for name, event in site.events().items())
 
@@ -65,7 +66,6 @@ def test_a_new_machine_gets_the_default_set(site):
     assert site.read(PMCD_CONF) == conf
     assert not [name for name in names_in(site) if name.startswith(("perfevent", "papi", "tally"))]
     assert not site.exists(OWN_CONFIG)
-    assert not site.exists(RULES)
 
 
 def test_a_package_installed_before_pmcd_starts_joins_it_then(site):
@@ -86,7 +86,6 @@ def test_remove_works_while_pmcd_is_stopped(site):
     site.remove()
     assert not running(site, "pmcd")
     assert OLD_LINE in site.read(PMCD_CONF)
-    assert "pmid -> 127.2.0" in site.read(RULES)
     site.script(f"{TALLY_DIR}/package-hook upgraded")
     assert not site.exists(f"{TALLY_DIR}/.NeedInstall")
 
@@ -100,7 +99,6 @@ def test_an_agent_that_does_not_start_leaves_the_old_one_running(site):
     assert "did not start" in failed.stdout
     assert site.read(PMCD_CONF) == conf
     assert site.values(FAULTS)
-    assert not site.exists(RULES)
 
 
 def test_refusals_change_nothing(site):

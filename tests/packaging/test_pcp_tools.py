@@ -3,6 +3,7 @@
 
 import re
 
+from rig import wait_for
 from rig.archive import Archive
 
 CONFIG = "[perf]\nperf::PAGE-FAULTS\n[portable]\ncpu.page_faults\n"
@@ -30,9 +31,8 @@ def test_pmlogconf_logs_the_counters_only_where_the_agent_runs(site):
     for metric in ("perfevent.hwcounters.perf__PAGE_FAULTS.value", "tally.cpu.page_faults", "tally.event.gaps"):
         assert " value " in site.run("pmdumplog", "/run/archive", metric).stdout, metric
 
-    # Only tally.cgroup waits for a config that names cgroups.
-    listed = site.sh(r"cat /var/lib/pcp/config/pmlogconf/tally/* | sed -n 's/^\t//p' | grep -vx tally.cgroup").stdout
-    site.run("pminfo", *listed.split())
+    listed = site.sh(r"cat /var/lib/pcp/config/pmlogconf/tally/* | sed -n 's/^\t//p'").stdout
+    site.run("pminfo", *set(listed.split()) - {"tally.cgroup", "tally.memory", "tally.energy"})  # not in CONFIG
 
 
 def pmie_config(site, *changes):
@@ -68,4 +68,4 @@ def test_pmie_sees_a_real_release(site):
     assert calm.stdout == ""
     assert "not currently available" not in calm.stderr
     site.spawn("pmtally", "release", "--", "sh", "-c", "echo ready; cat").ready()
-    assert "released for too long @node1" in site.spawn("pmie", "-c", config).readline()
+    wait_for(lambda: "released for too long @node1" in site.run("pmie", "-c", config, "-T", "0.5").stdout)

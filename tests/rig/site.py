@@ -13,7 +13,7 @@ PMCD_CONF = "/etc/pcp/pmcd/pmcd.conf"
 PCP_CONFIG = "/var/lib/pcp/pmdas/perfevent/perfevent.conf"
 TALLY_DIR = "/var/lib/pcp/pmdas/tally"
 ARCHIVES = "/var/log/pcp/pmlogger/node1"
-RULES = "/var/lib/pcp/config/pmlogrewrite/pmtally.conf"
+HISTORY_LOG = "/var/log/pmtally-rewrite.log"
 OLD_LINE = "perfevent\t127\tpipe\tbinary \t\t/var/lib/pcp/pmdas/perfevent/pmdaperfevent -d 127 -U nobody"
 
 # Runs as PID 1. It starts from PCP's files as a new installation has them, whatever this machine runs.
@@ -30,8 +30,8 @@ ip link set lo up
 hostname node1
 printf '127.0.0.1 localhost node1\n' > /etc/hosts
 
-rm -rf /var/log/pcp/pmlogger/* /var/lib/pcp/{pmtally,pmdas/tally,pmns/root,config/pmlogrewrite/pmtally.conf}
-rm -rf /etc/pmtally /etc/pcp/pmlogger/control.d/* /etc/systemd/system/pmdatally.service.d
+rm -rf /var/log/pcp/pmlogger/* /var/lib/pcp/{pmtally,pmdas/tally,pmns/root}
+rm -rf /var/log/pmtally-rewrite.log /etc/pmtally /etc/pcp/pmlogger/control.d/* /etc/systemd/system/pmdatally.service.d
 rm -f /{,usr/}lib/systemd/system/pm{cd,logger}.service
 grep -E '^(root|pmcd)\s' /etc/pcp/pmcd/pmcd.conf > /run/agents
 printf '# site comment\n%s\n\n[access]\nallow "local:*" : all;\n' "$(cat /run/agents)" > /etc/pcp/pmcd/pmcd.conf
@@ -43,6 +43,7 @@ for tree in "$staged"/*; do
 done
 echo ready
 cat
+exit  # keeps bash as PID 1, to reap orphans
 """
 
 
