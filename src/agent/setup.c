@@ -5,7 +5,6 @@
 #include "kernel/kernel.h"
 
 #include <limits.h>
-#include <malloc.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -160,7 +159,7 @@ static int change_to(struct agent *agent, struct agent_setup *next, struct tally
 	*next = (struct agent_setup){ 0 };
 	configure_trees(agent);
 	agent_setup_free(&old);
-	malloc_trim(0);
+	agent_shed_memory();
 	return 0;
 }
 
@@ -191,7 +190,7 @@ int agent_setup_apply(struct agent *agent, struct tally_err *err)
 	if (configure_access(agent, agent->setup.config) < 0)
 		return tally_no_memory(err);
 	configure_trees(agent);
-	malloc_trim(0);
+	agent_shed_memory();
 	return 0;
 }
 

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Gives back the memory that only set-up needs. */
+#include "agent/internal.h"
+
+#include <link.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Read-only pages come back from the file when the next name is looked up. */
+static int unmap_event_tables(struct dl_phdr_info *library, size_t size, void *data)
+{
+	uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+
+	if (!strstr(library->dlpi_name, "/libpfm.so"))
+		return 0;
+	for (size_t i = 0; i < library->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+		uintptr_t start = library->dlpi_addr + segment->p_vaddr;
+		uintptr_t first = (start + page - 1) & ~(page - 1),
+			  end = (start + segment->p_filesz) & ~(page - 1);
+
+		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
+			madvise((void *)first, end - first,
+				MADV_DONTNEED); /* NOLINT(performance-no-int-to-ptr) */
+	}
+	return 1;
+}
+
+void agent_shed_memory(void)
+{
+	malloc_trim(0);
+	dl_iterate_phdr(unmap_event_tables, NULL);
+}
