@@ -7,7 +7,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from rig import Sandbox, wait_for
+from rig import SOURCE, Sandbox, wait_for
 
 FAULTS = "[dynamic]\nsoftware.page-faults\n"
 FAULTS_METRIC = "perfevent.hwcounters.software.page_faults.value"
@@ -123,7 +123,21 @@ def test_any_user_reaches_it_whatever_the_umask_and_tmpdir(sandbox, tmp_path):
     box = sandbox(FAULTS, wrap=["sh", "-c", 'umask 077; exec "$@"', "sh"], env={"TMPDIR": str(tmp_path)})
     assert box.run("pmprobe", "-v", "pmcd.pid", user="bob").stdout.split()[-1] == str(box.pmcd_pid)
     assert "page_faults" in box.run("pmtally", "status", user="bob").stdout
-    assert box.run("pminfo", "tally.ratio.ipc", user="bob").stdout == "tally.ratio.ipc\n"
+
+
+def test_derived_metrics_and_pmrep_views_are_loaded(sandbox):
+    box = sandbox(agent=["pmdatally-model", "--cpus", 2])
+    assert "tally.ratio.ipc" in box.names("tally.ratio", user="bob")
+    assert "IPC" in box.run("/usr/bin/python3", "/usr/bin/pmrep", "-s", 1, ":tally-cpu", user="bob").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"), [([], "papi.system.page_faults 1 "), (["--agent", "pmdatally-model"], "tally.cpu.cycles")]
+)
+def test_the_demo(pmtally, root, options, shown):
+    done = pmtally("sandbox", *options, SOURCE / "scripts/demo", "--inside")
+    assert shown in done.stdout
+    assert done.stderr == ""
 
 
 def test_an_ordinary_user_gets_counts_or_the_reason(host, root):
