@@ -112,6 +112,9 @@ static int check_spelling(const char *name, struct tally_err *err)
 		return tally_fail(err, -EINVAL, "the event name is empty");
 	if (strnlen(name, NAME_SIZE) == NAME_SIZE)
 		return tally_fail(err, -EINVAL, "an event name is limited to %d bytes", TALLY_MAX_EVENT_NAME);
+	if (strpbrk(name, "{}"))
+		return tally_fail(err, -EINVAL,
+				  "pmtally makes the groups itself; list the events without perf's braces");
 	for (const unsigned char *at = (const unsigned char *)name; *at; at++)
 		if (*at <= ' ' || *at > '~')
 			return tally_fail(

@@ -79,6 +79,8 @@ bool tally_pfm_next_known(const struct tally_pfm *pfm, const char *pattern, int 
 	while (next_info(id, &info)) {
 		if (!pattern || tally_pfm_name_matches(pattern, info.name)) {
 			*out = table_of(pfm, &info);
+			if (pattern && !strchr(pattern, '*')) /* no other has this name */
+				*id = MAX_TABLE_ID;
 			return true;
 		}
 	}

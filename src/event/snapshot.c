@@ -15,9 +15,10 @@
 static unsigned measure_counters(const struct tally_natives *natives, const struct tally_pmu *pmu)
 {
 	struct tally_kernel *kernel = natives->ctx->kernel;
-	struct tally_place own_thread = { .cpu = tally_cpuset_next(&pmu->cpus, -1),
-					  .thread = 0,
-					  .cgroup_fd = -1 };
+	/* Arm's driver leaves a disabled leader out of its reckoning, unless exec would start it. */
+	struct tally_place own_thread = {
+		.start_on_exec = true, .cpu = tally_cpuset_next(&pmu->cpus, -1), .thread = 0, .cgroup_fd = -1
+	};
 	bool is_arm = tally_machine_cpu_model(natives->machine).vendor == TALLY_VENDOR_ARM;
 	struct tally_encoding probe = { 0 };
 	int fds[MOST_COUNTERS];

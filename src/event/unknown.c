@@ -57,13 +57,14 @@ static void add_background(const struct lookup *lookup, const char *name)
 		tally_err_set(err, err->code,
 			      "%s: %s does not say which CPU it has, so name libpfm4's PMU, as in %s::%s",
 			      err->text, tally_machine_origin(lookup->machine), table, name);
+	else if (table && !tally_machine_has_core_pmu(lookup->machine))
+		tally_err_set(
+			err, err->code,
+			"%s: it is a hardware event of other CPUs, and this machine has no hardware PMU",
+			err->text);
 	else if (table && knows_cpu)
 		tally_err_set(err, err->code, "%s: libpfm4 has it for other CPUs, such as %s, but not for %s",
 			      err->text, table, pfm->tables.items[0].name);
-	else if (!tally_machine_has_core_pmu(lookup->machine) && !knows_cpu && table)
-		tally_err_set(err, err->code,
-			      "%s: this machine has no hardware PMU, and libpfm4 does not know its CPU",
-			      err->text);
 	else if (!knows_cpu && !pfm->model_unknown && tally_machine_has_core_pmu(lookup->machine) &&
 		 !tally_vendor_has_events(lookup->natives))
 		tally_err_set(

@@ -139,8 +139,10 @@ static unsigned compare(struct naming *naming, const char *name)
 	    attr.type == PERF_TYPE_TRACEPOINT || strstr(name, "TOPDOWN"))
 		return 0;
 
-	if (strstr(name, "_l3::") && (attr.exclude_user || attr.exclude_kernel)) { /* as the kernel would */
-		assert_refused(naming, name, -EINVAL, "cannot tell user, kernel");
+	/* libpfm4 takes a privilege level for AMD's L3 and then counts all levels. We refuse it. */
+	if (strstr(name, "_l3::") &&
+	    (strstr(name, ":u") || strstr(name, ".u") || strstr(name, ":K") || strstr(name, ":H"))) {
+		naming_refusal(naming, name, -EINVAL);
 		return 1;
 	}
 

@@ -1,0 +1,113 @@
+pmtally-list(1)
+
+# NAME
+
+pmtally-list - search the events that a machine can count
+
+# SYNOPSIS
+
+*pmtally list* [_OPTION_...] [_WORD_...]
+
+# DESCRIPTION
+
+Prints one line for each event that the machine has a PMU for: the name to use
+in a config, *pmstore*(1) or *pmtally stat*, and its source. Boxes of one kind
+are one wildcard, which counts their sum. Whether the kernel will open an event
+is for *pmtally-check*(1) to say.
+
+Each _WORD_ must be in an event's name, masks or description, in any letter
+case. A _WORD_ with *\** or *?* must match the whole name.
+
+# OPTIONS
+
+*-d*, *--descriptions*
+	Describe each event.
+
+*-m*, *--masks*
+	Show the masks and modifiers of libpfm4's events.
+
+*-s*, *--source* _SOURCE_
+	List only events of this source. May be repeated.
+
+*--machine* _FILE_
+	List for the machine that *pmtally-snapshot*(1) described.
+
+*--json*
+	Print an object whose *events* each have *name*, *source*, *description*,
+	*masks* and *modifiers*. The last two are lists of objects with *name* and
+	*description*.
+
+*-h*, *--help*
+	Show the options and examples.
+
+*-V*, *--version*
+	Show the version.
+
+# SOURCES
+
+*portable*
+	Metrics that mean the same on every CPU, such as *cpu.flops*.
+
+*preset*
+	PAPI's presets, such as *TOT_INS*.
+
+*software*, *generic*
+	The kernel's own, such as *page-faults* and *cycles*.
+
+*sysfs*
+	Those that a PMU's driver names, such as *power/energy-pkg/*.
+
+*energy*
+	*RAPL:PACKAGE_ENERGY* and its kin.
+
+*libpfm4*
+	libpfm4's, which take masks: *L2_RQSTS:MISS*.
+
+*vendor*
+	Those in the vendor's event files; see *FILES*.
+
+*tracepoint*
+	Such as *sched:sched_switch*. They need a tracefs that the user may read.
+
+Raw codes (*r003c*), a PMU's fields (*cpu/event=0x3c,umask=0/*) and breakpoints
+(*mem:0x601040:w*) work too. An event may end in *:cpu=*_N_, and all but
+*RAPL:* events in *:pinned*.
+
+# FILES
+
+_/etc/pmtally/events/_, _/usr/share/pmtally/events/_
+	Event files for a CPU that libpfm4 does not know: Intel's perfmon JSON, or
+	perf's pmu-events JSON. A _mapfile.csv_ there, or one folder below, picks the
+	files for the CPU. With no map, every _\*.json_ there is used.
+
+# ENVIRONMENT
+
+*PMTALLY_DATA_PATH*
+	Data directories to use instead of _/etc/pmtally_ and _/usr/share/pmtally_,
+	split by colons.
+
+# EXIT STATUS
+
+0 if an event was listed, 1 if none matches, and 2 for a usage error or a bad
+machine file.
+
+# EXAMPLES
+
+```
+pmtally list -d cache miss
+pmtally list -md FP_ARITH_INST_RETIRED
+pmtally list --machine node17.txt 'uncore_imc*'
+```
+
+Add Intel's names for Emerald Rapids, from a copy of its perfmon repository:
+
+```
+mkdir -p /etc/pmtally/events
+cp perfmon/mapfile.csv perfmon/EMR/events/*.json /etc/pmtally/events/
+pmtally list -s vendor
+```
+
+# SEE ALSO
+
+*pmtally*(1), *pmtally-check*(1), *pmtally-snapshot*(1), *perf-list*(1), and
+_events.md_ in pmtally's documentation
