@@ -93,8 +93,15 @@ def test_a_reused_pid_is_not_the_old_process(sandbox, tracefs, host):
     """In a PID namespace of its own, where the next PID can be chosen."""
     script = f"""
         pmstore papi.control.enable {CALLS} >&2
-        start() {{ echo 4999 > /proc/sys/kernel/ns_last_pid; workload wait syscalls $1 < go > said & exec 3> go 4< said; read -r _ <&4; }}
-        finish() {{ exec 3>&-; wait; pmprobe -v papi.process.{CALLS_LEAF} papi.attached.state | cut -d' ' -f2- | xargs; }}
+        start() {{
+            echo 4999 > /proc/sys/kernel/ns_last_pid
+            workload wait syscalls $1 < go > said &
+            exec 3> go 4< said; read -r _ <&4
+        }}
+        finish() {{
+            exec 3>&-; wait
+            pmprobe -v papi.process.{CALLS_LEAF} papi.attached.state | cut -d' ' -f2- | xargs
+        }}
         mkfifo go said
         start 11; pmstore papi.control.attach 5000 >&2; finish
         start 22; echo $!; finish

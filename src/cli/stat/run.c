@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Opens the counters, runs the command and waits: once for each pass of each repeat. */
 
-#include "base/text.h"
+#include "cli/stat/run.h"
+
 #include "cli/cli.h"
-#include "cli/stat/child.h"
-#include "cli/stat/stat.h"
-#include "job/attach.h"
-#include "job/cgroupfs.h"
 #include "kernel/kernel.h"
 
-#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,122 +15,7 @@
 #define SPARE_DESCRIPTORS 32
 #define EXIT_POLL_NS (100 * TALLY_MS) /* only on kernels without pidfds */
 
-/* What all runs share. */
-struct rig {
-	struct stat_session *session;
-	struct stat_signals signals;
-	struct tally_proc proc; /* of -p */
-	struct tally_event **events;
-	struct tally_watch **watches;
-	struct stat_report interval;
-};
-
-struct run {
-	struct rig *rig;
-	struct stat_child child;
-	struct tally_target *target;
-	size_t n_watches;
-	struct tally_err flaw; /* what all its counts may leave out */
-	struct stat_meter *meter;
-	uint64_t start_ns, interval_start_ns;
-};
-
-static int open_cgroup(const char *name, struct tally_err *err)
-{
-	struct tally_cgroupfs fs;
-	char path[PATH_MAX];
-	int rc = tally_cgroupfs_find(TALLY_MOUNTS_FILE, &fs, err);
-
-	if (rc < 0)
-		return rc;
-
-	size_t length = strlen(fs.mount);
-	bool has_mount = tally_starts_with(name, fs.mount) && strchr("/", name[length]);
-	const char *below = name + (has_mount ? length : 0);
-
-	snprintf(path, sizeof(path), "/%s", below + strspn(below, "/"));
-	rc = tally_cgroupfs_open(&fs, path);
-	return rc < 0 ? tally_fail(err, rc, "cannot open the cgroup %s below %s: %s", path, fs.mount, strerror(-rc))
-		      : rc;
-}
-
-/* `thread` stands for a command or a process. */
-static int new_target(const struct stat_session *session, pid_t thread, struct tally_target **out,
-		      struct tally_err *err)
-{
-	if (session->options.scope == STAT_SYSTEM) {
-		*out = tally_engine_system(session->engine);
-		return 0;
-	}
-
-	int fd = session->options.scope == STAT_CGROUP ? open_cgroup(session->options.cgroup, err) : 0;
-
-	if (fd < 0)
-		return fd;
-	if (session->options.scope == STAT_CGROUP ? tally_target_new_cgroup(session->engine, fd, out)
-						  : tally_target_new_threads(session->engine, &thread, 1, true, out))
-		return tally_no_memory(err);
-	return 0;
-}
-
-static void finish_work(const struct stat_session *session)
-{
-	while (tally_engine_work(session->engine, TALLY_NEVER))
-		;
-}
-
-static void free_target(const struct stat_session *session, struct tally_target *target)
-{
-	if (target != tally_engine_system(session->engine))
-		tally_target_free(target);
-	finish_work(session);
-}
-
-static int attach_to_process(struct run *run, size_t n, const struct tally_policy *policy, struct tally_err *err)
-{
-	struct rig *rig = run->rig;
-	struct tally_attach *attach;
-	int rc = tally_attach_new(rig->session->ctx, rig->session->engine, &rig->proc, rig->events, n, policy,
-				  &attach, err);
-
-	if (rc < 0)
-		return rc;
-	tally_attach_wait(attach, TALLY_NEVER);
-	memcpy(rig->watches, tally_attach_watches(attach), n * sizeof(*rig->watches));
-	run->target = tally_attach_take(attach);
-	if (tally_attach_flaw(attach))
-		rc = tally_fail(run->target ? &run->flaw : err, -EAGAIN, "%s", tally_attach_flaw(attach));
-	tally_attach_free(attach);
-	return run->target ? 0 : rc;
-}
-
-static int open_counters(struct run *run, unsigned pass, struct tally_err *err)
-{
-	struct rig *rig = run->rig;
-	struct stat_session *session = rig->session;
-	struct tally_policy policy = { .no_multiplex = session->options.exact };
-	size_t n = stat_pass_events(session, pass, rig->events);
-	int rc;
-
-	if (session->options.scope == STAT_PROCESS && n > 0)
-		rc = attach_to_process(run, n, &policy, err);
-	else if ((rc = new_target(session, run->child.pid, &run->target, err)) == 0 && n > 0)
-		rc = tally_watch_open(run->target, rig->events, n, &policy, rig->watches, err);
-	if (rc < 0)
-		return rc;
-	run->n_watches = n;
-	finish_work(session);
-	run->meter = stat_meter_new(session, pass, rig->watches);
-	if (!run->meter)
-		return tally_no_memory(err);
-	if (run->flaw.code)
-		stat_meter_flag(run->meter, run->flaw.text, false);
-	if (session->options.scope != STAT_COMMAND)
-		stat_meter_start(run->meter);
-	return 0;
-}
-
-static bool counts_anything(const struct run *run)
+static bool counts_anything(const struct stat_run *run)
 {
 	struct tally_status status = { .state = TALLY_REFUSED };
 
@@ -148,7 +29,7 @@ static double seconds_between(uint64_t from_ns, uint64_t to_ns)
 	return (double)(to_ns - from_ns) / TALLY_SECOND;
 }
 
-static void take_counts(struct run *run, uint64_t now_ns, bool is_last)
+static void take_counts(struct stat_run *run, uint64_t now_ns, bool is_last)
 {
 	struct stat_session *session = run->rig->session;
 	struct stat_report *interval = session->options.interval_ns ? &run->rig->interval : NULL;
@@ -165,7 +46,7 @@ static void take_counts(struct run *run, uint64_t now_ns, bool is_last)
 	stat_report_clear(interval);
 }
 
-static bool is_over(const struct run *run)
+static bool is_over(const struct stat_run *run)
 {
 	const struct stat_session *session = run->rig->session;
 
@@ -175,9 +56,9 @@ static bool is_over(const struct run *run)
 	       (session->options.scope == STAT_PROCESS && tally_proc_has_exited(&run->rig->proc));
 }
 
-static void sleep_until(const struct run *run, uint64_t due_ns)
+static void sleep_until(const struct stat_run *run, uint64_t due_ns)
 {
-	const struct rig *rig = run->rig;
+	const struct stat_rig *rig = run->rig;
 	bool awaits_process = rig->session->options.scope == STAT_PROCESS && !run->child.pid;
 	uint64_t now_ns = tally_now_ns(rig->session->ctx);
 	struct pollfd fds[] = {
@@ -194,7 +75,7 @@ static void sleep_until(const struct run *run, uint64_t due_ns)
 	ppoll(fds, TALLY_COUNT_OF(fds), due_ns == TALLY_NEVER ? NULL : &wait, NULL);
 }
 
-static void wait_for_end(struct run *run)
+static void wait_for_end(struct stat_run *run)
 {
 	struct stat_session *session = run->rig->session;
 	uint64_t interval_ns = session->options.interval_ns;
@@ -208,12 +89,15 @@ static void wait_for_end(struct run *run)
 			print_at_ns += ((now_ns - print_at_ns) / interval_ns + 1) * interval_ns;
 		}
 		tally_engine_work(session->engine, TALLY_NEVER);
-		sleep_until(run, TALLY_MIN(print_at_ns, tally_engine_deadline(session->engine)));
+
+		uint64_t flip_at_ns = stat_wedge_work(&run->wedge), work_at_ns = tally_engine_deadline(session->engine);
+
+		sleep_until(run, TALLY_MIN(print_at_ns, TALLY_MIN(flip_at_ns, work_at_ns)));
 		session->stopped |= stat_signals_read(&run->rig->signals, run->child.pid);
 	}
 }
 
-static int count_run(struct run *run)
+static int count_run(struct stat_run *run)
 {
 	struct stat_session *session = run->rig->session;
 
@@ -239,17 +123,17 @@ static int count_run(struct run *run)
 	return CLI_OK;
 }
 
-static int run_once(struct rig *rig, unsigned pass)
+static int run_once(struct stat_rig *rig, unsigned pass)
 {
 	struct stat_session *session = rig->session;
-	struct run run = { .rig = rig };
+	struct stat_run run = { .rig = rig };
 	struct tally_err err;
 	int rc = session->options.command ? stat_child_fork(&run.child, session->options.command, &rig->signals) : 0;
 
 	if (rc < 0)
 		return cli_fail(CLI_CANNOT_RUN, "cannot start %s: %s", session->options.command[0], strerror(-rc));
 
-	int exit_code = open_counters(&run, pass, &err) < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : count_run(&run);
+	int exit_code = stat_run_open(&run, pass, &err) < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : count_run(&run);
 
 	if (run.child.pid) {
 		int status = stat_child_reap(&run.child);
@@ -257,14 +141,11 @@ static int run_once(struct rig *rig, unsigned pass)
 		session->exit_code = session->exit_code ? session->exit_code : cli_exit_code(status);
 		session->stopped |= WIFSIGNALED(status) || stat_signals_read(&rig->signals, 0);
 	}
-	stat_meter_free(run.meter);
-	for (size_t i = 0; i < run.n_watches; i++)
-		tally_watch_close(rig->watches[i]);
-	free_target(session, run.target);
+	stat_run_close(&run);
 	return exit_code;
 }
 
-static void show_progress(const struct rig *rig, unsigned repeat, unsigned pass)
+static void show_progress(const struct stat_rig *rig, unsigned repeat, unsigned pass)
 {
 	const struct stat_session *session = rig->session;
 	struct tally_buf names = { 0 };
@@ -278,24 +159,10 @@ static void show_progress(const struct rig *rig, unsigned repeat, unsigned pass)
 	tally_buf_free(&names);
 }
 
-static int plan_passes(struct stat_session *session)
-{
-	struct tally_target *target;
-	struct tally_err err;
-
-	if (new_target(session, getpid(), &target, &err) < 0)
-		return cli_fail(CLI_FAILED, "%s", err.text);
-
-	int exit_code = stat_plan_passes(session, target);
-
-	free_target(session, target);
-	return exit_code;
-}
-
-static int run_all(struct rig *rig)
+static int run_all(struct stat_rig *rig)
 {
 	struct stat_session *session = rig->session;
-	int exit_code = session->options.exact ? plan_passes(session) : CLI_OK;
+	int exit_code = session->options.exact ? stat_plan_runs(session) : CLI_OK;
 	unsigned n_runs = session->options.repeat * session->n_passes, done = 0;
 
 	for (; done < n_runs && exit_code == CLI_OK && !session->stopped; done++) {
@@ -316,7 +183,7 @@ static int run_all(struct rig *rig)
 	return exit_code;
 }
 
-static int prepare(struct rig *rig, struct tally_err *err)
+static int prepare(struct stat_rig *rig, struct tally_err *err)
 {
 	struct stat_session *session = rig->session;
 	struct tally_engine_settings settings = { .cpus = *tally_machine_online(session->machine) };
@@ -336,7 +203,7 @@ static int prepare(struct rig *rig, struct tally_err *err)
 
 int stat_measure(struct stat_session *session)
 {
-	struct rig rig = { .session = session, .proc = { .dir_fd = -1, .exit_fd = -1 } };
+	struct stat_rig rig = { .session = session, .proc = { .dir_fd = -1, .exit_fd = -1 } };
 	struct tally_err err;
 	int exit_code = prepare(&rig, &err) < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : run_all(&rig);
 

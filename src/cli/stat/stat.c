@@ -50,7 +50,7 @@ static void drop_unsupported_defaults(struct stat_session *session)
 
 static void note_sharing_with_agent(struct stat_session *session)
 {
-	bool is_crowded = false;
+	bool is_crowded = session->has_wedged;
 
 	for (size_t i = 0; i < session->total.rows.n; i++) {
 		const struct stat_row *row = &session->total.rows.items[i];

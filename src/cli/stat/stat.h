@@ -93,6 +93,7 @@ struct stat_session {
 	struct stat_report total;
 	int exit_code; /* of the first run of the command that failed */
 	bool stopped;  /* by a signal: no more runs */
+	bool has_wedged; /* see wedge.h */
 };
 
 /* Tells the user something beside the counts, in a way that suits the format. */

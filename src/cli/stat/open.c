@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Opens a run's counters on the command, the process, the cgroup or the machine. */
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/release/release.h"
+#include "cli/stat/run.h"
+#include "job/attach.h"
+#include "job/cgroupfs.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+static int open_cgroup(const char *name, struct tally_err *err)
+{
+	struct tally_cgroupfs fs;
+	char path[PATH_MAX];
+	int rc = tally_cgroupfs_find(TALLY_MOUNTS_FILE, &fs, err);
+
+	if (rc < 0)
+		return rc;
+
+	size_t length = strlen(fs.mount);
+	bool has_mount = tally_starts_with(name, fs.mount) && strchr("/", name[length]);
+	const char *below = name + (has_mount ? length : 0);
+
+	snprintf(path, sizeof(path), "/%s", below + strspn(below, "/"));
+	rc = tally_cgroupfs_open(&fs, path);
+	return rc < 0 ? tally_fail(err, rc, "cannot open the cgroup %s below %s: %s", path, fs.mount, strerror(-rc))
+		      : rc;
+}
+
+/* `thread` stands for a command or a process. */
+static int new_target(const struct stat_session *session, pid_t thread, struct tally_target **out,
+		      struct tally_err *err)
+{
+	if (session->options.scope == STAT_SYSTEM) {
+		*out = tally_engine_system(session->engine);
+		return 0;
+	}
+
+	int fd = session->options.scope == STAT_CGROUP ? open_cgroup(session->options.cgroup, err) : 0;
+
+	if (fd < 0)
+		return fd;
+	if (session->options.scope == STAT_CGROUP ? tally_target_new_cgroup(session->engine, fd, out)
+						  : tally_target_new_threads(session->engine, &thread, 1, true, out))
+		return tally_no_memory(err);
+	return 0;
+}
+
+static void finish_work(const struct stat_session *session)
+{
+	while (tally_engine_work(session->engine, TALLY_NEVER))
+		;
+}
+
+static void free_target(const struct stat_session *session, struct tally_target *target)
+{
+	if (target != tally_engine_system(session->engine))
+		tally_target_free(target);
+	finish_work(session);
+}
+
+static int attach_to_process(struct stat_run *run, size_t n, const struct tally_policy *policy, struct tally_err *err)
+{
+	struct stat_rig *rig = run->rig;
+	struct tally_attach *attach;
+	int rc = tally_attach_new(rig->session->ctx, rig->session->engine, &rig->proc, rig->events, n, policy,
+				  &attach, err);
+
+	if (rc < 0)
+		return rc;
+	tally_attach_wait(attach, TALLY_NEVER);
+	memcpy(rig->watches, tally_attach_watches(attach), n * sizeof(*rig->watches));
+	run->target = tally_attach_take(attach);
+	if (tally_attach_flaw(attach))
+		rc = tally_fail(run->target ? &run->flaw : err, -EAGAIN, "%s", tally_attach_flaw(attach));
+	tally_attach_free(attach);
+	return run->target ? 0 : rc;
+}
+
+static int watch_target(struct stat_run *run, size_t n, const struct tally_policy *policy, struct tally_err *err)
+{
+	struct stat_rig *rig = run->rig;
+	int rc = new_target(rig->session, run->child.pid, &run->target, err);
+
+	return rc == 0 && n > 0 ? tally_watch_open(run->target, rig->events, n, policy, rig->watches, err) : rc;
+}
+
+/* Only against the agent, which expects it: another program's counts are not ours to thin out. */
+static int share_with_agent(struct stat_run *run, size_t n, const struct tally_policy *policy, struct tally_err *err)
+{
+	struct stat_session *session = run->rig->session;
+	const struct tally_part *shut_out = stat_find_shut_out(run->rig->watches, n);
+	struct stat_wedge for_planning;
+
+	if (!shut_out || !tally_lock_has_agent(cli_release_lock_path()))
+		return 0;
+	session->has_wedged = true;
+	stat_wedge_open(&run->wedge, session->ctx, shut_out, run->child.pid);
+	stat_wedge_open(&for_planning, session->ctx, shut_out, 0);
+	free_target(session, run->target);
+	run->target = NULL;
+
+	int rc = watch_target(run, n, policy, err);
+
+	finish_work(session);
+	stat_wedge_close(&for_planning);
+	return rc;
+}
+
+int stat_run_open(struct stat_run *run, unsigned pass, struct tally_err *err)
+{
+	struct stat_rig *rig = run->rig;
+	struct stat_session *session = rig->session;
+	const struct stat_options *options = &session->options;
+	struct tally_policy policy = { .no_multiplex = options->exact };
+	size_t n = stat_pass_events(session, pass, rig->events);
+	int rc = options->scope == STAT_PROCESS && n > 0 ? attach_to_process(run, n, &policy, err)
+							 : watch_target(run, n, &policy, err);
+
+	if (rc == 0 && options->scope == STAT_COMMAND && !options->exact && !options->release)
+		rc = share_with_agent(run, n, &policy, err);
+	if (rc < 0)
+		return rc;
+	run->n_watches = n;
+	finish_work(session);
+	run->meter = stat_meter_new(session, pass, rig->watches);
+	if (!run->meter)
+		return tally_no_memory(err);
+	if (run->flaw.code)
+		stat_meter_flag(run->meter, run->flaw.text, false);
+	if (session->options.scope != STAT_COMMAND)
+		stat_meter_start(run->meter);
+	return 0;
+}
+
+void stat_run_close(struct stat_run *run)
+{
+	stat_wedge_close(&run->wedge);
+	stat_meter_free(run->meter);
+	for (size_t i = 0; i < run->n_watches; i++)
+		tally_watch_close(run->rig->watches[i]);
+	free_target(run->rig->session, run->target);
+}
+
+int stat_plan_runs(struct stat_session *session)
+{
+	struct tally_target *target;
+	struct tally_err err;
+
+	if (new_target(session, getpid(), &target, &err) < 0)
+		return cli_fail(CLI_FAILED, "%s", err.text);
+
+	int exit_code = stat_plan_passes(session, target);
+
+	free_target(session, target);
+	return exit_code;
+}
