@@ -117,6 +117,27 @@ static int add_term(const struct request *request, const struct tally_term *term
 	return rc;
 }
 
+/* A total over one kind of core would pass for the whole machine's. */
+static int check_every_core(const struct request *request, const struct tally_event *event)
+{
+	struct tally_cpuset cpus;
+
+	if (!event->parts.items[0].hybrid || strcasestr(request->modifiers, ":cpu="))
+		return 0;
+	tally_event_cpus(event, &cpus);
+	tally_for_each_pmu(pmu, request->catalog->machine)
+	{
+		int first = tally_cpuset_next(&pmu->cpus, -1);
+
+		if (pmu->class == TALLY_PMU_CORE && first >= 0 && !tally_cpuset_has(&cpus, first))
+			return tally_fail(
+				request->err, -ENODEV,
+				"the cores of %s lack its events; count native events on the others",
+				pmu->name);
+	}
+	return 0;
+}
+
 static int describe(const struct request *request, const struct tally_definition *definition,
 		    struct tally_event *event)
 {
@@ -151,6 +172,8 @@ static int build(const struct request *request, const struct tally_definition *d
 
 	for (size_t i = 0; rc == 0 && i < definition->terms.n; i++)
 		rc = add_term(request, &definition->terms.items[i], event);
+	if (rc == 0)
+		rc = check_every_core(request, event);
 	if (rc < 0)
 		tally_event_unref(event);
 	else

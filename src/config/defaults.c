@@ -38,26 +38,31 @@ static void count_in(struct picker *picker, const struct tally_event *event)
 		bool wanted = needs_general_counter(picker, part);
 
 		for (size_t j = 0; wanted && j < picker->core_parts.n; j++)
-			wanted = !same_counter(picker->core_parts.items[j], part);
+			wanted = !same_counter(picker->core_parts.items[j], part) ||
+				 !tally_cpuset_equal(&picker->core_parts.items[j]->cpus, &part->cpus);
 		if (wanted)
 			tally_report_result(&picker->apply->report,
 					    tally_list_push(&picker->core_parts, part));
 	}
 }
 
-/* Whether each core PMU that the parts from `first` on use still has `spare` counters left. */
+/* Whether the CPUs of the parts from `first` on still have `spare` counters left. */
 static bool fits(const struct picker *picker, size_t first, unsigned spare)
 {
 	bool cycle_counter = picker->cycles && picker->cycles->parts.items[0].fixed_counter;
 
 	for (size_t i = first; i < picker->core_parts.n; i++) {
 		const struct tally_part *part = picker->core_parts.items[i];
-		unsigned used = cycle_counter ? 0 : 1; /* by the watchdog */
+		unsigned counters = tally_catalog_counters(picker->apply->catalog, part);
 
-		for (size_t j = 0; j < picker->core_parts.n; j++)
-			used += strcmp(picker->core_parts.items[j]->pmu, part->pmu) == 0;
-		if (used + spare > tally_catalog_counters(picker->apply->catalog, part))
-			return false;
+		tally_for_each_cpu (cpu, &part->cpus) {
+			unsigned used = cycle_counter ? 0 : 1; /* by the watchdog */
+
+			for (size_t j = 0; j < picker->core_parts.n; j++)
+				used += tally_cpuset_has(&picker->core_parts.items[j]->cpus, cpu);
+			if (used + spare > counters)
+				return false;
+		}
 	}
 	return true;
 }

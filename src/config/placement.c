@@ -21,20 +21,27 @@ static void pick(const struct tally_cpuset *from, size_t turn, struct tally_cpus
 }
 
 /* The CPUs that are in no node, as all are on a machine without NUMA, count as one more. */
+static size_t node_index(const struct tally_machine *machine, int cpu)
+{
+	int node = tally_machine_topology(machine, cpu).node;
+
+	return node >= 0 && node < TALLY_MAX_CPUS ? (size_t)node : TALLY_MAX_CPUS;
+}
+
 static void pick_in_each_node(const struct tally_machine *machine, const struct tally_cpuset *from,
 			      size_t turn, struct tally_cpuset *out)
 {
-	struct tally_cpuset left = *from;
+	struct {
+		uint16_t size, passed;
+	} nodes[TALLY_MAX_CPUS + 1] = { 0 };
 
-	for (int first; (first = tally_cpuset_next(&left, -1)) >= 0;) {
-		int node = tally_machine_topology(machine, first).node;
-		struct tally_cpuset members = { 0 };
+	tally_for_each_cpu (cpu, from)
+		nodes[node_index(machine, cpu)].size++;
+	tally_for_each_cpu (cpu, from) {
+		size_t node = node_index(machine, cpu);
 
-		tally_for_each_cpu (cpu, &left)
-			if (tally_machine_topology(machine, cpu).node == node)
-				tally_cpuset_add(&members, cpu);
-		pick(&members, turn, out);
-		tally_cpuset_subtract(&left, &members);
+		if (nodes[node].passed++ == turn % TALLY_MAX(nodes[node].size, 1U))
+			tally_cpuset_add(out, cpu);
 	}
 }
 

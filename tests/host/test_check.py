@@ -56,6 +56,11 @@ def test_duty_cycles_groups_and_descriptors(plan):
     assert result.status == 1
 
 
+def test_a_config_that_counts_nothing_says_so(plan):
+    result = plan(nodes.SKYLAKE, "[access]\nread user:pcp\n")
+    assert (result.status, result.events) == (0, []) and "counts nothing" in result.stderr
+
+
 def test_the_table(pmtally, public_tmp):
     (public_tmp / "machine").write_text(nodes.SKYLAKE)
     done = pmtally("check", "-m", public_tmp / "machine", "cpu.flops_dp", "power/energy-pkg/", "cycels", check=False)

@@ -344,6 +344,7 @@ def test_our_sample_spreads_northbridge_events_over_cores(plan):
     result = plan(MACHINES["amd-10h"], SOURCE / "data/perfevent.conf")
     placed = [row["cpus"] for row in result.events if ":" in row["event"]]
     assert placed == [[3, 7], [2, 6], [1, 5], [0, 4]]
+    assert result["cpu.instructions"]["cpus"] == result["cpu.cycles"]["cpus"] == ALL_CPUS
 
 
 def test_pcps_own_sample(plan):
@@ -386,7 +387,7 @@ class TestUsersFiles:
 
     def test_empty_headers(self, users):
         result = users(nodes.intel("55-7"), "clx-empty-headers")
-        assert result.status == 0 and len(result.events) == 22
+        assert result.status == 0 and len(result.events) == 23
 
     def test_no_header(self, users):
         result = users(nodes.amd(23, "31-0"), "no-header")

@@ -225,6 +225,17 @@ def test_a_user_extends_and_overrides_recipes(plan, public_tmp):
     assert "broken.recipe:5: " in result.stderr
 
 
+def test_a_preset_never_covers_just_one_kind_of_core(plan, public_tmp):
+    (public_tmp / "recipes").mkdir()
+    (public_tmp / "recipes/ours.recipe").write_text(
+        "pmtally-recipe 1\nfamily ours\nsource our notes\nmatch any\nLD_INS = cpu_core/event=0xd0/\n"
+    )
+    machine = SOURCE / "tests/machines/alder-lake.txt"
+    result = plan(machine, None, "LD_INS", "TOT_INS", env={"PMTALLY_DATA_PATH": str(public_tmp), **NO_PAPI})
+    assert "the cores of cpu_atom lack" in result["LD_INS"]["reason"]
+    assert {row["pmu"] for row in result.rows("TOT_INS")} == {"cpu_core", "cpu_atom"}
+
+
 def test_presets_come_from_papi_then_recipes_then_the_kernel(plan, public_tmp):
     table = public_tmp / "papi_events.csv"
     table.write_text(
@@ -301,5 +312,6 @@ def test_with_no_config_the_agent_serves_the_default_set_and_its_ratios(sandbox)
     box = sandbox(None, agent=["pmdatally-model", "--cpus", 8])
     assert "tally.cpu.instructions" in box.value("tally.config.messages")
     assert len(box.values("perfevent.hwcounters.UNHALTED_REFERENCE_CYCLES.value")) == 8
+    assert "tally.ratio.package_watts" in box.run("pminfo", "tally.ratio").stdout.split()
     shown = box.run("pmval", "-s", 3, "-t", 0.1, "-f", 3, "-i", "cpu7", "tally.ratio.ipc").stdout
     assert float(shown.split()[-1]) == pytest.approx((0xC0 + 1) / (0x3C + 1), rel=0.01)  # the model's rates

@@ -150,6 +150,8 @@ static int run(struct check *check)
 
 	int exit_code = report_diagnostics(check->config);
 
+	if (check->config_path && check->plan.items.n == 0)
+		cli_warn("this config counts nothing; for the default set, put \"default\" under [portable]");
 	if (plan(check) < 0)
 		return cli_fail(TALLY_MAX(exit_code, CLI_FAILED), "%s", check->err.text);
 	if (check->json)
