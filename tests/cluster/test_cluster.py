@@ -75,12 +75,17 @@ def test_names_types_and_labels_in_prometheus(cluster):
     common = {"hostname": "node2"}
     cpu = labels('tally_cpu_cycles{hostname="node2", cpu="5"}')
     assert cpu == common | {"instname": "cpu5", "cpu": "5", "core": "1", "package": "1", "node": "1"}
-    assert labels('tally_energy_package{hostname="node2", package="1"}') == common | {"instname": "package1", "package": "1"}
+    assert labels('tally_energy_package{hostname="node2", package="1"}') == common | {
+        "instname": "package1",
+        "package": "1",
+    }
     path = cluster.cgroups.name(JOB)
     job = labels('tally_cgroup_cpu_cycles{hostname="node2", slurm_job="4711"}')
     assert job == common | {"instname": path, "cgroup": path, "slurm_job": "4711", "uid": "65534", "user": "nobody"}
     types = {name: facts[0]["type"] for name, facts in cluster.api("metadata").items()}
-    assert {types[name] for name in ("tally_cpu_cycles", "tally_memory_read_bytes", "tally_energy_package")} == {"counter"}
+    assert {types[name] for name in ("tally_cpu_cycles", "tally_memory_read_bytes", "tally_energy_package")} == {
+        "counter"
+    }
     assert types["tally_event_dutycycle"] == "gauge"
 
 
@@ -90,7 +95,12 @@ def test_what_is_not_counted_is_absent_not_zero(cluster):
 
 
 def test_rates_have_the_documented_units(cluster):
-    settles(cluster, 'rate(tally_energy_package{hostname="node2"}[5s]) / 1e6', dict.fromkeys("01", WATTS_PER_PACKAGE), "package")
+    settles(
+        cluster,
+        'rate(tally_energy_package{hostname="node2"}[5s]) / 1e6',
+        dict.fromkeys("01", WATTS_PER_PACKAGE),
+        "package",
+    )
     settles(cluster, 'rate(tally_memory_read_bytes{hostname="node2"}[5s])', dict.fromkeys("01", 640e6), "package")
     expected = dict.fromkeys(["node2", "node3"], INSTRUCTIONS_PER_CPU_SECOND)
     settles(cluster, 'rate(tally_cpu_instructions{cpu="5", hostname!="node1"}[5s])', expected)

@@ -24,8 +24,16 @@ def test_series_and_archive_bytes(cluster, host, tmp_path, n_cpus):
     node = cluster.start_node("sized", f"pmdatally-model --cpus {n_cpus}", cgroups)
     wait_for(lambda: sum(bool(job.cycles) for job in cgroup_jobs(node, "cpu.cycles").values()) == JOBS, "the jobs")
     series = len(cluster.scrape(node))
-    size = (bytes_logged(cluster, node, tmp_path / "long", 12) - bytes_logged(cluster, node, tmp_path / "short", 2)) // 10
+    size = (
+        bytes_logged(cluster, node, tmp_path / "long", 12) - bytes_logged(cluster, node, tmp_path / "short", 2)
+    ) // 10
     node.stop()
     day = size * SAMPLES_A_DAY
-    figures = [f"{series:,}", f"{size:,}", f"{day / 1e6:.1f} MB", f"{series * NODES / 1e6:.1f} million", f"{day * NODES / 1e9:.0f} GB"]
+    figures = [
+        f"{series:,}",
+        f"{size:,}",
+        f"{day / 1e6:.1f} MB",
+        f"{series * NODES / 1e6:.1f} million",
+        f"{day * NODES / 1e9:.0f} GB",
+    ]
     assert ROWS[n_cpus] == f"| {n_cpus} | {' | '.join(figures)} |"

@@ -29,7 +29,9 @@ def test_paranoia_that_locks_a_user_out(small_sandbox, small_guest):
 
 
 def test_a_full_pmu_is_still_probed_and_top_marks_its_estimates(small_sandbox):
-    box = small_sandbox(config_of(instruction_events(10)) + "[portable]\ncpu.instructions\ncpu.cycles\ncpu.page_faults\n")
+    box = small_sandbox(
+        config_of(instruction_events(10)) + "[portable]\ncpu.instructions\ncpu.cycles\ncpu.page_faults\n"
+    )
     found = doctor(box)
     assert (found["counting"]["level"], found["events"]["level"]) == ("ok", "warning")
     frame = json.loads(box.run("pmtally", "top", "--json", "-s", 1, "-t", 0.2).stdout)

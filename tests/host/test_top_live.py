@@ -7,6 +7,7 @@ import re
 import signal
 
 from rig import WATCHED_ADDRESS, wait_for
+from rig.jobs import Cgroups
 from rig.terminal import Terminal
 
 HITS = f"mem:{WATCHED_ADDRESS:#x}:w:u"
@@ -83,3 +84,15 @@ def test_a_release_shows_as_no_value_not_as_zero(sandbox):
     holder.go().finish()
     while next_frame(top)["measures"][0]["value"] is None:
         pass
+
+
+def test_the_busiest_job_is_on_top_until_it_ends(sandbox, host):
+    cgroups = Cgroups(host)
+    box = sandbox(f'[cgroup "{cgroups.top}/slurm/*/job_*"]\npage_faults\ncpu_clock\n')
+    terminal = watch(box)
+    cgroups.make("slurm/uid_65534/job_1", "slurm/uid_0/job_2")
+    busy = cgroups.start("slurm/uid_0/job_2", "spin", 30_000).go()
+    terminal.wait_for(lambda text: re.search(r"job 2 +root .* [01]\.\d+ CPU\n job 1 +nobody +0 /s +0 CPU", text))
+    busy.close()
+    cgroups.remove("slurm/uid_0/job_2")
+    terminal.wait_for(lambda text: "job 2" not in text and "job 1" in text)

@@ -113,12 +113,15 @@ def test_ended_jobs_leave_and_multiplexed_ones_are_marked(staged):
     def jobs(t):
         return {
             "tally.cgroup.cpu.cycles": {"/a": t, "/b": 2 * t, "/c": 3 * t},
+            "tally.cgroup.page_faults": {"/b": t},
+            "tally.event.state": {"tally.cgroup.cpu.cycles": "shared"},
             "tally.job.ended": {"/c": START + 0.5},
             "tally.job.dutycycle": {"/a": 1.0, "/b": 0.5, "/c": 1.0},
         }
 
     found = staged([jobs(0), jobs(1)])[0]["jobs"]
     assert [(job["cgroup"], job["measures"][0]["estimated"]) for job in found] == [("/b", True), ("/a", False)]
+    assert not found[0]["measures"][1]["estimated"]  # page faults
 
 
 def test_the_ipc_of_many_cpus_is_a_ratio_of_sums_and_an_idle_cpu_has_none(staged):
@@ -353,3 +356,10 @@ def test_others_text_cannot_drive_the_terminal(screen, pmtally, frames, tmp_path
     assert "".join(terminal.screen.buffer[wide_row][x].data for x in range(52, 60)) == "1.00 /s "
     assert all(c.isprintable() or c == "\n" for c in pmtally("top", "-a", archive.path, env=UTF8).stdout)
     assert "\x1b" not in frames(archive.path)[0]["jobs"][0]["cgroup"]
+
+
+def test_it_ends_with_its_terminal_even_under_nohup(host, node):
+    with Terminal(["env", "--ignore-signal=HUP", "pmtally", "top", "-a", node]) as terminal:
+        terminal.wait_for("IPC")
+        terminal.hang_up()
+        assert terminal.process.wait(30) in (0, 1)

@@ -6,7 +6,6 @@ import http.client
 import json
 import re
 import urllib.parse
-
 from pathlib import Path
 
 from rig.jobs import Cgroups
@@ -60,7 +59,9 @@ class Cluster:
         for name in self.nodes:
             self.archive(name).parent.mkdir(parents=True)
         self._start_pmproxy()
-        self.loggers = {name: self.start_logger(node, self.archive(name), "-t", 0.5) for name, node in self.nodes.items()}
+        self.loggers = {
+            name: self.start_logger(node, self.archive(name), "-t", 0.5) for name, node in self.nodes.items()
+        }
 
     def _write(self, name, **changes):
         path = self.home / name

@@ -52,6 +52,10 @@ class Terminal:
         self.screen.resize(lines, columns)
         fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", lines, columns, 0, 0))
 
+    def hang_up(self):
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), self._master)
+
     def press(self, keys):
         os.write(self._master, keys.encode())
 

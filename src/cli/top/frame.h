@@ -39,6 +39,7 @@ struct top_measure {
 	enum top_scope scope;
 	enum top_unit unit;
 	bool estimated;
+	bool software;			     /* the kernel counts it, so it is never multiplexed */
 	bool partial;			     /* counting failed somewhere, so no sum is right */
 	TALLY_LIST(struct top_point) points; /* by rising id */
 };
@@ -88,5 +89,5 @@ const char *top_measure_key(const struct top_measure *measure);
 
 static inline bool top_job_is_estimated(const struct top_job *job, const struct top_measure *measure)
 {
-	return measure->estimated || (job->estimated && measure->unit != TOP_CPUS);
+	return measure->estimated || (job->estimated && !measure->software);
 }

@@ -7,8 +7,8 @@
 #include <math.h>
 #include <time.h>
 
-/* Below this duty cycle a count has been scaled up. */
-#define FULL_DUTY 0.9995
+/* The agent's line between exact and shared: the kernel's two clocks always differ a little. */
+#define FULL_DUTY 0.99
 
 /* The metrics that tell how good the counters are. They come first in the sampler's list. */
 enum {
@@ -196,6 +196,8 @@ static void judge_quality(const struct top_sampler *sampler, size_t index)
 
 	measure->estimated = strcmp(how, "shared") == 0 ||
 			     (duty ? duty->number < FULL_DUTY : !state && has_low_dutycycle(sampler, index));
+	if (measure->scope == TOP_JOB && sampler->metrics[JOB_DUTY].values.n > 0)
+		measure->estimated = false; /* the event's row is that of the worst job; each has its own */
 	if (strcmp(how, "exact") != 0 && strcmp(how, "shared") != 0)
 		measure->partial = true;
 	snprintf(measure->reason, sizeof(measure->reason), "%s",

@@ -29,6 +29,9 @@ static const char *const aliases[][2] = {
 	{ "energy.graphics", " rapl_pp1_energy " },
 };
 
+static const char software_roles[] =
+	" page_faults minor_faults major_faults context_switches migrations cpu_clock task_clock ";
+
 static const struct tree {
 	const char *prefix, *hidden; /* `hidden` is the part of the prefix that names leave out */
 	enum top_scope scope;
@@ -42,15 +45,22 @@ static const struct tree {
 	{ "perfevent.derived.", "perfevent.derived.", TOP_CPU },
 };
 
+static bool is_listed(const char *list, const char *name)
+{
+	char word[TOP_NAME_SIZE + 2];
+
+	snprintf(word, sizeof(word), " %s ", name);
+	return strcasestr(list, word);
+}
+
 /* Leaves out the PMU of "software.page_faults" and "skx__INST_RETIRED". */
 static const char *role_of(const char *name)
 {
 	const char *dot = strrchr(name, '.'), *table = strstr(name, "__");
-	char word[TOP_NAME_SIZE + 2];
+	const char *event = dot ? dot + 1 : table ? table + 2 : name;
 
-	snprintf(word, sizeof(word), " %s ", dot ? dot + 1 : table ? table + 2 : name);
 	for (size_t i = 0; i < TALLY_COUNT_OF(aliases); i++) {
-		if (strcasestr(aliases[i][1], word))
+		if (is_listed(aliases[i][1], event))
 			return aliases[i][0];
 	}
 	return name;
@@ -96,6 +106,7 @@ bool top_series_describe(struct top_series *series, const struct cli_metric *met
 	measure->scope = tree->scope;
 	series->gaps = NAN;
 	set_unit(series);
+	measure->software = is_listed(software_roles, measure->role);
 	/* RAPL's power limits are served as counters, but are not. */
 	return !tally_starts_with(measure->name, "RAPL_") || measure->unit == TOP_WATTS;
 }

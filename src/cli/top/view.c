@@ -9,6 +9,7 @@
 #include <time.h>
 
 #define TREND_LENGTH 60
+#define TREND_STYLE (TOP_HEAT + 2)
 #define TILE_WIDTH 15
 #define MOST_TILES 6
 #define FEWEST_JOBS 3
@@ -76,7 +77,8 @@ const struct top_measure *top_view_chosen(const struct top_view *view, const str
 		if (strcmp(top_measure_key(measure), view->chosen) == 0)
 			return measure;
 		if (!by_name && (strcasecmp(measure->name, view->chosen) == 0 ||
-				 strcasecmp(measure->role, view->chosen) == 0))
+				 strcasecmp(measure->role, view->chosen) == 0 ||
+				 strcasecmp(top_measure_title(measure), view->chosen) == 0))
 			by_name = measure;
 	}
 	return by_name;
@@ -110,7 +112,7 @@ void top_view_choose_next(struct top_view *view, const struct top_frame *frame, 
 }
 
 static void draw_trend(const struct top_view *view, const struct top_measure *measure,
-		       struct top_canvas *canvas, int width)
+		       struct top_canvas *canvas, int style, int width)
 {
 	const struct top_trend *trend = tally_map_get_name(&view->by_key, top_measure_key(measure));
 	int first = TREND_LENGTH - (trend ? TALLY_MIN(width, trend->n) : 0);
@@ -122,7 +124,7 @@ static void draw_trend(const struct top_view *view, const struct top_measure *me
 		if (isnan(trend->totals[i]))
 			top_put(canvas, TOP_DIM, "%s", canvas->glyphs->absent);
 		else /* The top level is left out, so that lines above each other do not touch. */
-			top_put(canvas, TOP_HEAT + 2, "%s",
+			top_put(canvas, style, "%s",
 				canvas->glyphs->ramp[top_level(trend->totals[i], highest * 1.2)]);
 	}
 }
@@ -186,7 +188,7 @@ static void draw_tiles(const struct top_view *view, const struct top_frame *fram
 				top_put_left(canvas, TOP_BOLD, width - 1,
 					     total_of(canvas, tiles[i], &figure));
 			else
-				draw_trend(view, tiles[i], canvas, width - 2);
+				draw_trend(view, tiles[i], canvas, TREND_STYLE, width - 2);
 		}
 		top_end_line(canvas);
 	}
@@ -289,7 +291,8 @@ static void draw_totals(const struct top_view *view, const struct top_frame *fra
 		if (absent && measure->reason[0])
 			top_put_left(canvas, TOP_WARNING, canvas->width, measure->reason);
 		else if (with_trends)
-			draw_trend(view, measure, canvas, canvas->width - canvas->column - 1);
+			draw_trend(view, measure, canvas, measure == on_map ? TREND_STYLE : TOP_DIM,
+				   canvas->width - canvas->column - 1);
 		top_end_line(canvas);
 	}
 }
