@@ -170,10 +170,11 @@ static int label_instances(struct agent *agent, int slot, const struct agent_ind
 		rc = -ENOMEM;
 	for (int i = 0; i < n && rc == 0; i++)
 		rc = label_instance(indom, all.numbers.items[i], &scratch, &sets[i]);
-	if (rc == 0)
-		*out = sets;
-	else if (sets)
-		pmFreeLabelSets(sets, n);
+	*out = sets;
+	if (rc < 0 && sets) {
+		pmFreeLabelSets(*out, n);
+		*out = NULL; /* NOLINT(clang-analyzer-unix.Malloc): that has freed it */
+	}
 	tally_buf_free(&scratch);
 	free_instances(&all);
 	return rc < 0 ? rc : n;

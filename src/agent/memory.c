@@ -20,10 +20,10 @@ static int unmap_event_tables(struct dl_phdr_info *library, size_t size, void *d
 		uintptr_t start = library->dlpi_addr + segment->p_vaddr;
 		uintptr_t first = (start + page - 1) & ~(page - 1),
 			  end = (start + segment->p_filesz) & ~(page - 1);
+		void *pages = (void *)first; /* NOLINT(performance-no-int-to-ptr) */
 
 		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
-			madvise((void *)first, end - first,
-				MADV_DONTNEED); /* NOLINT(performance-no-int-to-ptr) */
+			madvise(pages, end - first, MADV_DONTNEED);
 	}
 	return 1;
 }

@@ -8,31 +8,21 @@
 
 #define ITEM_BITS 10
 
+/* PCP orders the bit fields so that they make the same word in either byte order. The low byte is padding. */
+union unit_word {
+	pmUnits units;
+	uint32_t bits;
+};
+
 static uint32_t pack_units(pmUnits units)
 {
-	const int fields[] = { units.dimSpace,	 units.dimTime,	  units.dimCount,
-			       units.scaleSpace, units.scaleTime, units.scaleCount };
-	uint32_t packed = 0;
-
-	for (size_t i = 0; i < TALLY_COUNT_OF(fields); i++)
-		packed = packed << 4 | ((uint32_t)fields[i] & 0xf);
-	return packed;
+	return (union unit_word){ .units = units }.bits >> 8;
 }
 
-/* pmUnits has bit fields, some signed, and C has no cast to those. */
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wconversion"
-#pragma GCC diagnostic ignored "-Wsign-conversion"
 static pmUnits unpack_units(uint32_t packed)
 {
-	return (pmUnits){ .dimSpace = packed >> 20,
-			  .dimTime = packed >> 16,
-			  .dimCount = packed >> 12,
-			  .scaleSpace = packed >> 8,
-			  .scaleTime = packed >> 4,
-			  .scaleCount = packed };
+	return (union unit_word){ .bits = packed << 8 }.units;
 }
-#pragma GCC diagnostic pop
 
 pmUnits agent_units(const char *unit)
 {

@@ -5,7 +5,9 @@
 
 #include <stdlib.h>
 
-#define NAME_BYTES (2 * AGENT_MAX_NAME_LENGTH) /* so that one that is too long is refused, not cut */
+#define NAME_BYTES                                                                                           \
+	((size_t)2 * AGENT_MAX_NAME_LENGTH) /* so that one that is too long is refused, not cut              \
+					     */
 
 static int fetch_version(const struct agent_metric *metric, struct agent_fetch *fetch)
 {

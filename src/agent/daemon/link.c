@@ -49,7 +49,7 @@ static void free_values(agent_result *values)
 	memcpy(owner->vset, values->vset, size);
 	values->numpmid = 0;
 	pmFreeResult(owner);
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): it does not know that pmFreeResult() frees */
 
 static int on_store(agent_result *values, pmdaExt *ext)
 {
