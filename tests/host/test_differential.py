@@ -131,6 +131,10 @@ def test_identifiers_depend_on_neither_the_config_nor_the_node(sandbox):
     first.restart_agent()
     assert identifiers(first) == other_node
 
+    other_kind = identifiers(sandbox(edited, agent=["pmdatally-model", "--cpus", 16]))
+    assert {name for name in other_node if name.startswith("perfevent.")} < other_kind.keys()
+    assert all(other_node.get(name, ids) == ids for name, ids in other_kind.items())
+
     # pmtally-rewrite tells the two agents apart by this, and archives would clash without it.
     fixed = {"perfevent.version", "perfevent.active", "perfevent.derived.active"}
     for name, (pmid, indom) in other_node.items():
