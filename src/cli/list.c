@@ -259,7 +259,7 @@ static int parse_options(int argc, char **argv, struct options *options)
 
 int cli_list(struct tally_ctx *ctx, int argc, char **argv)
 {
-	struct options options = { 0 };
+	struct options options = { .words = argv + argc };
 	struct tally_machine *machine = NULL;
 	struct tally_catalog *catalog = NULL;
 	struct tally_err err;

@@ -36,7 +36,11 @@ static int start_library(void)
 {
 	const char *users_own = getenv("LIBPFM_DISABLED_PMUS");
 	struct tally_buf disabled = { 0 };
+	pfm_pmu_info_t any = { .size = sizeof(any) };
 
+	/* By a reload there may be other threads, and then the environment must not change. */
+	if (pfm_get_pmu_info(PFM_PMU_NONE, &any) != PFM_ERR_NOINIT)
+		return PFM_SUCCESS;
 	tally_buf_printf(&disabled, "perf,%s", users_own ? users_own : "");
 
 	char *saved_disabled = override("LIBPFM_DISABLED_PMUS", tally_buf_text(&disabled));
@@ -76,6 +80,15 @@ bool tally_pfm_next_known(const struct tally_pfm *pfm, const char *pattern, int 
 {
 	pfm_pmu_info_t info;
 
+	/* The machine's own tables are at hand, where asking libpfm4 for each of its hundreds is slow. */
+	for (size_t i = 0; pattern && *id == 0 && i < pfm->tables.n; i++) {
+		if (pfm->tables.items[i].first_event >= 0 &&
+		    strcasecmp(pfm->tables.items[i].name, pattern) == 0) {
+			*out = pfm->tables.items[i];
+			*id = MAX_TABLE_ID;
+			return true;
+		}
+	}
 	while (next_info(id, &info)) {
 		if (!pattern || tally_pfm_name_matches(pattern, info.name)) {
 			*out = table_of(pfm, &info);

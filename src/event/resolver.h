@@ -96,4 +96,4 @@ void tally_snapshot_tracepoints(const struct tally_machine *machine, struct tall
 void tally_snapshot_msrs(const struct tally_natives *natives, struct tally_buf *out);
 
 /* unknown.c: fails with the best account of a name that no spelling took. */
-int tally_explain_unknown(struct lookup *lookup, const char *name);
+int tally_explain_unknown(struct lookup *lookup, const char *typed);

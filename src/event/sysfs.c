@@ -102,7 +102,7 @@ int tally_lookup_add_alias(struct lookup *lookup, const struct tally_terms *term
 	}
 	/* Boxes and kinds of core may differ in scale, and the event has only the first one's. */
 	rc = tally_lookup_add(lookup, terms->pmu, terms->encoding,
-			      first == 0 || alias->scale == 1 ? 1 : alias->scale / event->scale);
+			      first == 0 ? 1 : alias->scale / event->scale);
 	for (size_t i = first; i < event->parts.n; i++) {
 		struct tally_part *part = &event->parts.items[i];
 
@@ -173,7 +173,11 @@ static int add_on_boxes(struct lookup *lookup, const char *pattern, char *text)
 	const struct tally_pmu *first = tally_boxes_next(&boxes, NULL), *lacking = NULL;
 	struct body body = { 0 };
 	bool found = false;
-	int rc = first ? split_body(lookup, first, text, &body) : unknown_pmu(lookup, pattern);
+
+	if (!first)
+		return unknown_pmu(lookup, pattern);
+
+	int rc = split_body(lookup, first, text, &body);
 
 	for (const struct tally_pmu *pmu = first; rc >= 0 && pmu; pmu = tally_boxes_next(&boxes, pmu)) {
 		rc = add_on_pmu(lookup, pmu, &body);
