@@ -56,6 +56,11 @@ int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part, con
 		tally_buf_printf(out, "cannot open its powercap file (%s)", strerror(-code));
 	else if (code == -ENOSYS)
 		tally_buf_printf(out, "this kernel or container has no perf_event_open");
+	else if (code == -ENOENT && place->cgroup_fd >= 0 && part->kind == TALLY_KIND_SOFTWARE)
+		tally_buf_printf(out, "the cgroup has no perf_event controller: it has just been removed, "
+				      "the controller is on "
+				      "another hierarchy, or nothing has yet been written to the root's "
+				      "cgroup.subtree_control");
 	else if (code == -ENOENT)
 		tally_buf_printf(
 			out,
