@@ -112,7 +112,8 @@ static void examine(const struct term *term, struct finding *worst)
 static void name_others(const struct tally_target *target, size_t site, const struct finding *finding,
 			struct tally_name_list *names)
 {
-	for (size_t i = 0; i < target->counters.n && site < target->n_sites; i++) {
+	for (size_t i = 0; i < target->counters.n && site < target->n_sites && names->n <= TALLY_MOST_NAMES;
+	     i++) {
 		const struct counter *other = target->counters.items[i];
 
 		if (cell_is_placed(&other->cells[site]) &&

@@ -4,8 +4,6 @@
 #include <limits.h>
 #include <string.h>
 
-#define MOST_NAMES 6
-
 static void explain_denial(struct tally_ctx *ctx, const struct tally_part *part,
 			   const struct tally_place *place, int code, struct tally_buf *out)
 {
@@ -77,13 +75,13 @@ int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part, con
 
 void tally_name_list_add(struct tally_name_list *list, const char *name)
 {
-	if (list->n < MOST_NAMES)
+	if (list->n < TALLY_MOST_NAMES)
 		tally_buf_printf(list->out, "%s%s", list->n ? ", " : "", name);
 	list->n++;
 }
 
 void tally_name_list_end(const struct tally_name_list *list)
 {
-	if (list->n > MOST_NAMES)
-		tally_buf_printf(list->out, " and %zu more", list->n - MOST_NAMES);
+	if (list->n > TALLY_MOST_NAMES)
+		tally_buf_printf(list->out, " and others");
 }

@@ -12,7 +12,9 @@
 int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part, const struct tally_place *place,
 		       int code, struct tally_buf *out);
 
-/* Writes "A, B, C, D, E, F and 7 more". Start with { .out = buffer }. */
+#define TALLY_MOST_NAMES 6
+
+/* Writes "A, B, C, D, E, F and others". Start with { .out = buffer }. */
 struct tally_name_list {
 	struct tally_buf *out;
 	size_t n;

@@ -37,6 +37,10 @@ static bool different_registers(const struct tally_encoding *a, const struct tal
 static struct modelled count_on(const char *file, enum driver driver, const char *const *names,
 				struct tally_policy policy, struct tally_watch **out)
 {
+#if !defined(__x86_64__) && !defined(__i386__)
+	print_message("skipped: libpfm4 has the Sandy Bridge tables only on x86\n");
+	skip();
+#endif
 	struct modelled rig = modelled_new(32, 4);
 	struct tally_event *events[MOST_EVENTS] = { 0 };
 	struct tally_machine *machine;
