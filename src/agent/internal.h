@@ -139,8 +139,9 @@ void agent_report(struct agent *agent, enum tally_log_level level, const char *f
 void agent_setup_replan(struct agent *agent);
 void agent_setup_free(struct agent_setup *setup);
 
-/* hotplug.c, restart.c, privilege.c, memory.c */
+/* hotplug.c, restart.c, privilege.c, confinement.c, memory.c */
 void agent_listen_for_hotplug(struct agent *agent);
 void agent_note_start(struct agent *agent);
 void agent_drop_privileges(struct agent *agent);
+void agent_explain_confinement(struct agent *agent, int code); /* code is that of a trial counter */
 void agent_shed_memory(void);

@@ -49,7 +49,8 @@ static int keep(cap_flag_t which, uint64_t wanted)
 	return rc;
 }
 
-static bool can_count_with(const struct agent *agent, uint64_t capabilities)
+/* 0, or why not. */
+static int try_counting(const struct agent *agent, uint64_t capabilities)
 {
 	struct tally_kernel *kernel = agent->ctx->kernel;
 	struct tally_encoding what = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS };
@@ -60,7 +61,7 @@ static bool can_count_with(const struct agent *agent, uint64_t capabilities)
 
 	if (fd >= 0)
 		kernel->close(kernel, fd);
-	return fd >= 0;
+	return TALLY_MIN(fd, 0);
 }
 
 /*
@@ -69,7 +70,7 @@ static bool can_count_with(const struct agent *agent, uint64_t capabilities)
  */
 static bool needs_admin(const struct agent *agent)
 {
-	return !can_count_with(agent, ALWAYS) && can_count_with(agent, ALWAYS | BIT(CAP_SYS_ADMIN));
+	return try_counting(agent, ALWAYS) < 0 && try_counting(agent, ALWAYS | BIT(CAP_SYS_ADMIN)) == 0;
 }
 
 static uint64_t needed_by(const tally_config_events *events)
@@ -122,4 +123,5 @@ void agent_drop_privileges(struct agent *agent)
 	if (rc < 0)
 		tally_log(agent->ctx, TALLY_LOG_ERROR, "cannot drop capabilities: %s", strerror(-rc));
 	log_kept(agent);
+	agent_explain_confinement(agent, try_counting(agent, wanted));
 }

@@ -2,6 +2,7 @@
 """Who gets what, with real users on each way into pmcd; and what the agent itself may do."""
 
 import json
+import platform
 import re
 import time
 from pathlib import Path
@@ -127,31 +128,69 @@ def capabilities(box):
 
 
 DAC_READ_SEARCH, SYS_PTRACE, SYS_ADMIN, PERFMON, BPF = 2, 19, 21, 38, 39
+PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+needs_paranoia = pytest.mark.skipif(PARANOIA < 1, reason="this kernel lets anyone count")
 
 
 def test_it_keeps_few_capabilities_and_still_reloads(sandbox, tracefs):
     box = sandbox("[perf]\npage-faults\n")
     kept = capabilities(box)
-    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
-    assert kept["Prm"] <= {DAC_READ_SEARCH, SYS_PTRACE, PERFMON, BPF} | ({SYS_ADMIN} if paranoid else set())
+    assert kept["Prm"] <= {DAC_READ_SEARCH, SYS_PTRACE, PERFMON, BPF} | ({SYS_ADMIN} if PARANOIA > 2 else set())
     assert kept["Bnd"] == kept["Inh"] == kept["Amb"] == set()
     box.reload("[perf]\nsched:sched_switch\n")
     assert box.total("perfevent.hwcounters.sched_sched_switch.value") > 0
 
 
+@needs_paranoia
 def test_without_cap_perfmon_it_falls_back_on_cap_sys_admin(sandbox):
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 1:
-        pytest.skip("this kernel lets anyone count")
     box = sandbox("[perf]\n", agent=["setpriv", "--bounding-set=-perfmon,-bpf", "pmdatally"])
     assert capabilities(box)["Prm"] == {DAC_READ_SEARCH, SYS_PTRACE, SYS_ADMIN}
     box.reload("[perf]\npage-faults\n")
     assert box.total(FAULTS) > 0
 
 
+@needs_paranoia
 def test_with_no_privilege_it_stays_up_and_names_the_cause(sandbox):
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 1:
-        pytest.skip("this kernel lets anyone count")
     box = sandbox("[perf]\npage-faults\n", user="bob")
     assert box.values(FAULTS) == {}
     assert "perf_event_paranoid is" in box.event("perfevent.hwcounters.page_faults").reason
     assert box.log.count("perf_event_paranoid is") == 1
+
+
+@needs_paranoia
+def test_a_containers_user_namespace_is_named(sandbox, host):
+    if host.run("unshare", "--map-root-user", "true", check=False).returncode != 0:
+        pytest.skip("no user namespaces")
+    box = sandbox("[perf]\npage-faults\n", agent=["unshare", "--map-root-user", "pmdatally"])
+    assert box.values(FAULTS) == {}
+    assert "user namespace" in box.value("tally.config.messages")
+
+
+# Makes one system call fail with EPERM, as a container's default profile does, and runs a program.
+WITHOUT_CALL = """
+import ctypes, os, struct, sys
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, int(sys.argv[1])), (6, 0, 0, 0x50001), (6, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+assert ctypes.CDLL(None).prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+os.execvp(sys.argv[2], sys.argv[2:])
+"""
+
+
+def test_a_containers_seccomp_filter_is_named(sandbox, public_tmp):
+    perf_event_open = {"x86_64": 298, "aarch64": 241}.get(platform.machine()) or pytest.skip("unknown call number")
+    (public_tmp / "confine.py").write_text(WITHOUT_CALL)
+    confined = ["/usr/bin/python3", public_tmp / "confine.py", perf_event_open, "pmdatally"]
+    box = sandbox("[perf]\npage-faults\n", agent=confined)
+    assert "seccomp" in box.event("perfevent.hwcounters.page_faults").reason
+    assert "a seccomp filter" in box.value("tally.config.messages")
+
+
+def test_lockdown_is_named(sandbox):
+    script = """
+        mount -t tmpfs none /sys/kernel; mkdir /sys/kernel/security
+        echo 'none integrity [confidentiality]' >/sys/kernel/security/lockdown
+        exec pmdatally "$@"
+    """
+    box = sandbox("[perf]\npage-faults\n", agent=["unshare", "--mount", "sh", "-ec", script, "sh"])
+    assert "kernel lockdown" in box.log
+    assert box.total(FAULTS) > 0

@@ -18,6 +18,7 @@ struct term {
 struct level {
 	bool known;
 	double last, offset;
+	uint64_t signature; /* of the terms that the offset is for; 0 for none */
 };
 
 struct sum {
@@ -31,7 +32,6 @@ struct derived {
 	const struct tally_config_derived *entry; /* NULL while it is not in the config */
 	const struct agent_metric *value;
 	TALLY_LIST(struct term) terms;	 /* empty while it cannot be counted */
-	uint64_t signature;		 /* of the terms */
 	TALLY_LIST(struct sum) sums;	 /* scratch, by position */
 	TALLY_LIST(struct level) levels; /* by CPU */
 	struct tally_buf reason;
@@ -195,7 +195,7 @@ static int take_terms(struct derived *derived)
 static uint64_t signature_of(const struct derived *derived)
 {
 	const struct term *first = &derived->terms.items[0];
-	uint64_t parts[4] = { 0 };
+	uint64_t first_cpus = tally_hash(first->cpus.items, first->cpus.n * sizeof(int)), parts[5] = { 0 };
 
 	for (const struct term *term = first; term < first + derived->terms.n; term++) {
 		uint64_t own_cpus = tally_hash(term->cpus.items, term->cpus.n * sizeof(int));
@@ -203,19 +203,29 @@ static uint64_t signature_of(const struct derived *derived)
 		parts[0] = tally_hash(parts, sizeof(parts));
 		parts[1] = (uintptr_t)term->counted;
 		parts[2] = tally_hash(&term->scale, sizeof(term->scale));
-		parts[3] = own_cpus - tally_hash(first->cpus.items, first->cpus.n * sizeof(int));
+		parts[3] = own_cpus == first_cpus ? 0 : own_cpus;
+		parts[4] = own_cpus == first_cpus ? 0 : first_cpus;
 	}
 	return tally_hash(parts, sizeof(parts));
 }
 
 static void carry_on(struct derived *derived)
 {
+	if (derived->terms.n == 0) { /* when they come back, they may start again from 0 */
+		for (size_t cpu = 0; cpu < derived->levels.n; cpu++)
+			derived->levels.items[cpu].signature = 0;
+		return;
+	}
+
+	uint64_t signature = signature_of(derived);
+
 	add_up(derived, NULL);
 	for (size_t at = 0; at < derived->sums.n; at++) {
 		struct level *level = &derived->levels.items[cpu_at(derived, at)];
 
-		if (level->known)
+		if (level->known && level->signature != signature)
 			level->offset = level->last - derived->sums.items[at].value;
+		level->signature = signature;
 	}
 }
 
@@ -276,12 +286,6 @@ static int adopt(struct configured *configured, const struct tally_config_derive
 
 	if (rc < 0 || take_terms(derived) < 0)
 		drop_terms(derived);
-
-	uint64_t signature = derived->terms.n > 0 ? signature_of(derived) : 0;
-
-	if (signature != derived->signature)
-		carry_on(derived);
-	derived->signature = signature;
 	return rc;
 }
 
@@ -295,10 +299,9 @@ void derived_configure(struct configured *configured)
 			agent_report(configured->agent, TALLY_LOG_WARNING, "[%s:derived] is not served: %s",
 				     config->derived.items[i].leaf, err.text);
 	for (size_t i = 0; i < configured->derived.n; i++) {
-		if (!configured->derived.items[i]->entry) {
+		if (!configured->derived.items[i]->entry)
 			agent_metric_retire(configured->agent, configured->derived.items[i]->value);
-			configured->derived.items[i]->signature = 0;
-		}
+		carry_on(configured->derived.items[i]);
 	}
 }
 
