@@ -181,3 +181,18 @@ def test_a_restart_keeps_the_series_the_rate_and_the_archive(cluster, what):
     wait_for(lambda: any(ipcs()[logged:]), "pmlogger to carry on")
     assert all(ipc == pytest.approx(193 / 61, rel=0.05) for ipc in ipcs() if ipc is not None)
     assert cluster.loggers["node2"].poll() is None
+
+
+def test_a_release_leaves_a_hole_and_a_gap(cluster):
+    def gaps():
+        return cluster.query('tally_event_gaps{instname="tally.cpu.cycles"}').get("node3")
+
+    def is_scraped():
+        return "node3" in cluster.query("tally_cpu_cycles")
+
+    wait_for(is_scraped)
+    before = gaps()
+    holder = cluster.nodes["node3"].spawn("pmtally", "release", "workload", "wait").ready()
+    wait_for(lambda: not is_scraped() and cluster.query("tally_release_active").get("node3") == 1, "the release")
+    holder.go().finish()
+    wait_for(lambda: is_scraped() and gaps() > before, "the counters to come back")

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
+#include <term.h>
 #include <unistd.h>
 
 #define FIRST_INTERVAL_S 0.3  /* so that the screen is not empty for long */
@@ -205,27 +206,37 @@ static int catch_stop_signals(void)
 	return fd;
 }
 
+static bool can_fill_the_screen(void)
+{
+	int why;
+
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || setupterm(NULL, STDOUT_FILENO, &why) != OK)
+		return false;
+
+	bool moves_cursor = tigetstr("cup");
+
+	del_curterm(cur_term);
+	return moves_cursor;
+}
+
 int top_run_on_terminal(struct top *top, struct tally_err *err)
 {
 	struct terminal terminal = { .top = top };
-	SCREEN *screen = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? newterm(NULL, stdout, stdin) : NULL;
-	int rc = -ENOTTY;
+	SCREEN *screen = can_fill_the_screen() ? newterm(NULL, stdout, stdin) : NULL;
 
 	if (!screen)
-		return rc;
-	if (tigetstr("cup")) {
-		int signal_fd = catch_stop_signals();
+		return -ENOTTY;
+	cbreak();
+	noecho();
+	nodelay(stdscr, true);
+	keypad(stdscr, true);
+	curs_set(0);
+	set_up_styles(&terminal);
 
-		cbreak();
-		noecho();
-		nodelay(stdscr, true);
-		keypad(stdscr, true);
-		curs_set(0);
-		set_up_styles(&terminal);
-		rc = run(&terminal, signal_fd, err);
-		if (signal_fd >= 0)
-			close(signal_fd);
-	}
+	int signal_fd = catch_stop_signals(), rc = run(&terminal, signal_fd, err);
+
+	if (signal_fd >= 0)
+		close(signal_fd);
 	endwin();
 	delscreen(screen);
 	return rc;
