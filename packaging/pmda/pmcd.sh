@@ -120,12 +120,11 @@ are_gone() {
 stop_agent() {
 	needs_restart=false
 	starts_agents_as_root || needs_restart=true
-	[ -n "$(agent_line)" ] || return 0
-	if [ "$(agent_name)" = tally ]; then
-		pids=$(value_of tally.agent.pid)
-	else
-		pids=$(pgrep -x pmdaperfevent)
-	fi
+	case $(agent_name) in
+	tally) pids=$(value_of tally.agent.pid) ;;
+	perfevent) pids=$(pgrep -x pmdaperfevent) ;;
+	*) pids= ;;
+	esac
 	set_agent_line '' || die "cannot write $PCP_PMCDCONF_PATH"
 	notify_pmcd
 	if [ -f "$drop_in" ]; then
@@ -138,6 +137,12 @@ stop_agent() {
 	# shellcheck disable=SC2086 # a list
 	wait_for 5 are_gone $pids
 	return 0
+}
+
+remember_previous() {
+	rm -rf previous
+	mkdir previous && agent_line >previous/line || exit 1
+	save_layout previous/layout
 }
 
 # Brings back the agent that Install replaced, if any.

@@ -3,6 +3,7 @@
 
 import re
 
+import pytest
 from rig import wait_for
 from rig.site import ARCHIVES, HISTORY_LOG, PCP_CONFIG
 
@@ -66,10 +67,10 @@ def logging(site):
 
 
 def wait_for_history(site, switches):
-    log = wait_for(
-        lambda: re.findall("^finished.*", site.run("cat", HISTORY_LOG, check=False).stdout, re.M)[switches - 1 :]
-    )
-    assert log == ["finished"], site.read(HISTORY_LOG)
+    def endings():
+        return re.findall("^finished.*", site.run("cat", HISTORY_LOG, check=False).stdout, re.M)[switches - 1 :]
+
+    assert wait_for(endings, timeout=240) == ["finished"], site.read(HISTORY_LOG)  # it has the lowest priority
 
 
 def run_daily_job(site, day):
@@ -88,6 +89,7 @@ def run_daily_job(site, day):
     return len(parts)
 
 
+@pytest.mark.timeout(600)  # PCP's log management starts thousands of processes
 def test_the_daily_merge_spans_the_switch_and_the_switch_back(site):
     site.start_with_pmdaperfevent(CONFIG)
     site.write(LOG_CONFIG, LOGGED)

@@ -90,6 +90,16 @@ def test_remove_works_while_pmcd_is_stopped(site):
     assert not site.exists(f"{TALLY_DIR}/.NeedInstall")
 
 
+def test_remove_cleans_up_after_pmdaperfevent_has_pushed_us_out(site):
+    site.start_with_pmdaperfevent(CONFIG)
+    conf, names = site.read(PMCD_CONF), names_in(site)
+    site.install()
+    site.write(PMCD_CONF, conf)
+    site.remove()
+    assert (site.read(PMCD_CONF), names_in(site)) == (conf, names)
+    assert not running(site, "pmdatally")
+
+
 def test_an_agent_that_does_not_start_leaves_the_old_one_running(site):
     site.start_with_pmdaperfevent(CONFIG)
     conf = site.read(PMCD_CONF)
