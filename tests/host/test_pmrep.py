@@ -45,7 +45,7 @@ LEVELS = {
     "tally.event.gaps": {"tally.cpu.flops": 2.0},
 }
 LAST_LINES = {
-    "tally-cpu": "cpu0 1.50 3.00 5.00 12.50 2.00",
+    "tally-cpu": "cpu0 1.500 3.000 5.000 0.125 0.020",
     "tally-package": "package0 30.0 10.0 150.5 20.0",
     "tally-topdown": "cpu0 0.40 0.10 0.20 0.30",
     "tally-software": "cpu0 7 8 9",
@@ -59,8 +59,7 @@ def last_line(host, tmp_path, view, without=None):
         for t in range(3):
             counters = {name: {at: rate * t} for at, rates in PER_SECOND.items() for name, rate in rates.items()}
             archive.sample(t, {name: values for name, values in (counters | LEVELS).items() if name != without})
-    env = {"PCP_DERIVED_CONFIG": str(SOURCE / "data/derived")}
-    text = host.run(*PMREP, "-c", VIEWS, "-a", archive.path, "-s", 2, f":{view}", env=env).stdout
+    text = host.run(*PMREP, "-c", VIEWS, "-a", archive.path, "-s", 2, f":{view}").stdout
     return " ".join(text.splitlines()[-1].split()[1:])
 
 
@@ -70,10 +69,16 @@ def test_each_view_shows_the_right_numbers(host, tmp_path, view):
 
 
 def test_a_counter_that_was_not_logged_only_costs_its_column(host, tmp_path):
-    assert last_line(host, tmp_path, "tally-cpu", without="tally.cpu.flops") == "cpu0 1.50 3.00 12.50 2.00"
+    assert last_line(host, tmp_path, "tally-cpu", without="tally.cpu.flops") == "cpu0 1.500 3.000 0.125 0.020"
 
 
 def test_the_views_are_found_and_work_live(sandbox):
     box = sandbox("[portable]\ncpu.page_faults\ncpu.context_switches\ncpu.migrations\n")
     assert re.search(r"cpu\d+( +\d+){3}$", box.run(*PMREP, "-t", 0.1, "-s", 2, ":tally-software").stdout)
     assert re.search(r"tally.cpu.page_faults +exact +1.00 +0$", box.run(*PMREP, "-s", 1, ":tally-events").stdout, re.M)
+
+
+def test_a_counter_that_a_live_host_lacks_only_costs_its_column(sandbox):
+    box = sandbox("[portable]\ncpu.instructions\ncpu.cycles\nenergy.package\n", agent="pmdatally-model --cpus 2")
+    assert re.search(r"cpu1 +3\.1\d+ +[\d.]+$", box.run(*PMREP, "-t", 0.2, "-s", 2, ":tally-cpu").stdout)
+    assert re.search(r"package1 +[\d.]+$", box.run(*PMREP, "-t", 0.2, "-s", 2, ":tally-package").stdout)
