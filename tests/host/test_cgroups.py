@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """tally.cgroup.*, on this kernel's own cgroups."""
 
-import json
 import os
 import re
 import signal
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from rig import wait_for
-from rig.jobs import Cgroups, cgroup_jobs
+from rig.jobs import Cgroups, cgroup_jobs, cgroup_labels
 
 CALLS = "syscalls:sys_enter_getpgid"
 CALLS_LEAF = "syscalls_sys_enter_getpgid"
@@ -31,12 +30,6 @@ def job(box, cgroups, path, state="exact", leaves=("page_faults",)):
         return found if found and found.state == state else None
 
     return wait_for(look, f"{path} to be {state}")
-
-
-def labels(box):
-    """By instance name, as pminfo shows them."""
-    lines = box.run("pminfo", "-l", "tally.job.state").stdout
-    return {name: json.loads(text) for name, text in re.findall(r'or "(.*?)"\] labels (\{.*\})', lines)}
 
 
 def numbers(box):
@@ -126,7 +119,7 @@ def test_labels_come_from_the_path_or_from_the_jobs_processes(sandbox, cgroups):
     cgroups.make(*paths)
     cgroups.start(paths[1], user="nobody")
     v1, v2, docker = map(cgroups.name, paths)
-    found = wait_for(lambda: "user" in (got := labels(box)).get(v2, {}) and got, "the job's user")
+    found = wait_for(lambda: "user" in (got := cgroup_labels(box)).get(v2, {}) and got, "the job's user")
     assert found[v1].items() >= {"cgroup": v1, "slurm_job": "7", "uid": 0, "user": "root"}.items()
     assert found[v2].items() >= {"slurm_job": "8", "uid": 65534, "user": "nobody"}.items()
     assert found[docker].items() >= {"container_id": container, "unit": f"docker-{container}.scope"}.items()
@@ -145,7 +138,7 @@ def test_odd_bytes_in_a_path_stay_text(sandbox, cgroups):
         os.mkdir(os.fsencode(cgroups.place("")) + b"/" + name)
     expected = set(map(cgroups.name, names.values()))
     wait_for(lambda: set(cgroup_jobs(box)) == expected, "every name")
-    assert {found["cgroup"] for found in labels(box).values()} == expected
+    assert {found["cgroup"] for found in cgroup_labels(box).values()} == expected
 
 
 def test_past_the_descriptor_limit_new_cgroups_are_refused_until_there_is_room(sandbox, cgroups):

@@ -2,6 +2,7 @@
 """Cgroups of a test's own, and what the agent and `pmtally stat` say about jobs."""
 
 import json
+import re
 import shlex
 import uuid
 from types import SimpleNamespace
@@ -72,6 +73,12 @@ def _jobs(reader, counts, facts, leaves, who):
 def cgroup_jobs(reader, *leaves, **who):
     """By instance name: the facts, and each count under the last part of its leaf, all from one fetch."""
     return _jobs(reader, "tally.cgroup", "tally.job", leaves, who)
+
+
+def cgroup_labels(box):
+    """By instance name, as pminfo shows them."""
+    lines = box.run("pminfo", "-l", "tally.job.state").stdout
+    return {name: json.loads(text) for name, text in re.findall(r'or "(.*?)"\] labels (\{.*\})', lines)}
 
 
 def attached(reader, *leaves, **who):
