@@ -46,7 +46,9 @@ def node(scratch):
         with guest.cleanup:
             daemons = guest.spawn("slurm-node").ready()
             yield guest
-            print(daemons.stderr, guest.sh("cat /run/slurm/slurmd.log /tmp/*/slurm-*.out", check=False).stdout)  # shown on failure
+            print(
+                daemons.stderr, guest.sh("cat /run/slurm/slurmd.log /tmp/*/slurm-*.out", check=False).stdout
+            )  # shown on failure
     finally:
         guest.power_off()
 
