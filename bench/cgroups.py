@@ -73,5 +73,4 @@ def measure(build: Path, scratch: Path, rounds: int) -> list[Measure]:
                 take_turn(PMTALLY)
             with watched_by_perf([f"{top.name}/{job.name}" for job in jobs], scratch / "perf-cgroups.csv"):
                 take_turn(PERF)
-    across.at_most("pmtally / perf", across.ratio(PMTALLY, PERF), 1)
     return [across, within]

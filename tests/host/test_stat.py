@@ -247,3 +247,35 @@ def test_bad_input_is_named_and_the_command_is_not_run(pmtally, tmp_path, argv, 
     done = pmtally("stat", *argv.split(), check=False, cwd=tmp_path)
     assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (status, "", [])
     assert text in done.stderr
+
+
+def test_uncore_events_count_on_every_package_at_once(host, public_tmp, cpus):
+    """In a private /sys, each CPU is a package, and page faults stand in for a memory box's reads."""
+    if cpus[:2] != [0, 1]:
+        pytest.skip("needs CPUs 0 and 1")
+    files = {
+        "software/type": 1,
+        "uncore_imc_0/type": 1,
+        "uncore_imc_0/cpumask": "0-1",
+        "uncore_imc_0/format/event": "config:0-7",
+        "uncore_imc_0/events/reads": "event=2",
+        "uncore_imc_0/events/reads.scale": 0.5,
+        "uncore_imc_0/events/reads.unit": "MiB",
+    }
+    for name, text in {**{f"pmus/{name}": text for name, text in files.items()}, "package": 1}.items():
+        (public_tmp / name).parent.mkdir(parents=True, exist_ok=True)
+        (public_tmp / name).write_text(f"{text}\n")
+    script = """
+        mount --bind pmus /sys/bus/event_source/devices
+        mount --bind package /sys/devices/system/cpu/cpu1/topology/physical_package_id
+        exec pmtally stat --json -o - "$@" -- workload cpu 0 faults 20000 cpu 1 faults 40000
+    """
+
+    def events(*argv):
+        return stat_report(host.run("unshare", "-m", "sh", "-ec", script, "sh", *argv, cwd=public_tmp).stdout).events
+
+    name = "uncore_imc_*/reads/"
+    first, second, both = events("-a", "-e", f"{name}:cpu=0,{name}:cpu=1,{name}").values()
+    assert (first.value >= 10000, second.value >= 20000, both.unit) == (True, True, "MiB")
+    assert both.value == first.value + second.value
+    assert "whole package" in events("-e", name)[name].reason
