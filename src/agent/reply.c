@@ -13,6 +13,7 @@
 #define MAX_STRING_BYTES ((size_t)32 << 10)
 #define KEEP_BYTES ((size_t)32 << 20)
 #define MAX_REPLY_BYTES ((size_t)256 << 20)
+#define NUMBER_BYTES (PM_VAL_HDR_SIZE + sizeof(uint64_t))
 #define SET_HEADER offsetof(pmValueSet, vlist)
 
 struct span {
@@ -123,7 +124,7 @@ static inline bool make_room(struct agent_reply *reply, size_t bytes)
 	return !reply->failure;
 }
 
-static bool next_chunk(struct agent_reply *reply)
+static __attribute__((cold)) bool next_chunk(struct agent_reply *reply)
 {
 	if (reply->n_chunks_used == reply->chunks.n) {
 		char *chunk = malloc(CHUNK_BYTES);
@@ -206,14 +207,40 @@ void agent_put_double(struct agent_fetch *fetch, int instance, double value)
 	agent_put_integer(fetch, instance, bits);
 }
 
+/* A fetch spends its time here, so this keeps its place in registers. All n must fit. */
+static void put_all_counts(struct agent_reply *reply, const struct tally_sample *samples, size_t n)
+{
+	const pmValueBlock header = { .vtype = (unsigned char)reply->type, .vlen = NUMBER_BYTES };
+	pmValue *values = (pmValue *)(reply->sets.items + reply->sets.n);
+	char *block = reply->block;
+
+	for (size_t i = 0; i < n; i++, block += NUMBER_BYTES) {
+		memcpy(block, &header, PM_VAL_HDR_SIZE);
+		memcpy(block + PM_VAL_HDR_SIZE, &samples[i].count, sizeof(uint64_t));
+		values[i].inst = samples[i].cpu;
+		values[i].value.pval = (pmValueBlock *)block;
+	}
+	reply->sets.n += n * sizeof(pmValue);
+	reply->block = block;
+	reply->block_room -= n * NUMBER_BYTES;
+	reply->span.bytes += n * NUMBER_BYTES;
+}
+
 void agent_put_counts(struct agent_fetch *fetch, const struct tally_sample *samples, size_t n)
 {
 	struct agent_reply *reply = fetch->reply;
+	bool all = reply->include && !reply->exceptions && !is_in_situ(reply->type);
 
 	if (!make_room(reply, n * sizeof(pmValue)))
 		return;
-	for (size_t i = 0; i < n; i++)
-		put_bits(reply, samples[i].cpu, samples[i].count);
+	for (size_t done = 0, step; done < n; done += step) {
+		step = all ? TALLY_MIN(n - done, reply->block_room / NUMBER_BYTES) : 0;
+		if (step > 0)
+			put_all_counts(reply, samples + done, step);
+		else
+			put_bits(reply, samples[done].cpu, samples[done].count);
+		step += step == 0;
+	}
 }
 
 void agent_put_string(struct agent_fetch *fetch, int instance, const char *text)

@@ -11,13 +11,13 @@ struct configured;
 
 /* One configured event. It stays, without a watch, when a reload removes it. */
 struct counted {
+	struct tally_watch *watch; /* NULL if it is refused by name */
+	bool by_package, energy;
 	struct configured *owner;
 	const struct tally_config_event *entry; /* NULL while it is not in the config */
-	struct tally_watch *watch;		/* NULL if it is refused by name */
 	const struct agent_metric *value, *duty;
 	char *unserved; /* why it has no metric, if so */
-	bool by_package, energy;
-	uint32_t gaps; /* while it has no watch */
+	uint32_t gaps;	/* while it has no watch */
 	enum tally_state logged;
 	TALLY_LIST(struct tally_sample) coarse; /* energy, as clients that are not let in see it */
 };

@@ -16,7 +16,7 @@ static bool is_coarse(const struct counted *counted, const struct agent_fetch *f
 	return counted->energy && !fetch->client->may_read;
 }
 
-static void want_coarse(struct configured *configured, struct agent_fetch *fetch)
+static __attribute__((cold)) void want_coarse(struct configured *configured, struct agent_fetch *fetch)
 {
 	if (configured->coarse_serial == fetch->serial ||
 	    tally_now_ns(agent_ctx(fetch->agent)) < configured->coarse_until_ns)
@@ -53,7 +53,7 @@ static size_t take_samples(struct counted *counted, struct tally_sample *out)
 	return n;
 }
 
-static void renew_coarse(struct configured *configured, struct agent_fetch *fetch)
+static __attribute__((cold)) void renew_coarse(struct configured *configured, struct agent_fetch *fetch)
 {
 	configured->coarse_serial = 0;
 	configured->coarse_until_ns = tally_now_ns(agent_ctx(fetch->agent)) + COARSE_NS;
@@ -87,8 +87,11 @@ int counted_want_metric(const struct agent_metric *metric, struct agent_fetch *f
 
 int counted_fetch_metric(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
-	const struct tally_sample *samples;
-	size_t n = counted_samples(metric->data, fetch, &samples);
+	struct counted *counted = metric->data;
+	const struct tally_sample *samples = fetch->samples;
+	bool plain = counted->watch && !counted->by_package && !counted->energy; /* as nearly all are */
+	size_t n = plain ? tally_watch_samples(counted->watch, fetch->samples)
+			 : counted_samples(counted, fetch, &samples);
 
 	agent_put_counts(fetch, samples, n);
 	return 0;
