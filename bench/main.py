@@ -9,11 +9,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import cgroups
 import large
 import report
 import side_by_side
 
-BY_THEMSELVES = {"scale": large.scale, "attach": large.attach}
+BY_THEMSELVES = {"scale": large.scale, "attach": large.attach, "cgroups": cgroups.measure}
 
 
 def describe_machine() -> str:

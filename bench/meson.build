@@ -2,6 +2,7 @@ executable('fetcher', 'fetcher.c', include_directories: includes, dependencies: 
 executable('empty-agent', 'empty_agent.c', dependencies: [pcp_pmda, pcp])
 executable('bare-reads', 'bare_reads.c', dependencies: core)
 executable('fixed-work', 'fixed_work.c', include_directories: includes)
+executable('switcher', 'switcher.c', include_directories: includes)
 
 counted_calls = []
 foreach call : ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'strndup']
