@@ -88,7 +88,6 @@ fi
 %{_mandir}/man5/pmtally*.5*
 %{_unitdir}/pmdatally.service
 %dir %{_sysconfdir}/pmtally
-%ghost %config(noreplace) %attr(0644,root,root) %{_sysconfdir}/pmtally/perfevent.conf
 %config(noreplace) %{_sysconfdir}/pcp/pmrep/*.conf
 %{pmda_dir}/
 %dir %{pcp_var_dir}/pmtally
