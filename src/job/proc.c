@@ -218,7 +218,7 @@ static int add_thread(void *data, int dir_fd, const char *name)
 
 int tally_proc_threads(const struct tally_proc *proc, tally_pids *out)
 {
-	struct task_stat task;
+	struct task_stat task = { 0 };
 
 	out->n = 0;
 

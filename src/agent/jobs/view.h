@@ -20,13 +20,14 @@ struct job_view {
 };
 
 /* An agent_indom_ops.list, with the view as its data. */
-void job_view_list(void *view, const struct agent_client *client, struct agent_instances *out);
+void job_view_list(void *data, const struct agent_client *client, struct agent_instances *out);
 
 /* Adds BRANCH.state, .reason, .complete, .dutycycle, .since and .ended. */
 int job_view_add_facts(struct job_view *view, const char *branch, bool restricted, struct tally_err *err);
 /* Adds BRANCH.LEAF for the counts with that leaf. The caller fills in the type, the units, help and flags. */
 const struct agent_metric *job_view_add_count(struct job_view *view, const char *branch, const char *leaf,
 					      struct agent_metric metric);
-/* Gives tally.event.* the worst of a count's running jobs, or the state and reason given here if it has none. */
+/* Gives tally.event.* the worst of a count's running jobs, or the state and reason given here if it has none.
+ */
 void job_view_explain(struct job_view *view, const struct agent_metric *count, struct agent_fetch *fetch,
 		      const char *state, const char *reason);
