@@ -125,9 +125,10 @@ static bool has_new_threads(const struct tally_attach *attach)
 	return found;
 }
 
-/* A child that is born between two members of a group has half of it, and the kernel will not read that. */
+/* A fork between two members of a group makes the kernel refuse the second, or refuse to read the group. */
 static bool has_broken_groups(const struct tally_attach *attach)
 {
+	struct tally_verdict planned;
 	struct tally_status status;
 
 	for (size_t i = 0; i < attach->n; i++)
@@ -135,7 +136,9 @@ static bool has_broken_groups(const struct tally_attach *attach)
 	tally_engine_read(attach->engine);
 	for (size_t i = 0; i < attach->n; i++) {
 		tally_watch_status(attach->watches[i], &status);
-		if (status.state == TALLY_LOST)
+		tally_watch_verdict(attach->watches[i], TALLY_ALL_PARTS, &planned);
+		if (status.state == TALLY_LOST ||
+		    (status.code == -EOPNOTSUPP && planned.state != TALLY_REFUSED))
 			return true;
 	}
 	return false;

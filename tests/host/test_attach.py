@@ -128,6 +128,17 @@ def test_a_process_that_makes_threads_is_counted_exactly_or_said_to_be_incomplet
     assert any(outcomes)
 
 
+def test_a_process_that_keeps_forking_gets_all_its_events(box):
+    box.store("papi.control.enable", "minor_faults major_faults context_switches")
+    work = box.spawn("sh", "-c", "echo ready; while :; do (:); done").ready()
+    with box.client() as client:
+        for _ in range(30):
+            assert client.store("papi.control.attach", work.pid) is None
+            got = wait_for(lambda: (job := job_of(client, work)).state != "starting" and job)
+            assert (got.state, got.calls) == ("exact", 0), got.reason
+            assert client.store("papi.control.detach", work.pid) is None
+
+
 def test_an_event_that_is_enabled_later_covers_every_thread_and_says_that_it_is_late(sandbox, tracefs):
     box = sandbox(USERS)
     box.store("papi.control.enable", "page_faults")
