@@ -9,8 +9,14 @@ primary_logger() {
 	pid=$(readlink "$PCP_TMP_DIR/pmlogger/primary") && [ -d "/proc/${pid##*/}" ] && echo "${pid##*/}"
 }
 
+logger_is_settled() {
+	! systemctl list-jobs --no-legend pmlogger.service | grep -q pmlogger
+}
+
 # pmlogger exits when a logged metric changes its identifiers, and must not be writing what we rewrite.
 pause_logger() {
+	# When pmcd runs Install at boot, pmlogger is starting too.
+	! has_systemd || wait_for 120 logger_is_settled
 	archive_dir=$PCP_ARCHIVE_DIR/$(hostname)
 	if logger=$(primary_logger); then
 		archive_dir=$(dirname "$(sed -n 3p "$PCP_TMP_DIR/pmlogger/$logger")")
