@@ -37,15 +37,10 @@ configure_file(output: 'build-config.h', configuration: build_config)
 # Programs that run in place find the source tree's data through this link beside them.
 run_command('ln', '-sfn', meson.project_source_root() / 'data', meson.project_build_root() / 'pmtally-data', check: true)
 
-glob = ['sh', '-c', 'cd "$0"; for d; do find "$d" -name "*.c" 2>/dev/null; done | sort', meson.project_source_root()]
-core_sources = files(run_command(glob, 'src/base', 'src/kernel', 'src/machine', 'src/event', 'src/catalog', 'src/config', 'src/plan', 'src/count', 'src/share', 'src/job', check: true).stdout().split())
-agent_sources = []
-foreach source : run_command(glob, 'src/agent', check: true).stdout().split()
-  if source != 'src/agent/main.c'
-    agent_sources += files(source)
-  endif
+core_sources = []
+foreach layer : ['base', 'kernel', 'machine', 'event', 'catalog', 'config', 'plan', 'count', 'share', 'job', 'agent', 'cli']
+  subdir('src' / layer)
 endforeach
-cli_sources = files(run_command(glob, 'src/cli', check: true).stdout().split())
 
 includes = include_directories('.', 'src')
 core_libraries = [pfm, json, math, threads]
@@ -60,20 +55,14 @@ agent = declare_dependency(
   dependencies: agent_libraries,
 )
 
-if fs.exists('src/agent/main.c')
-  pmdatally = executable('pmdatally', 'src/agent/main.c', dependencies: agent,
-    install: true, install_dir: get_option('libexecdir') / 'pmtally')
-endif
+pmdatally = executable('pmdatally', 'src/agent/main.c', dependencies: agent,
+  install: true, install_dir: get_option('libexecdir') / 'pmtally')
 pmtally = executable('pmtally', cli_sources, dependencies: [core, pcp, smartcols, curses], install: true)
 
-foreach folder : ['data', 'man', 'packaging']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach
+subdir('data')
+subdir('man')
+subdir('packaging')
 if cmocka.found()
   subdir('tests')
-  if fs.exists('bench/meson.build')
-    subdir('bench')
-  endif
+  subdir('bench')
 endif

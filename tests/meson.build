@@ -1,19 +1,50 @@
 test_includes = include_directories('.')
+model_sources = files(
+  'model/calls.c',
+  'model/model.c',
+  'model/schedule.c',
+  'support/modelled.c',
+  'support/naming.c',
+  'support/served.c',
+  'support/server.c',
+  'support/sharing.c',
+  'support/unit.c',
+)
 model = declare_dependency(
-  link_with: static_library('model', files(run_command(['sh', '-c', 'cd "$0"; find model support -name "*.c" 2>/dev/null; true', meson.current_source_dir()], check: true).stdout().split()),
-    include_directories: test_includes, dependencies: [core, cmocka]),
+  link_with: static_library('model', model_sources, include_directories: test_includes, dependencies: [core, cmocka]),
   include_directories: test_includes,
   dependencies: core,
 )
 
+unit_tests = [
+  'test_access',
+  'test_agent',
+  'test_agent_changes',
+  'test_base',
+  'test_cache_box',
+  'test_catalog',
+  'test_config',
+  'test_count',
+  'test_energy',
+  'test_job',
+  'test_kernel',
+  'test_machine',
+  'test_pfm',
+  'test_placement',
+  'test_plan',
+  'test_probe',
+  'test_registry',
+  'test_saved_holds',
+  'test_share',
+  'test_share_random',
+  'test_spelling',
+  'test_vendor',
+]
 test_env = {'PMTALLY_SOURCE': meson.project_source_root(), 'PMTALLY_DATA_PATH': meson.project_source_root() / 'data'}
-foreach source : run_command(['sh', '-c', 'cd "$0"; ls unit/test_*.c 2>/dev/null; true', meson.current_source_dir()], check: true).stdout().split()
-  name = fs.stem(source)
-  test(name, executable(name, source, dependencies: [model, agent, cmocka]), env: test_env, timeout: 120)
+foreach name : unit_tests
+  test(name, executable(name, 'unit' / name + '.c', dependencies: [model, agent, cmocka]), env: test_env, timeout: 120)
 endforeach
 
-foreach folder : ['workloads', 'fuzz', 'agents']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach
+subdir('workloads')
+subdir('fuzz')
+subdir('agents')

@@ -52,6 +52,14 @@ int cli_version(void)
 	return CLI_OK;
 }
 
+int cli_other_option(int option, const char *help)
+{
+	if (option != 'h' && option != 'H')
+		return option == 'V' ? cli_version() : cli_try_help();
+	fputs(help, stdout);
+	return CLI_OK;
+}
+
 struct json_object *cli_json_text(const char *text)
 {
 	char *copy = text ? strdup(text) : NULL;

@@ -17,15 +17,16 @@ enum {
 /* argv[0] is "pmtally COMMAND", so that getopt's own messages name it. ctx logs warnings to stderr. */
 typedef int cli_command_fn(struct tally_ctx *ctx, int argc, char **argv);
 
-#define CLI_PENDING __attribute__((weak))
-CLI_PENDING cli_command_fn cli_check, cli_doctor, cli_list, cli_release, cli_reload, cli_sandbox,
-	cli_snapshot, cli_stat, cli_status, cli_top;
+cli_command_fn cli_check, cli_doctor, cli_list, cli_release, cli_reload, cli_sandbox, cli_snapshot, cli_stat,
+	cli_status, cli_top;
 
 /* Prints "pmtally COMMAND: message" on stderr, made printable, and returns exit_code. */
 int cli_fail(int exit_code, const char *format, ...) TALLY_PRINTF(2, 3);
 void cli_warn(const char *format, ...) TALLY_PRINTF(1, 2);
 /* Points to --help, and returns CLI_USAGE. For after getopt or cli_warn() has said what is wrong. */
 int cli_try_help(void);
+/* Ends the parsing at an option that is not the command's own: 'h' or 'H' for help, 'V', or a wrong one. */
+int cli_other_option(int option, const char *help);
 int cli_version(void); /* prints it, and returns CLI_OK */
 
 /* A JSON string that is valid UTF-8 whatever text holds; NULL gives JSON's null. */

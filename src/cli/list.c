@@ -244,13 +244,8 @@ static int parse_options(int argc, char **argv, struct options *options)
 		case JSON:
 			options->json = true;
 			break;
-		case 'h':
-			fputs(help, stdout);
-			return CLI_OK;
-		case 'V':
-			return cli_version();
 		default:
-			return cli_try_help();
+			return cli_other_option(option, help);
 		}
 	}
 	options->words = argv + optind;

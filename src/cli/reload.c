@@ -116,13 +116,8 @@ int cli_reload(struct tally_ctx *ctx, int argc, char **argv)
 		case 'j':
 			json = true;
 			break;
-		case 'H':
-			fputs(help, stdout);
-			return CLI_OK;
-		case 'V':
-			return cli_version();
 		default:
-			return cli_try_help();
+			return cli_other_option(option, help);
 		}
 	}
 	if (optind < argc) {

@@ -116,13 +116,8 @@ int cli_snapshot(struct tally_ctx *ctx, int argc, char **argv)
 		case JSON:
 			json = true;
 			break;
-		case 'h':
-			fputs(help, stdout);
-			return CLI_OK;
-		case 'V':
-			return cli_version();
 		default:
-			return cli_try_help();
+			return cli_other_option(option, help);
 		}
 	}
 	if (!path && optind < argc)

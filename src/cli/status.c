@@ -325,13 +325,8 @@ int cli_status(struct tally_ctx *ctx, int argc, char **argv)
 		case 'j':
 			status.json = true;
 			break;
-		case 'H':
-			fputs(help, stdout);
-			return CLI_OK;
-		case 'V':
-			return cli_version();
 		default:
-			return cli_try_help();
+			return cli_other_option(option, help);
 		}
 	}
 	status.patterns = argv + optind;

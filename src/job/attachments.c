@@ -30,8 +30,9 @@ int tally_attachments_save(const struct tally_processes *processes, const char *
 		const struct tally_process *process = tally_processes_at(processes, i);
 
 		for (size_t a = 0; a < process->attachers.n && !process->job.ended_ns; a++)
-			tally_buf_printf(&text, "%d %" PRIu64 " %u %u\n", process->proc.pid, process->proc.start_ticks,
-					 process->attachers.items[a].uid, process->attachers.items[a].gid);
+			tally_buf_printf(&text, "%d %" PRIu64 " %u %u\n", process->proc.pid,
+					 process->proc.start_ticks, process->attachers.items[a].uid,
+					 process->attachers.items[a].gid);
 	}
 
 	int rc = text.failed ? tally_no_memory(err)
@@ -80,7 +81,8 @@ int tally_attachments_restore(struct tally_processes *processes, const char *pat
 	uint64_t fields[N_FIELDS];
 
 	if (!line || !tally_starts_with(line, HEADER))
-		rc = tally_fail(err, -EINVAL, "%s:1: this is not version 1 of the list of attached processes", path);
+		rc = tally_fail(err, -EINVAL, "%s:1: this is not version 1 of the list of attached processes",
+				path);
 
 	bool is_current = rc == 0 && boot_id[0] && strcmp(line + strlen(HEADER), boot_id) == 0;
 
@@ -88,8 +90,8 @@ int tally_attachments_restore(struct tally_processes *processes, const char *pat
 		if (parse_line(line, fields))
 			attach_again(processes, fields);
 		else if (line[0])
-			rc = tally_fail(err, -EINVAL, "%s:%u: expected a PID, a start time, a uid and a gid", path,
-					number);
+			rc = tally_fail(err, -EINVAL, "%s:%u: expected a PID, a start time, a uid and a gid",
+					path, number);
 	}
 	free(text);
 	return rc;

@@ -17,7 +17,9 @@ struct tally_policy tally_job_policy(enum tally_yield yield)
 
 void tally_job_count_refuse(struct tally_job_count *count, const char *refusal)
 {
-	count->status = (struct tally_status){ .state = TALLY_REFUSED, .reason = refusal ? strdup(refusal) : NULL, .duty = NAN };
+	count->status = (struct tally_status){ .state = TALLY_REFUSED,
+					       .reason = refusal ? strdup(refusal) : NULL,
+					       .duty = NAN };
 }
 
 int tally_job_add(struct tally_job *job, const char *leaf, struct tally_watch *watch, const char *refusal)

@@ -11,11 +11,11 @@
 
 /* One event of one job. */
 struct tally_job_count {
-	char *leaf;		   /* its part of the metric name */
-	struct tally_watch *watch; /* NULL if it could not be planned, and once the job has ended */
+	char *leaf;		     /* its part of the metric name */
+	struct tally_watch *watch;   /* NULL if it could not be planned, and once the job has ended */
 	struct tally_target *target; /* of the watch, where a job has several; borrowed */
-	bool starting;		   /* the watch does not cover the job yet */
-	char *missed;		   /* what it does not cover; NULL if nothing */
+	bool starting;		     /* the watch does not cover the job yet */
+	char *missed;		     /* what it does not cover; NULL if nothing */
 
 	/* These stand in for the watch when there is none. */
 	bool has_value;

@@ -25,7 +25,8 @@ static int identify(struct tally_process *process, struct tally_attacher user, s
 	return tally_no_memory(err);
 }
 
-int tally_process_new(pid_t pid, struct tally_attacher user, struct tally_process **out, struct tally_err *err)
+int tally_process_new(pid_t pid, struct tally_attacher user, struct tally_process **out,
+		      struct tally_err *err)
 {
 	struct tally_process *process = calloc(1, sizeof(*process));
 
@@ -102,8 +103,8 @@ static int start_attach(struct tally_process *process, const struct tally_proces
 		if (!tally_job_find(&process->job, setting->events.items[i].leaf))
 			events[n++] = setting->events.items[i].event;
 	if (n > 0)
-		rc = tally_attach_new(setting->ctx, setting->engine, &process->proc, events, n, &setting->policy,
-				      &process->attach, err);
+		rc = tally_attach_new(setting->ctx, setting->engine, &process->proc, events, n,
+				      &setting->policy, &process->attach, err);
 	if (n > 0 && rc == 0 && (rc = check_descriptors(tally_attach_watches(process->attach), n, err)) < 0) {
 		tally_attach_free(process->attach);
 		process->attach = NULL;
@@ -146,10 +147,11 @@ static void confirm_count(struct tally_job_count *count, const char *flaw, doubl
 	else if (flaw)
 		tally_job_note(&count->missed, "%s", flaw);
 	else if (late_s >= 0)
-		tally_job_note(&count->missed,
-			       "it started %.1f s after the attach, and leaves out that time and the children "
-			       "born in it",
-			       late_s);
+		tally_job_note(
+			&count->missed,
+			"it started %.1f s after the attach, and leaves out that time and the children "
+			"born in it",
+			late_s);
 }
 
 void tally_process_work(struct tally_process *process, const struct tally_process_setting *setting,

@@ -31,7 +31,8 @@ struct tally_process_setting {
 };
 
 /* Errors as for tally_proc_open(), and -EPERM unless this user could trace it. */
-int tally_process_new(pid_t pid, struct tally_attacher user, struct tally_process **out, struct tally_err *err);
+int tally_process_new(pid_t pid, struct tally_attacher user, struct tally_process **out,
+		      struct tally_err *err);
 void tally_process_free(struct tally_process *process);
 
 /*

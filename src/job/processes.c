@@ -146,8 +146,8 @@ static int add_process(struct tally_processes *processes, pid_t pid, struct tall
 	return tally_process_update(process, &processes->setting, err);
 }
 
-int tally_processes_attach(struct tally_processes *processes, struct tally_attacher user, const tally_pids *pids,
-			   struct tally_err *err)
+int tally_processes_attach(struct tally_processes *processes, struct tally_attacher user,
+			   const tally_pids *pids, struct tally_err *err)
 {
 	size_t n_before = processes->all.n;
 	int rc = 0;
@@ -222,7 +222,8 @@ void tally_processes_revoke(struct tally_processes *processes, bool (*keep)(void
 }
 
 /* Returns when it next needs work. */
-static uint64_t tend(struct tally_processes *processes, struct tally_process *process, uint64_t end_ns, bool wait)
+static uint64_t tend(struct tally_processes *processes, struct tally_process *process, uint64_t end_ns,
+		     bool wait)
 {
 	uint64_t now_ns = tally_now_ns(processes->setting.ctx);
 	struct tally_err err;
@@ -253,7 +254,8 @@ static void tend_all(struct tally_processes *processes, uint64_t budget_ns, bool
 		uint64_t next_ns = ended_ns ? ended_ns + processes->keep_final_ns
 					    : tend(processes, process, now_ns + budget_ns, wait);
 
-		if (ended_ns && (next_ns <= now_ns || processes->all.n - processes->n_live > TALLY_MAX_ENDED_JOBS)) {
+		if (ended_ns &&
+		    (next_ns <= now_ns || processes->all.n - processes->n_live > TALLY_MAX_ENDED_JOBS)) {
 			forget(processes, i);
 		} else {
 			due_ns = TALLY_MIN(due_ns, next_ns);

@@ -18,11 +18,11 @@ void tally_processes_configure(struct tally_processes *processes, tally_job_even
 			       const struct tally_policy *policy, uint64_t keep_final_ns);
 
 /*
- * All or nothing; call tally_processes_look() first. The counters open in tally_processes_settle() or _work(). Errors as for tally_process_new(),
- * -EMFILE, and -EDQUOT past the limit.
+ * All or nothing; call tally_processes_look() first. The counters open in tally_processes_settle() or
+ * _work(). Errors as for tally_process_new(), -EMFILE, and -EDQUOT past the limit.
  */
-int tally_processes_attach(struct tally_processes *processes, struct tally_attacher user, const tally_pids *pids,
-			   struct tally_err *err);
+int tally_processes_attach(struct tally_processes *processes, struct tally_attacher user,
+			   const tally_pids *pids, struct tally_err *err);
 /* All or nothing: -ESRCH if the user has not attached one of them. */
 int tally_processes_detach(struct tally_processes *processes, uid_t uid, const tally_pids *pids,
 			   struct tally_err *err);
@@ -45,5 +45,6 @@ void tally_processes_settle(struct tally_processes *processes, uint64_t timeout_
 void tally_processes_look(struct tally_processes *processes);
 size_t tally_processes_size(const struct tally_processes *processes);
 struct tally_process *tally_processes_at(const struct tally_processes *processes, size_t index);
-/* Whether this user sees it. Of those with one PID they see one: the latest that they attached, else the latest. */
+/* Whether this user sees it. Of those with one PID they see one: the latest that they attached, else the
+ * latest. */
 bool tally_processes_shows(const struct tally_processes *processes, size_t index, struct tally_attacher user);

@@ -123,7 +123,8 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 
 	if (!tree)
 		return tally_no_memory(err);
-	tree->view = (struct job_view){ .agent = agent, .data = tree, .size = count_cgroups, .at = cgroup_at };
+	tree->view =
+		(struct job_view){ .agent = agent, .data = tree, .size = count_cgroups, .at = cgroup_at };
 
 	int rc = agent_indom_add(agent, "tally.cgroup", &ops, &tree->view, &tree->view.indom, err);
 
@@ -184,9 +185,10 @@ static const struct agent_metric *add_count(struct cgroup_tree *tree, const stru
 			.type = PM_TYPE_U64,
 			.units = agent_units(named ? named->unit : "count"),
 			.help = named ? named->description : line->typed,
-			.long_help = "Counted for each cgroup that the config names, with the cgroups below it.\n"
-				     "tally.job.complete says whether a value covers all of its job,\n"
-				     "and tally.job.reason why not, or why there is no value.",
+			.long_help =
+				"Counted for each cgroup that the config names, with the cgroups below it.\n"
+				"tally.job.complete says whether a value covers all of its job,\n"
+				"and tally.job.reason why not, or why there is no value.",
 			.restricted = tree->hidden,
 		});
 }
@@ -223,9 +225,11 @@ static void configure(void *state)
 	add_fixed_metrics(tree, NULL);
 	serve_counts(tree, config);
 	if (!tree->cgroups && config->cgroups.n > 0 && begin_watching(tree, &tree->failure) < 0)
-		tally_log(agent_ctx(agent), TALLY_LOG_WARNING, "no cgroup is counted: %s", tree->failure.text);
+		tally_log(agent_ctx(agent), TALLY_LOG_WARNING, "no cgroup is counted: %s",
+			  tree->failure.text);
 	if (tree->cgroups)
-		tally_cgroups_configure(tree->cgroups, config, agent_cpus(agent), agent_descriptor_limit(agent));
+		tally_cgroups_configure(tree->cgroups, config, agent_cpus(agent),
+					agent_descriptor_limit(agent));
 	work(tree);
 }
 
@@ -241,8 +245,9 @@ static void explain(void *state, struct agent_fetch *fetch)
 	struct cgroup_tree *tree = state;
 
 	for (size_t i = 0; i < tree->counts.n && (!tree->hidden || fetch->client->may_read); i++)
-		job_view_explain(&tree->view, tree->counts.items[i], fetch, tree->cgroups ? "idle" : "refused",
-				 tree->cgroups ? "no cgroup that matches is being counted" : tree->failure.text);
+		job_view_explain(
+			&tree->view, tree->counts.items[i], fetch, tree->cgroups ? "idle" : "refused",
+			tree->cgroups ? "no cgroup that matches is being counted" : tree->failure.text);
 }
 
 const struct agent_tree agent_cgroup_tree = {

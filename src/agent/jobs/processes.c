@@ -69,7 +69,8 @@ static bool counts_for_processes(const struct tally_event *event)
 /* NULL if memory ran out. */
 static const struct served *serve(struct process_tree *tree, size_t index, const struct tally_demand *demand)
 {
-	bool is_native = tally_demand_is_native(demand), listed = counts_for_processes(tally_demand_event(demand));
+	bool is_native = tally_demand_is_native(demand),
+	     listed = counts_for_processes(tally_demand_event(demand));
 	const struct tally_named *preset = is_native ? NULL : tally_preset(index);
 	struct served made = { 0 };
 
@@ -89,9 +90,11 @@ static const struct served *serve(struct process_tree *tree, size_t index, const
 				.type = PM_TYPE_64,
 				.units = agent_units(preset ? preset->unit : "count"),
 				.help = preset ? preset->description : tally_demand_name(demand),
-				.long_help = "Counted for each process in papi.control.attach, with its threads and its\n"
-					     "new children, while the event is in anyone's papi.control.enable.\n"
-					     "papi.attached.complete and .reason say what a value leaves out.",
+				.long_help =
+					"Counted for each process in papi.control.attach, with its threads "
+					"and its\n"
+					"new children, while the event is in anyone's papi.control.enable.\n"
+					"papi.attached.complete and .reason say what a value leaves out.",
 				.restricted = true,
 				.hidden = !listed,
 			});
@@ -121,8 +124,9 @@ static void follow_share(struct process_tree *tree, bool force)
 		if (!served)
 			break;
 		if (served->listed && tally_demand_is_enabled(demand))
-			tally_list_push(&events, (struct tally_job_event){ .leaf = served->leaf,
-									   .event = tally_demand_event(demand) });
+			tally_list_push(&events,
+					(struct tally_job_event){ .leaf = served->leaf,
+								  .event = tally_demand_event(demand) });
 	}
 	tally_processes_configure(tree->processes, events, &policy, settings->keep_final_ns);
 }
@@ -206,7 +210,8 @@ static int add_controls(struct process_tree *tree, struct tally_err *err)
 		.type = PM_TYPE_STRING,
 		.semantics = PM_SEM_INSTANT,
 		.help = "Store PIDs to count every enabled event for, under papi.process",
-		.long_help = "Store a list of PIDs, split by spaces or commas, of processes that you could trace.\n"
+		.long_help = "Store a list of PIDs, split by spaces or commas, of processes that you could "
+			     "trace.\n"
 			     "A store is all or nothing; papi.control.status says why one failed.\n"
 			     "The value is the list of running processes that you have attached.",
 		.restricted = true,
@@ -218,7 +223,8 @@ static int add_controls(struct process_tree *tree, struct tally_err *err)
 
 	metric.name = "papi.control.detach";
 	metric.help = "Store PIDs that you have attached and no longer need";
-	metric.long_help = "A process and its counts are forgotten once every user who attached it has detached.";
+	metric.long_help =
+		"A process and its counts are forgotten once every user who attached it has detached.";
 	metric.index = DETACH;
 	return rc < 0 ? rc : agent_metric_add(tree->view.agent, &metric, NULL, err);
 }

@@ -60,13 +60,8 @@ static int parse_options(struct check *check, int argc, char **argv)
 		case 'J':
 			check->json = true;
 			break;
-		case 'h':
-			fputs(help, stdout);
-			return CLI_OK;
-		case 'V':
-			return cli_version();
 		default:
-			return cli_try_help();
+			return cli_other_option(option, help);
 		}
 	}
 	check->events = argv + optind;

@@ -287,14 +287,10 @@ int cli_release(struct tally_ctx *ctx, int argc, char **argv)
 		case 'j':
 			options.json = true;
 			break;
-		case 'h':
-			fputs(help, stdout);
-			return CLI_OK;
 		case 'v':
-		case 'V':
 			return cli_version();
 		default:
-			return cli_try_help();
+			return cli_other_option(option, help);
 		}
 	}
 	return run(&options, argv + optind);

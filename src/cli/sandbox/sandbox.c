@@ -96,13 +96,8 @@ static int parse_options(int argc, char **argv, struct sandbox_options *options)
 		case 'P':
 			options->pipe = true;
 			break;
-		case 'h':
-			fputs(help, stdout);
-			return CLI_OK;
-		case 'V':
-			return cli_version();
 		default:
-			return cli_try_help();
+			return cli_other_option(option, help);
 		}
 	}
 	if (options->config && access(options->config, R_OK) < 0)

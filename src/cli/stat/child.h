@@ -28,7 +28,8 @@ struct stat_child {
 	struct tally_tracer tracer;
 };
 
-int stat_child_fork(struct stat_child *child, char **argv, const struct stat_signals *signals); /* or -errno */
+int stat_child_fork(struct stat_child *child, char **argv,
+		    const struct stat_signals *signals); /* or -errno */
 /* Lets it go. 0 once it runs the command, else -errno from its exec. */
 int stat_child_start(struct stat_child *child);
 bool stat_child_has_exited(const struct stat_child *child);

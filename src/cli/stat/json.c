@@ -20,7 +20,8 @@ static struct json_object *row_json(const struct stat_session *session, const st
 	struct json_object *object = json_object_new_object(), *value = NULL;
 
 	if (row->values.n > 0)
-		value = stat_row_is_whole(row) ? json_object_new_uint64(row->count) : cli_json_number(row->values.mean);
+		value = stat_row_is_whole(row) ? json_object_new_uint64(row->count)
+					       : cli_json_number(row->values.mean);
 	json_object_object_add(object, "event", cli_json_text(row->event->name));
 	json_object_object_add(object, "cpu", row->cpu < 0 ? NULL : json_object_new_int(row->cpu));
 	json_object_object_add(object, "value", value);
@@ -91,11 +92,13 @@ void stat_print_json(const struct stat_session *session, const struct stat_repor
 		add_summary(document, session);
 	json_object_object_add(document, "elapsed", cli_json_number(report->elapsed_s.mean));
 	if (session->options.repeat > 1)
-		json_object_object_add(document, "elapsed_stddev", cli_json_number(stat_series_deviation(&report->elapsed_s)));
+		json_object_object_add(document, "elapsed_stddev",
+				       cli_json_number(stat_series_deviation(&report->elapsed_s)));
 	for (size_t i = 0; i < report->rows.n; i++)
 		json_object_array_add(events, row_json(session, &report->rows.items[i]));
 	json_object_object_add(document, "events", events);
 	json_object_object_add(document, "ratios", ratios_json(session, report));
-	fprintf(session->out, "%s\n", json_object_to_json_string_ext(document, layout | JSON_C_TO_STRING_NOSLASHESCAPE));
+	fprintf(session->out, "%s\n",
+		json_object_to_json_string_ext(document, layout | JSON_C_TO_STRING_NOSLASHESCAPE));
 	json_object_put(document);
 }

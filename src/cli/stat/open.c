@@ -27,7 +27,8 @@ static int open_cgroup(const char *name, struct tally_err *err)
 
 	snprintf(path, sizeof(path), "/%s", below + strspn(below, "/"));
 	rc = tally_cgroupfs_open(&fs, path);
-	return rc < 0 ? tally_fail(err, rc, "cannot open the cgroup %s below %s: %s", path, fs.mount, strerror(-rc))
+	return rc < 0 ? tally_fail(err, rc, "cannot open the cgroup %s below %s: %s", path, fs.mount,
+				   strerror(-rc))
 		      : rc;
 }
 
@@ -44,8 +45,9 @@ static int new_target(const struct stat_session *session, pid_t thread, struct t
 
 	if (fd < 0)
 		return fd;
-	if (session->options.scope == STAT_CGROUP ? tally_target_new_cgroup(session->engine, fd, out)
-						  : tally_target_new_threads(session->engine, &thread, 1, true, out))
+	if (session->options.scope == STAT_CGROUP
+		    ? tally_target_new_cgroup(session->engine, fd, out)
+		    : tally_target_new_threads(session->engine, &thread, 1, true, out))
 		return tally_no_memory(err);
 	return 0;
 }
@@ -63,7 +65,8 @@ static void free_target(const struct stat_session *session, struct tally_target 
 	finish_work(session);
 }
 
-static int attach_to_process(struct stat_run *run, size_t n, const struct tally_policy *policy, struct tally_err *err)
+static int attach_to_process(struct stat_run *run, size_t n, const struct tally_policy *policy,
+			     struct tally_err *err)
 {
 	struct stat_rig *rig = run->rig;
 	struct tally_attach *attach;
@@ -81,16 +84,19 @@ static int attach_to_process(struct stat_run *run, size_t n, const struct tally_
 	return run->target ? 0 : rc;
 }
 
-static int watch_target(struct stat_run *run, size_t n, const struct tally_policy *policy, struct tally_err *err)
+static int watch_target(struct stat_run *run, size_t n, const struct tally_policy *policy,
+			struct tally_err *err)
 {
 	struct stat_rig *rig = run->rig;
 	int rc = new_target(rig->session, run->child.pid, &run->target, err);
 
-	return rc == 0 && n > 0 ? tally_watch_open(run->target, rig->events, n, policy, rig->watches, err) : rc;
+	return rc == 0 && n > 0 ? tally_watch_open(run->target, rig->events, n, policy, rig->watches, err)
+				: rc;
 }
 
 /* Only against the agent, which expects it: another program's counts are not ours to thin out. */
-static int share_with_agent(struct stat_run *run, size_t n, const struct tally_policy *policy, struct tally_err *err)
+static int share_with_agent(struct stat_run *run, size_t n, const struct tally_policy *policy,
+			    struct tally_err *err)
 {
 	struct stat_session *session = run->rig->session;
 	const struct tally_part *shut_out = stat_find_shut_out(run->rig->watches, n);

@@ -132,13 +132,8 @@ static int take_option(struct stat_options *options, int option)
 	case 'o':
 		options->output = optarg;
 		break;
-	case 'h':
-		fputs(help, stdout);
-		return CLI_OK;
-	case 'V':
-		return cli_version();
 	default:
-		return cli_try_help();
+		return cli_other_option(option, help);
 	}
 	return result;
 }

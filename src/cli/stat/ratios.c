@@ -40,12 +40,15 @@ static const struct formula {
 	{ "branch_miss", "of branches mispredicted", "cpu.branch_misses", "cpu.branches", 0 },
 	{ "cache_miss", "of cache references missed", "cpu.cache_misses", "cpu.cache_references", 0 },
 	{ "l1d_mpki", "L1 data misses per 1,000 instructions", "cpu.l1d_misses", "cpu.instructions", 1000 },
-	{ "dtlb_mpki", "data TLB misses per 1,000 instructions", "cpu.dtlb_misses", "cpu.instructions", 1000 },
-	{ "itlb_mpki", "code TLB misses per 1,000 instructions", "cpu.itlb_misses", "cpu.instructions", 1000 },
+	{ "dtlb_mpki", "data TLB misses per 1,000 instructions", "cpu.dtlb_misses", "cpu.instructions",
+	  1000 },
+	{ "itlb_mpki", "code TLB misses per 1,000 instructions", "cpu.itlb_misses", "cpu.instructions",
+	  1000 },
 	{ "stall_frontend", "of cycles stalled in the front end", "cpu.stalls_frontend", "cpu.cycles", 0 },
 	{ "stall_backend", "of cycles stalled in the back end", "cpu.stalls_backend", "cpu.cycles", 0 },
 	{ "retiring", "of slots retiring", "cpu.slots_retiring", "cpu.slots", 0 },
-	{ "bad_speculation", "of slots lost to bad speculation", "cpu.slots_bad_speculation", "cpu.slots", 0 },
+	{ "bad_speculation", "of slots lost to bad speculation", "cpu.slots_bad_speculation", "cpu.slots",
+	  0 },
 	{ "frontend_bound", "of slots bound by the front end", "cpu.slots_frontend", "cpu.slots", 0 },
 	{ "backend_bound", "of slots bound by the back end", "cpu.slots_backend", "cpu.slots", 0 },
 	{ "flop_rate", "FLOP/s", "cpu.flops", ELAPSED, 1 },
@@ -134,7 +137,8 @@ static struct operand find_role(const struct stat_session *session, const char *
 /* A process's cycles in user space over all its time, or the machine's over idle time, are no clock rate. */
 static bool has_clock_rate(const struct stat_session *session, const struct stat_event *cycles)
 {
-	return session->options.scope != STAT_SYSTEM && !(cycles->event->parts.items[0].encoding.flags & PRIVILEGE_FLAGS);
+	return session->options.scope != STAT_SYSTEM &&
+	       !(cycles->event->parts.items[0].encoding.flags & PRIVILEGE_FLAGS);
 }
 
 struct stat_roles *stat_roles_new(const struct stat_session *session)
@@ -145,14 +149,17 @@ struct stat_roles *stat_roles_new(const struct stat_session *session)
 	for (size_t i = 0; i < session->events.n; i++) {
 		const struct tally_event *event = session->events.items[i].event;
 
-		has_hardware |= event && event->parts.n > 0 && event->parts.items[0].kind != TALLY_KIND_SOFTWARE;
+		has_hardware |=
+			event && event->parts.n > 0 && event->parts.items[0].kind != TALLY_KIND_SOFTWARE;
 	}
 	/* Only the first formula needs no hardware event, and looking the others up takes time. */
 	for (size_t i = 0; roles && i < (has_hardware ? TALLY_COUNT_OF(formulas) : 1); i++) {
 		const struct formula *formula = &formulas[i];
-		const struct stat_event *above = (roles->above[i] = find_role(session, formula->above, NULL)).entry;
+		const struct stat_event *above =
+			(roles->above[i] = find_role(session, formula->above, NULL)).entry;
 
-		if (above && formula->below && (strcmp(formula->name, "clock") != 0 || has_clock_rate(session, above)))
+		if (above && formula->below &&
+		    (strcmp(formula->name, "clock") != 0 || has_clock_rate(session, above)))
 			roles->below[i] = find_role(session, formula->below, above);
 	}
 	return roles;
@@ -186,9 +193,12 @@ bool stat_next_ratio(const struct stat_session *session, const struct stat_repor
 		const struct formula *formula = &formulas[i];
 		double above, below = report->elapsed_s.mean;
 
-		*out = (struct stat_ratio){ .name = formula->name, .label = formula->label, .is_share = formula->factor == 0 };
+		*out = (struct stat_ratio){ .name = formula->name,
+					    .label = formula->label,
+					    .is_share = formula->factor == 0 };
 		if (sum_rows(report, session->roles->above[i], &above, &out->estimated) &&
-		    (!formula->below || sum_rows(report, session->roles->below[i], &below, &out->estimated)) &&
+		    (!formula->below ||
+		     sum_rows(report, session->roles->below[i], &below, &out->estimated)) &&
 		    below > 0) {
 			out->value = above / below * (out->is_share ? 1 : formula->factor);
 			return true;

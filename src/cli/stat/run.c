@@ -90,7 +90,8 @@ static void wait_for_end(struct stat_run *run)
 		}
 		tally_engine_work(session->engine, TALLY_NEVER);
 
-		uint64_t flip_at_ns = stat_wedge_work(&run->wedge), work_at_ns = tally_engine_deadline(session->engine);
+		uint64_t flip_at_ns = stat_wedge_work(&run->wedge),
+			 work_at_ns = tally_engine_deadline(session->engine);
 
 		sleep_until(run, TALLY_MIN(print_at_ns, TALLY_MIN(flip_at_ns, work_at_ns)));
 		session->stopped |= stat_signals_read(&run->rig->signals, run->child.pid);
@@ -116,7 +117,9 @@ static int count_run(struct stat_run *run)
 	uint64_t end_ns = tally_now_ns(session->ctx);
 
 	if (session->options.scope == STAT_COMMAND && stat_child_changed_identity(&run->child))
-		stat_meter_flag(run->meter, "the kernel stopped counting when the command ran a set-user-ID program", true);
+		stat_meter_flag(run->meter,
+				"the kernel stopped counting when the command ran a set-user-ID program",
+				true);
 	if (session->options.scope != STAT_SYSTEM)
 		tally_target_finish(run->target);
 	take_counts(run, end_ns, true);
@@ -128,12 +131,16 @@ static int run_once(struct stat_rig *rig, unsigned pass)
 	struct stat_session *session = rig->session;
 	struct stat_run run = { .rig = rig };
 	struct tally_err err;
-	int rc = session->options.command ? stat_child_fork(&run.child, session->options.command, &rig->signals) : 0;
+	int rc = session->options.command
+			 ? stat_child_fork(&run.child, session->options.command, &rig->signals)
+			 : 0;
 
 	if (rc < 0)
-		return cli_fail(CLI_CANNOT_RUN, "cannot start %s: %s", session->options.command[0], strerror(-rc));
+		return cli_fail(CLI_CANNOT_RUN, "cannot start %s: %s", session->options.command[0],
+				strerror(-rc));
 
-	int exit_code = stat_run_open(&run, pass, &err) < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : count_run(&run);
+	int exit_code =
+		stat_run_open(&run, pass, &err) < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : count_run(&run);
 
 	if (run.child.pid) {
 		int status = stat_child_reap(&run.child);
@@ -195,10 +202,12 @@ static int prepare(struct stat_rig *rig, struct tally_err *err)
 	settings.max_descriptors = limit > SPARE_DESCRIPTORS ? limit - SPARE_DESCRIPTORS : 1;
 	rig->events = calloc(session->events.n + 1, sizeof(*rig->events));
 	rig->watches = calloc(session->events.n + 1, sizeof(*rig->watches));
-	if (!rig->events || !rig->watches || tally_engine_new(session->ctx, &settings, &session->engine) < 0 ||
+	if (!rig->events || !rig->watches ||
+	    tally_engine_new(session->ctx, &settings, &session->engine) < 0 ||
 	    stat_report_init(&session->total, session) < 0 || stat_report_init(&rig->interval, session) < 0)
 		return tally_no_memory(err);
-	return session->options.scope == STAT_PROCESS ? tally_proc_open(session->options.pid, &rig->proc, err) : 0;
+	return session->options.scope == STAT_PROCESS ? tally_proc_open(session->options.pid, &rig->proc, err)
+						      : 0;
 }
 
 int stat_measure(struct stat_session *session)

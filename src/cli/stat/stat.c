@@ -57,11 +57,13 @@ static void note_sharing_with_agent(struct stat_session *session)
 		bool lacks_room = row->state == TALLY_REFUSED ? row->code == -EBUSY || row->code == -ENOSPC
 							      : row->state != TALLY_EXACT;
 
-		is_crowded |= lacks_room && row->event->event && tally_event_needs_hardware(row->event->event);
+		is_crowded |=
+			lacks_room && row->event->event && tally_event_needs_hardware(row->event->event);
 	}
 	if (is_crowded && !session->options.release && tally_lock_has_agent(cli_release_lock_path()))
-		stat_note(session, "the hardware counters were shared with the pmtally agent; --release takes them "
-				   "all, but voids the counter reports of every job on this node");
+		stat_note(session,
+			  "the hardware counters were shared with the pmtally agent; --release takes them "
+			  "all, but voids the counter reports of every job on this node");
 }
 
 static int open_output(struct stat_session *session)
@@ -83,7 +85,8 @@ static int close_output(struct stat_session *session, int exit_code)
 	bool failed = ferror(session->out);
 
 	if (fclose(session->out) != 0 || failed)
-		return cli_fail(exit_code ? exit_code : CLI_FAILED, "cannot write %s", session->options.output);
+		return cli_fail(exit_code ? exit_code : CLI_FAILED, "cannot write %s",
+				session->options.output);
 	return exit_code;
 }
 

@@ -91,8 +91,8 @@ struct stat_session {
 	FILE *out;
 	bool has_printed;
 	struct stat_report total;
-	int exit_code; /* of the first run of the command that failed */
-	bool stopped;  /* by a signal: no more runs */
+	int exit_code;	 /* of the first run of the command that failed */
+	bool stopped;	 /* by a signal: no more runs */
 	bool has_wedged; /* see wedge.h */
 };
 

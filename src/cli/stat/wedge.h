@@ -22,7 +22,8 @@ struct stat_wedge {
 const struct tally_part *stat_find_shut_out(struct tally_watch *const *watches, size_t n);
 
 /* On the PMU of `like`. For thread 0, the caller, it is on at once; for another, from its exec. */
-void stat_wedge_open(struct stat_wedge *wedge, struct tally_ctx *ctx, const struct tally_part *like, pid_t thread);
+void stat_wedge_open(struct stat_wedge *wedge, struct tally_ctx *ctx, const struct tally_part *like,
+		     pid_t thread);
 void stat_wedge_close(struct stat_wedge *wedge);
 /* Switches it if that is due. Returns when it is due next. */
 uint64_t stat_wedge_work(struct stat_wedge *wedge);

@@ -61,8 +61,8 @@ const char *top_measure_title(const struct top_measure *measure)
 	static const char *const titles[][2] = {
 		{ "ipc", "IPC" },
 		{ "cache_miss_ratio", "cache miss" },
-{ "branch_miss_ratio", "branch miss" },
-{ "energy.package", "power" },
+		{ "branch_miss_ratio", "branch miss" },
+		{ "energy.package", "power" },
 		{ "energy.dram", "DRAM power" },
 		{ "memory.read_bytes", "memory read" },
 		{ "memory.write_bytes", "memory write" },

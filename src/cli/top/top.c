@@ -91,13 +91,8 @@ static int take_option(struct top *top, int option, enum output *output)
 	case 'j':
 		*output = JSON;
 		return GO_ON;
-	case 'H':
-		fputs(help, stdout);
-		return CLI_OK;
-	case 'V':
-		return cli_version();
 	default:
-		return cli_try_help();
+		return cli_other_option(option, help);
 	}
 }
 

@@ -1,0 +1,11 @@
+core_sources += files(
+  'array.c',
+  'buf.c',
+  'cpuset.c',
+  'ctx.c',
+  'error.c',
+  'file.c',
+  'map.c',
+  'suggest.c',
+  'text.c',
+)

@@ -1,0 +1,14 @@
+core_sources += files(
+  'apply.c',
+  'config.c',
+  'counters.c',
+  'defaults.c',
+  'derived.c',
+  'entry.c',
+  'placement.c',
+  'portable.c',
+  'report.c',
+  'settings.c',
+  'syntax.c',
+  'words.c',
+)

@@ -1,0 +1,18 @@
+core_sources += files(
+  'batch.c',
+  'counter.c',
+  'engine.c',
+  'fetch.c',
+  'group.c',
+  'probe.c',
+  'read.c',
+  'recover.c',
+  'request.c',
+  'site.c',
+  'siteplan.c',
+  'spacer.c',
+  'status.c',
+  'target.c',
+  'value.c',
+  'watch.c',
+)

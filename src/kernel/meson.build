@@ -1,0 +1,4 @@
+core_sources += files(
+  'bpf.c',
+  'linux.c',
+)
