@@ -18,6 +18,9 @@ GROUP_SIZE = 6
 FETCHES = 500
 OURS, THEIRS = "pmtally", "pmdaperfevent"
 NO_COUNTER = ["perfevent.version"]
+BARE_READS = "bare group reads"
+SAME_FETCH, LEAST_FETCH = "empty agent, same fetch", "empty agent, one value"
+FLOOR, LOWEST_FLOOR = "floor with the same fetch", "floor with one value"
 
 
 class Field:
@@ -58,7 +61,9 @@ class Field:
         self.await_values(agent)
         return agent
 
-    def take_turns(self, title: str, fetches: dict[str, tuple[Agent, list[str]]]) -> tuple[Measure, Measure]:
+    def take_turns(
+        self, title: str, fetches: dict[str, tuple[Agent, list[str]]], reads: Program | None = None
+    ) -> tuple[Measure, Measure]:
         cpu = Measure(f"Agent CPU per fetch, {title}", "us")
         interrupts = Measure(f"Interrupts to other CPUs per fetch, {title}", "count")
         for _ in range(self.rounds):
@@ -68,6 +73,8 @@ class Field:
                 agent.fetch(metrics, FETCHES)
                 interrupts.add(name, (contenders.call_interrupts(self.cpus[0]) - interrupts_before) / FETCHES)
                 cpu.add(name, (cpu_us(agent.pid) - cpu_before) / FETCHES)
+            if reads:
+                cpu.add(BARE_READS, int(reads.ask(str(FETCHES))) / FETCHES / 1000)
         return cpu, interrupts
 
     def interrupts_at_most(self, measure: Measure, each_cpu: int) -> None:
@@ -90,24 +97,23 @@ def fetch_cost(field: Field) -> list[Measure]:
     service = field.agent("--config", field.config("all", field.events))
     empty = field.agent("--pipe", "--agent", str(field.build / "bench/empty-agent"))
     field.await_values(service)
-    cpu, interrupts = field.take_turns(
-        f"{N_EVENTS} events",
-        {
-            OURS: (field.ours, field.metrics),
-            "pmtally as a socket agent": (service, field.metrics),
-            THEIRS: (field.theirs, field.metrics),
-            "empty fetch": (empty, NO_COUNTER),
-        },
-    )
+    fetches = {
+        OURS: (field.ours, field.metrics),
+        "pmtally as a socket agent": (service, field.metrics),
+        THEIRS: (field.theirs, field.metrics),
+        SAME_FETCH: (empty, field.metrics),
+        LEAST_FETCH: (empty, NO_COUNTER),
+    }
     online = Path("/sys/devices/system/cpu/online").read_text().strip()
     command = [str(field.build / "bench/bare-reads"), online, *map(contenders.tracepoint_id, field.events)]
     with contextlib.closing(Program(command)) as reads:
-        for empty_us in cpu.samples["empty fetch"]:
-            reads_us = int(reads.ask(str(FETCHES))) / FETCHES / 1000
-            cpu.add("bare group reads", reads_us)
-            cpu.add("floor: the last two together", reads_us + empty_us)
+        cpu, interrupts = field.take_turns(f"{N_EVENTS} events", fetches, reads)
+    for floor, fetch in (FLOOR, SAME_FETCH), (LOWEST_FLOOR, LEAST_FETCH):
+        for reads_us, fetch_us in zip(cpu.samples[BARE_READS], cpu.samples[fetch], strict=True):
+            cpu.add(floor, reads_us + fetch_us)
     cpu.at_least("pmdaperfevent / pmtally", cpu.ratio(THEIRS, OURS), 12)
-    cpu.at_most("pmtally / floor", cpu.ratio(OURS, "floor: the last two together"), 1.5)
+    for floor in (FLOOR, LOWEST_FLOOR):
+        cpu.at_most(f"pmtally / {floor}", cpu.ratio(OURS, floor), 1.5)
     field.interrupts_at_most(interrupts, 1)
     return [cpu, interrupts]
 

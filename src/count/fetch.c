@@ -11,6 +11,7 @@ static void enqueue(struct tally_engine *engine, struct group *group)
 	if (engine->queue)
 		engine->queue->queued_at = &group->next_queued;
 	engine->queue = group;
+	engine->n_queued++;
 }
 
 void tally_group_dequeue(struct group *group)
@@ -18,6 +19,7 @@ void tally_group_dequeue(struct group *group)
 	if (!group->queued)
 		return;
 	group->queued = false;
+	group->target->engine->n_queued--;
 	*group->queued_at = group->next_queued;
 	if (group->next_queued)
 		group->next_queued->queued_at = group->queued_at;
@@ -43,7 +45,15 @@ static void want_cells(const struct tally_target *target, const struct cell *cel
 
 void tally_watch_want(struct tally_watch *watch, uint64_t max_age_ns)
 {
+	const struct tally_engine *engine = watch->target->engine;
+
+	/* Its value is taken right after the read, which hides the wait for these. */
+	__builtin_prefetch(watch->plain);
+	__builtin_prefetch(watch->levels);
+	if (engine->n_queued == engine->stats.groups) /* as after the first few metrics of a full fetch */
+		return;
 	if (watch->plain) {
+
 		want_cells(watch->target, watch->plain, NULL, max_age_ns);
 		return;
 	}

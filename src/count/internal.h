@@ -171,6 +171,7 @@ struct tally_engine {
 	bool released;
 	bool cannot_batch;
 	struct group *queue;
+	size_t n_queued;
 	struct tally_group_read *read_buffer;
 	tally_fds probes;
 	unsigned n_requests, n_placements;
