@@ -123,7 +123,14 @@ def test_pmlogger_survives_every_change_and_picks_up_new_names(sandbox, public_t
 
 
 @pytest.fixture
-def start_agent(host, public_tmp):
+def own_lock(public_tmp, monkeypatch):
+    """An agent outside a sandbox would otherwise take part in this machine's releases."""
+    (public_tmp / "perfevent").mkdir()
+    monkeypatch.setenv("PCP_PMDAS_DIR", str(public_tmp))
+
+
+@pytest.fixture
+def start_agent(host, public_tmp, own_lock):
     def start(*options, **how):
         path = public_tmp / "socket"
         return host.spawn("pmdatally", "--no-config", "--state-dir", public_tmp, "-u", path, *options, **how), path
@@ -166,7 +173,7 @@ def test_a_log_that_is_no_plain_file_is_not_replaced(start_agent, public_tmp):
         (["--socket", "x" * 200], 1, "1 to 107 bytes"),
     ],
 )
-def test_bad_command_lines(host, options, status, message):
+def test_bad_command_lines(host, own_lock, options, status, message):
     done = host.run("pmdatally", *options, check=False)
     assert (done.returncode, message in done.stderr) == (status, True)
 

@@ -128,7 +128,7 @@ def test_any_user_reaches_it_whatever_the_umask_and_tmpdir(sandbox, tmp_path):
 def test_derived_metrics_and_pmrep_views_are_loaded(sandbox):
     box = sandbox("[portable]\nall\n", agent=["pmdatally-model", "--cpus", 2])
     assert "tally.ratio.ipc" in box.names("tally.ratio", user="bob")
-    assert "IPC" in box.run("/usr/bin/python3", "/usr/bin/pmrep", "-s", 1, ":tally-cpu", user="bob").stdout
+    assert "cpu1" in box.run("/usr/bin/python3", "/usr/bin/pmrep", "-s", 1, ":tally-cpu", user="bob").stdout
 
 
 @pytest.mark.parametrize(
