@@ -148,5 +148,5 @@ def test_stat_gets_turns_on_a_full_pmu(small_sandbox):
     box = small_sandbox(config_of(events))
     done = box.run("pmtally", "stat", "--json", "-e", "instructions:u", "--", "workload", "instructions", 2 * LOOP)
     (counted,) = json.loads(done.stdout or done.stderr)["events"]
-    assert counted["count"] == approx(2 * LOOP, rel=0.05)
+    assert counted["value"] == approx(2 * LOOP, rel=0.05)
     wait_for(lambda: set(states(box, events)) == {"exact"}, "the agent to have the PMU to itself again")
