@@ -24,6 +24,7 @@ for tree in etc usr var; do
     mkdir "$layers/$tree" "$layers/$tree.work"
     mount -t overlay overlay -o "lowerdir=/$tree,upperdir=$layers/$tree,workdir=$layers/$tree.work" "/$tree"
 done
+mkdir /etc/in-test-site
 mount -t tmpfs -o mode=755 tmpfs /run
 install -d -o pcp -g pcp -m 775 /run/pcp
 ip link set lo up
@@ -60,8 +61,9 @@ class Site(Machine, Reader):
 
     def spawn(self, *argv: Any, user: Any = None, env: dict[str, str] | None = None, cwd: Any = None) -> Process:
         become = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"] if user else []
-        enter = ["nsenter", f"--target={self._init}", "--mount", "--net", "--pid", "--uts", "--ipc"]
-        return self.host.spawn(*enter, *become, "env", "-C", cwd or "/", *argv, env=env)
+        enter = ["nsenter", f"--target={self._init}", "--root", "--mount", "--net", "--pid", "--uts", "--ipc"]
+        guard = ["env", "-C", "/etc/in-test-site"]  # only the overlay has it, so nothing runs on the real files
+        return self.host.spawn(*enter, *guard, *become, "env", "-C", cwd or "/", *argv, env=env)
 
     def temporary_directory(self) -> Path:
         return self.host.temporary_directory()
