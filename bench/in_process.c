@@ -82,7 +82,8 @@ static double allocations_per_fetch(void)
 	}
 	assert_true(warm > 0);
 
-	double each = (double)(allocations - warm) / (double)(FETCHES * TALLY_COUNT_OF(metrics));
+	size_t fetches = FETCHES * TALLY_COUNT_OF(metrics);
+	double each = (double)(allocations - warm) / (double)fetches;
 
 	served_free(rig);
 	return each;

@@ -25,10 +25,6 @@ foreach place : [
   ['pmie', pcp_config_dir / 'pmieconf' / 'tally'],
   ['pmrep', pcp_dirs['PCP_SYSCONF_DIR'] / 'pmrep'],
 ]
-  if fs.is_dir(place[0])
-    install_subdir(place[0], install_dir: place[1], strip_directory: true)
-  endif
+  install_subdir(place[0], install_dir: place[1], strip_directory: true)
 endforeach
-if fs.exists('perfevent.conf')
-  install_data('perfevent.conf', install_dir: data_dir)
-endif
+install_data('perfevent.conf', install_dir: data_dir)

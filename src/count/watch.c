@@ -35,7 +35,7 @@ static void drop_terms(struct term *terms, size_t n)
 
 void tally_watch_find_plain(struct tally_watch *watch)
 {
-	const struct tally_part *part = watch->terms[0].part;
+	const struct tally_part *part = watch->event->parts.items;
 	bool plain = watch->target->kind == TARGET_SYSTEM && watch_n_terms(watch) == 1 && part->weight == 1 &&
 		     part->every_cpu && !part->snapshot;
 
