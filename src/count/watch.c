@@ -35,11 +35,11 @@ static void drop_terms(struct term *terms, size_t n)
 
 void tally_watch_find_plain(struct tally_watch *watch)
 {
-	const struct tally_part *part = watch->event->parts.items;
-	bool plain = watch->target->kind == TARGET_SYSTEM && watch_n_terms(watch) == 1 && part->weight == 1 &&
-		     part->every_cpu && !part->snapshot;
+	const struct term *term = watch->terms;
+	bool single = watch->target->kind == TARGET_SYSTEM && watch_n_terms(watch) == 1 && term->counter;
+	bool plain = single && term->part->weight == 1 && term->part->every_cpu && !term->part->snapshot;
 
-	watch->plain = plain ? watch->terms[0].counter->cells : NULL;
+	watch->plain = plain ? term->counter->cells : NULL;
 }
 
 /* Takes the new counters before it lets go of the old, so that those in both run on. */

@@ -42,26 +42,56 @@ int tally_attachments_save(const struct tally_processes *processes, const char *
 	return rc;
 }
 
-static bool parse_line(char *line, uint64_t fields[N_FIELDS])
+static bool parse_line(char *line, struct tally_attachment *out)
 {
+	uint64_t fields[N_FIELDS];
+
 	for (size_t i = 0; i < N_FIELDS; i++)
 		if (!line || tally_parse_u64(strsep(&line, " "), &fields[i]) < 0)
 			return false;
-	return !line && fields[PID] <= INT_MAX && fields[UID] <= UINT32_MAX && fields[GID] <= UINT32_MAX;
+	*out = (struct tally_attachment){ (pid_t)fields[PID],
+					  fields[START_TICKS],
+					  { (uid_t)fields[UID], (gid_t)fields[GID] } };
+	return !line && fields[PID] > 0 && fields[PID] <= INT_MAX && fields[UID] <= UINT32_MAX &&
+	       fields[GID] <= UINT32_MAX;
 }
 
-static void attach_again(struct tally_processes *processes, const uint64_t fields[N_FIELDS])
+int tally_attachments_parse(const char *origin, char *text, const char *boot_id, tally_attachment_list *out,
+			    struct tally_err *err)
 {
-	struct tally_attacher user = { (uid_t)fields[UID], (gid_t)fields[GID] };
+	char *line = tally_next_line(&text);
+	struct tally_attachment attachment;
+
+	*out = (tally_attachment_list){ 0 };
+	if (!line || !tally_starts_with(line, HEADER))
+		return tally_fail(err, -EINVAL,
+				  "%s:1: this is not version 1 of the list of attached processes", origin);
+	if (!boot_id[0] || strcmp(line + strlen(HEADER), boot_id) != 0)
+		return 0;
+	for (unsigned number = 2; (line = tally_next_line(&text)); number++) {
+		if (!line[0])
+			continue;
+		if (!parse_line(line, &attachment))
+			return tally_fail(err, -EINVAL,
+					  "%s:%u: expected a PID, a start time, a uid and a gid", origin,
+					  number);
+		if (tally_list_push(out, attachment) < 0)
+			return tally_no_memory(err);
+	}
+	return 0;
+}
+
+static void attach_again(struct tally_processes *processes, struct tally_attachment attachment)
+{
 	size_t n_before = tally_processes_size(processes);
-	pid_t pid = (pid_t)fields[PID];
 	struct tally_proc proc;
 	struct tally_err err;
 
-	if (tally_proc_open(pid, &proc, NULL) < 0)
+	if (tally_proc_open(attachment.pid, &proc, NULL) < 0)
 		return;
-	if (proc.start_ticks == fields[START_TICKS])
-		tally_processes_attach(processes, user, &(tally_pids){ .items = &pid, .n = 1 }, &err);
+	if (proc.start_ticks == attachment.start_ticks)
+		tally_processes_attach(processes, attachment.user,
+				       &(tally_pids){ .items = &attachment.pid, .n = 1 }, &err);
 	if (tally_processes_size(processes) > n_before)
 		tally_job_note(&tally_processes_at(processes, n_before)->job.missed,
 			       "the agent restarted, and its counts began again from 0");
@@ -71,28 +101,16 @@ static void attach_again(struct tally_processes *processes, const uint64_t field
 int tally_attachments_restore(struct tally_processes *processes, const char *path, const char *boot_id,
 			      struct tally_err *err)
 {
+	tally_attachment_list saved;
 	char *text;
 	int rc = tally_text_load(path, MAX_FILE, &text, err);
 
 	if (rc < 0)
 		return rc == -ENOENT ? 0 : rc;
-
-	char *rest = text, *line = tally_next_line(&rest);
-	uint64_t fields[N_FIELDS];
-
-	if (!line || !tally_starts_with(line, HEADER))
-		rc = tally_fail(err, -EINVAL, "%s:1: this is not version 1 of the list of attached processes",
-				path);
-
-	bool is_current = rc == 0 && boot_id[0] && strcmp(line + strlen(HEADER), boot_id) == 0;
-
-	for (unsigned number = 2; is_current && rc == 0 && (line = tally_next_line(&rest)); number++) {
-		if (parse_line(line, fields))
-			attach_again(processes, fields);
-		else if (line[0])
-			rc = tally_fail(err, -EINVAL, "%s:%u: expected a PID, a start time, a uid and a gid",
-					path, number);
-	}
+	rc = tally_attachments_parse(path, text, boot_id, &saved, err);
+	for (size_t i = 0; i < saved.n; i++)
+		attach_again(processes, saved.items[i]);
+	free(saved.items);
 	free(text);
 	return rc;
 }

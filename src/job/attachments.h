@@ -5,6 +5,19 @@
 
 #include "job/processes.h"
 
+struct tally_attachment {
+	pid_t pid;
+	uint64_t start_ticks;
+	struct tally_attacher user;
+};
+
+typedef TALLY_LIST(struct tally_attachment) tally_attachment_list;
+
+/* Cuts up text. The lines before a bad one are in *out, which the caller frees; a file from another boot has
+ * none. */
+int tally_attachments_parse(const char *origin, char *text, const char *boot_id, tally_attachment_list *out,
+			    struct tally_err *err);
+
 int tally_attachments_save(const struct tally_processes *processes, const char *path, const char *boot_id,
 			   struct tally_err *err);
 /*

@@ -9,6 +9,7 @@
 #include "config/syntax.h"
 #include "count/engine.h"
 #include "event/vendor.h"
+#include "job/attachments.h"
 #include "kernel/kernel.h"
 #include "share/saved.h"
 
@@ -245,6 +246,17 @@ static void state_text(char *text)
 	tally_buf_free(&written);
 }
 
+static void attached_text(char *text)
+{
+	tally_attachment_list saved;
+	struct tally_err err = { 0 };
+
+	require(tally_attachments_parse("input", text, "boot", &saved, &err) == 0 || err.text[0]);
+	for (size_t i = 0; i < saved.n; i++)
+		require(saved.items[i].pid > 0);
+	free(saved.items);
+}
+
 /* No fuzzer finds a line's checksum, so a line that ends in "+" is given it. */
 static void write_registry(int fd, const uint8_t *bytes, size_t length)
 {
@@ -297,6 +309,7 @@ TEXT_TARGET(recipe)
 TEXT_TARGET(papi)
 TEXT_TARGET(vendor)
 TEXT_TARGET(state)
+TEXT_TARGET(attached)
 
 const struct fuzz_target *fuzz_target(size_t index)
 {
@@ -304,6 +317,7 @@ const struct fuzz_target *fuzz_target(size_t index)
 		{ "syntax", fuzz_syntax },     { "config", fuzz_config }, { "event", fuzz_event },
 		{ "snapshot", fuzz_snapshot }, { "recipe", fuzz_recipe }, { "papi", fuzz_papi },
 		{ "vendor", fuzz_vendor },     { "state", fuzz_state },	  { "registry", fuzz_registry },
+		{ "attached", fuzz_attached },
 	};
 
 	return index < TALLY_COUNT_OF(targets) ? &targets[index] : NULL;
