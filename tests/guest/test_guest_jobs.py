@@ -64,7 +64,8 @@ def test_an_attached_process_matches_perf(small_sandbox):
     box.store("papi.control.attach", work.pid)
     by_perf = perf_stat_around(box, work, "-e", "instructions", "-p", work.pid)
     got = attached(box, "TOT_INS")[work.pid]
-    assert (got.TOT_INS, got.state, got.complete) == (near(by_perf["instructions"], 0.001), "exact", 1)
+    # At each context switch, the counter that starts first also counts the kernel starting the other.
+    assert (got.TOT_INS, got.state, got.complete) == (near(by_perf["instructions"]), "exact", 1)
     assert near(LOOP) == got.TOT_INS
 
 
