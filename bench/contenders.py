@@ -29,6 +29,14 @@ def tracepoint_id(name: str) -> str:
     return (TRACING / name.replace(":", "/") / "id").read_text().strip()
 
 
+def cross_call_tracepoint() -> str:
+    """The id of one that fires when another CPU has this one run a function."""
+    for name in ("irq_vectors:call_function_single_entry", "csd:csd_function_entry", "ipi:ipi_entry"):
+        with contextlib.suppress(FileNotFoundError):
+            return tracepoint_id(name)
+    raise SystemExit("bench: this kernel has no tracepoint for interrupts from other CPUs")
+
+
 def value_metric(event: str) -> str:
     return f"perfevent.hwcounters.{re.sub(r'[^A-Za-z0-9_.]', '_', event)}.value"
 

@@ -1,36 +1,61 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * fixed-work SECONDS: repeats one small piece of work and prints the nanoseconds that it lost to
- * interruptions. A piece takes well under a microsecond, so whatever makes one much slower than the fastest
- * came from outside.
+ * fixed-work SECONDS TRACEPOINT_ID: repeats one small piece of work, and prints the nanoseconds that it lost
+ * to the interrupts that fire the tracepoint. The work is to read their count, which tells them from the
+ * timer's and the hypervisor's: those cost far more than sampling does, and would drown it.
  */
 
+#include "base/array.h"
 #include "bench/clock.h"
+#include "kernel/kernel.h"
 
 #include <inttypes.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#define INTERRUPTED_NS 500
-#define DESCHEDULED_NS 200000 /* another task or the hypervisor, not an interrupt */
-
-int main(int argc, char **argv)
+static int repeat(struct tally_kernel *kernel, int fd, uint64_t duration_ns)
 {
-	uint64_t last_ns = bench_ns(CLOCK_MONOTONIC), fastest_ns = UINT64_MAX / 2, lost_ns = 0;
-	uint64_t end_ns = last_ns + (uint64_t)(strtod(argc > 1 ? argv[1] : "1", NULL) * 1e9);
+	uint64_t space[4], interrupts = 0, lost_ns = 0, fastest_ns = UINT64_MAX, unexplained_ns = 0;
+	uint64_t last_ns = bench_ns(CLOCK_MONOTONIC), end_ns = last_ns + duration_ns;
+	struct tally_group_read *seen = (struct tally_group_read *)space;
 
 	while (last_ns < end_ns) {
-		for (unsigned i = 0; i < 50; i++)
-			__asm__ volatile("" : : "r"(i));
+		if (kernel->read(kernel, fd, seen, sizeof(space)) <= 0)
+			return 1;
 
-		uint64_t now_ns = bench_ns(CLOCK_MONOTONIC), took_ns = now_ns - last_ns;
+		uint64_t now_ns = bench_ns(CLOCK_MONOTONIC);
 
-		if (took_ns < fastest_ns)
-			fastest_ns = took_ns;
-		if (took_ns > fastest_ns + INTERRUPTED_NS && took_ns < DESCHEDULED_NS)
-			lost_ns += took_ns - fastest_ns;
+		fastest_ns = TALLY_MIN(fastest_ns, now_ns - last_ns);
+
+		uint64_t delay_ns = now_ns - last_ns - fastest_ns;
+
+		/* An interrupt just after a read delays one piece and is counted by the next. */
+		if (seen->counts[0] != interrupts)
+			lost_ns += delay_ns + unexplained_ns;
+		unexplained_ns = seen->counts[0] == interrupts ? delay_ns : 0;
+		interrupts = seen->counts[0];
 		last_ns = now_ns;
 	}
 	printf("%" PRIu64 "\n", lost_ns);
 	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	struct tally_kernel *kernel = argc == 3 ? tally_kernel_new_linux() : NULL;
+
+	if (!kernel)
+		return 2;
+
+	struct tally_encoding what = { .type = PERF_TYPE_TRACEPOINT, .config = strtoull(argv[2], NULL, 10) };
+	struct tally_place here = { .cpu = kernel->current_cpu(kernel), .thread = -1, .cgroup_fd = -1 };
+	int fd = kernel->open(kernel, &what, &here, -1);
+	int status = fd < 0 || kernel->enable(kernel, fd, true) < 0 ||
+		     repeat(kernel, fd, strtoull(argv[1], NULL, 10) * TALLY_SECOND);
+
+	if (status)
+		fputs("fixed-work: cannot count interrupts\n", stderr);
+	tally_kernel_free_linux(kernel);
+	return status;
 }

@@ -1,7 +1,7 @@
 executable('fetcher', 'fetcher.c', include_directories: includes, dependencies: pcp)
 executable('empty-agent', 'empty_agent.c', include_directories: includes, dependencies: [pcp_pmda, pcp])
 executable('bare-reads', 'bare_reads.c', dependencies: core)
-executable('fixed-work', 'fixed_work.c', include_directories: includes)
+executable('fixed-work', 'fixed_work.c', dependencies: core)
 executable('switcher', 'switcher.c', include_directories: includes)
 
 counted_calls = []

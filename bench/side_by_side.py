@@ -178,7 +178,8 @@ def sample_cost(field: Field) -> list[Measure]:
 
 def lost_while(field: Field, sampler: Sampler | None, hertz: int) -> float:
     seconds = 2
-    command = ["taskset", "-c", str(field.cpus[-1]), str(field.build / "bench/fixed-work"), str(seconds)]
+    work_for = [str(field.build / "bench/fixed-work"), str(seconds), contenders.cross_call_tracepoint()]
+    command = ["taskset", "-c", str(field.cpus[-1]), *work_for]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as work:
         if sampler:
             sampler.sample(seconds * hertz)
@@ -188,7 +189,10 @@ def lost_while(field: Field, sampler: Sampler | None, hertz: int) -> float:
 def disturbance(field: Field) -> list[Measure]:
     measures = []
     for hertz in (1, 10, 100):
-        lost = Measure(f"Time that a fixed-work loop on another CPU loses, sampling at {hertz} Hz", "us per second")
+        lost = Measure(
+            f"Time that a fixed-work loop on another CPU loses to cross-CPU interrupts, sampling at {hertz} Hz",
+            "us per second",
+        )
         for _ in range(min(field.rounds, 5)):
             lost.add("no sampling", lost_while(field, None, hertz))
             for name in SAMPLERS:
