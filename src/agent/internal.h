@@ -18,6 +18,7 @@ struct agent_entry {
 /* One PMID of a fetch. */
 struct agent_asked {
 	const struct agent_metric *metric; /* NULL if this run has not served it */
+	struct tally_watch *plain;	   /* see agent_metric_ops */
 	size_t first;			   /* its first position, if it is repeated; else its own */
 	int code;
 };
@@ -127,6 +128,8 @@ int agent_reply_begin(struct agent_reply *reply, size_t n_metrics);
 /* The values between these two go to position `at`; a negative code replaces them. */
 void agent_reply_open(struct agent_reply *reply, pmID pmid, const struct agent_metric *metric);
 void agent_reply_close(struct agent_reply *reply, size_t at, int code);
+/* Opens a set, fills it with the watch's samples and closes it. */
+void agent_reply_plain(struct agent_fetch *fetch, size_t at, pmID pmid, const struct agent_asked *asked);
 void agent_reply_repeat(struct agent_reply *reply, size_t at, size_t earlier);
 int agent_reply_end(struct agent_reply *reply, unsigned char changes, agent_result **out);
 

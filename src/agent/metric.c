@@ -120,6 +120,7 @@ void agent_metric_retire(struct agent *agent, const struct agent_metric *metric)
 		agent->changes |= PMCD_NAMES_CHANGE;
 	entry->metric.hidden = true;
 	entry->metric.ops = NULL;
+	agent->asked_pmids.n = 0;
 }
 
 size_t agent_metric_count(const struct agent *agent, const char *prefix)

@@ -305,6 +305,16 @@ void agent_reply_close(struct agent_reply *reply, size_t at, int code)
 	account(reply, at, reply->span);
 }
 
+__attribute__((flatten)) void agent_reply_plain(struct agent_fetch *fetch, size_t at, pmID pmid,
+						const struct agent_asked *asked)
+{
+	size_t n = tally_watch_samples(asked->plain, fetch->samples);
+
+	agent_reply_open(fetch->reply, pmid, asked->metric);
+	agent_put_counts(fetch, fetch->samples, n);
+	agent_reply_close(fetch->reply, at, 0);
+}
+
 void agent_reply_repeat(struct agent_reply *reply, size_t at, size_t earlier)
 {
 	if (!reply->failure)

@@ -13,6 +13,11 @@ static uint64_t max_age_ns(const struct agent *agent, const struct agent_client 
 			 client->may_read ? 0 : config->access.public_refresh_ns);
 }
 
+static struct tally_watch *plain_watch(const struct agent_metric *metric)
+{
+	return metric->ops && metric->ops->plain && !metric->restricted ? metric->ops->plain(metric) : NULL;
+}
+
 static int look_up(struct agent *agent, const pmID *pmids, size_t n)
 {
 	if (n > 0 && n == agent->asked_pmids.n &&
@@ -29,8 +34,10 @@ static int look_up(struct agent *agent, const pmID *pmids, size_t n)
 			entry->asked_in = agent->fetches;
 			entry->first_asked = at;
 		}
-		agent->asked.items[at] = (struct agent_asked){ .metric = entry ? &entry->metric : NULL,
-							       .first = entry ? entry->first_asked : at };
+		agent->asked.items[at] =
+			(struct agent_asked){ .metric = entry ? &entry->metric : NULL,
+					      .plain = entry ? plain_watch(&entry->metric) : NULL,
+					      .first = entry ? entry->first_asked : at };
 		agent->asked_pmids.items[at] = pmids[at];
 	}
 	agent->asked_pmids.n = n;
@@ -54,6 +61,10 @@ static void answer(struct agent_fetch *fetch, const struct agent_asked *asked, p
 
 	if (asked->first != at) {
 		agent_reply_repeat(fetch->reply, at, asked->first);
+		return;
+	}
+	if (asked->plain) {
+		agent_reply_plain(fetch, at, pmid, asked);
 		return;
 	}
 	agent_reply_open(fetch->reply, pmid, metric);
@@ -81,9 +92,12 @@ int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t 
 	};
 
 	agent_each_tree(agent, before_fetch, &fetch);
-	for (size_t i = 0; i < n; i++)
-		if (asked[i].first == i)
+	for (size_t i = 0; i < n; i++) {
+		if (asked[i].plain)
+			agent_want(&fetch, asked[i].plain);
+		else if (asked[i].first == i)
 			asked[i].code = want(&fetch, session, asked[i].metric, pmids[i]);
+	}
 	agent_each_tree(agent, before_read, &fetch);
 	tally_engine_read(agent->engine);
 	for (size_t i = 0; i < n; i++)

@@ -144,6 +144,7 @@ static int configure_access(struct agent *agent, const struct tally_config *conf
 
 static void configure_trees(struct agent *agent)
 {
+	agent->asked_pmids.n = 0; /* the last fetch's watches may go */
 	agent_each_tree(agent, configure);
 	tally_engine_work(agent->engine, HEAD_START_NS);
 }

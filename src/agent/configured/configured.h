@@ -54,8 +54,7 @@ void counted_free(struct counted *counted);
 void counted_want(struct counted *counted, struct agent_fetch *fetch);
 /* For each CPU or package that has a value, in rising order. Borrowed until the next call. */
 size_t counted_samples(struct counted *counted, struct agent_fetch *fetch, const struct tally_sample **out);
-int counted_want_metric(const struct agent_metric *metric, struct agent_fetch *fetch);
-int counted_fetch_metric(const struct agent_metric *metric, struct agent_fetch *fetch);
+extern const struct agent_metric_ops counted_metric_ops;
 
 /* perfevent.c */
 int perfevent_start(struct configured *configured, struct tally_err *err);

@@ -173,8 +173,6 @@ static int add_value(struct counted *counted, const char *base, struct tally_err
 {
 	static const struct agent_indom_ops instances = { list_cpus, label_cpu, PERFEVENT_INDOM_HELP,
 							  AGENT_CPU_INDOM_LABELS };
-	static const struct agent_metric_ops ops = { .want = counted_want_metric,
-						     .fetch = counted_fetch_metric };
 	struct tally_buf help = { 0 }, long_help = { 0 };
 
 	tally_buf_printf(&help, "Count of %s", counted->entry->typed);
@@ -183,7 +181,7 @@ static int add_value(struct counted *counted, const char *base, struct tally_err
 	struct agent_metric metric = { .type = PM_TYPE_64,
 				       .help = tally_buf_text(&help),
 				       .long_help = tally_buf_text(&long_help),
-				       .ops = &ops,
+				       .ops = &counted_metric_ops,
 				       .data = counted };
 	int rc = perfevent_add_value(counted->owner->agent, base, &instances, &metric, &counted->value, err);
 

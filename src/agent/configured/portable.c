@@ -63,8 +63,6 @@ int portable_follow_packages(struct configured *configured)
 
 int portable_serve(struct counted *counted, struct tally_err *err)
 {
-	static const struct agent_metric_ops ops = { .want = counted_want_metric,
-						     .fetch = counted_fetch_metric };
 	struct agent *agent = counted->owner->agent;
 	const char *leaf = counted->entry->leaf;
 	const struct tally_named *named = tally_catalog_find_portable(agent_catalog(agent), leaf);
@@ -82,7 +80,7 @@ int portable_serve(struct counted *counted, struct tally_err *err)
 		.units = agent_units(named->unit),
 		.indom = counted->by_package ? counted->owner->package_indom : agent_cpu_indom(agent),
 		.help = named->description,
-		.ops = &ops,
+		.ops = &counted_metric_ops,
 		.data = counted,
 	};
 

@@ -79,20 +79,28 @@ size_t counted_samples(struct counted *counted, struct agent_fetch *fetch, const
 	return counted->coarse.n;
 }
 
-int counted_want_metric(const struct agent_metric *metric, struct agent_fetch *fetch)
+static struct tally_watch *plain_watch(const struct agent_metric *metric)
+{
+	const struct counted *counted = metric->data;
+
+	return counted->by_package || counted->energy ? NULL : counted->watch;
+}
+
+static int want_metric(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
 	counted_want(metric->data, fetch);
 	return 0;
 }
 
-int counted_fetch_metric(const struct agent_metric *metric, struct agent_fetch *fetch)
+static int fetch_metric(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
-	struct counted *counted = metric->data;
-	const struct tally_sample *samples = fetch->samples;
-	bool plain = counted->watch && !counted->by_package && !counted->energy; /* as nearly all are */
-	size_t n = plain ? tally_watch_samples(counted->watch, fetch->samples)
-			 : counted_samples(counted, fetch, &samples);
+	const struct tally_sample *samples;
+	size_t n = counted_samples(metric->data, fetch, &samples);
 
 	agent_put_counts(fetch, samples, n);
 	return 0;
 }
+
+const struct agent_metric_ops counted_metric_ops = { .want = want_metric,
+						     .fetch = fetch_metric,
+						     .plain = plain_watch };
