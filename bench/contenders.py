@@ -37,6 +37,10 @@ def cross_call_tracepoint() -> str:
     raise SystemExit("bench: this kernel has no tracepoint for interrupts from other CPUs")
 
 
+def online_cpus() -> str:
+    return Path("/sys/devices/system/cpu/online").read_text().strip()
+
+
 def value_metric(event: str) -> str:
     return f"perfevent.hwcounters.{re.sub(r'[^A-Za-z0-9_.]', '_', event)}.value"
 
@@ -156,6 +160,7 @@ def node_exporter(events: list[str], hertz: int) -> Iterator[Sampler]:
         "--web.disable-exporter-metrics",
         f"--web.listen-address=127.0.0.1:{EXPORTER_PORT}",
         "--collector.perf",
+        f"--collector.perf.cpus={online_cpus()}",  # by default, only as many as it may run on
         *(f"--collector.perf.tracepoint={event}" for event in events),
     ]
     connection = http.client.HTTPConnection("127.0.0.1", EXPORTER_PORT)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * fixed-work SECONDS TRACEPOINT_ID: repeats one small piece of work, and prints the nanoseconds that it lost
- * to the interrupts that fire the tracepoint. The work is to read their count, which tells them from the
- * timer's and the hypervisor's: those cost far more than sampling does, and would drown it.
+ * to other tasks and to the interrupts that fire the tracepoint. The work is to read the count of both, which
+ * tells them from the timer and the hypervisor: those cost far more than sampling does, and would drown it.
  */
 
 #include "base/array.h"
@@ -16,7 +16,7 @@
 
 static int repeat(struct tally_kernel *kernel, int fd, uint64_t duration_ns)
 {
-	uint64_t space[4], interrupts = 0, lost_ns = 0, fastest_ns = UINT64_MAX, unexplained_ns = 0;
+	uint64_t space[5], interrupts = 0, lost_ns = 0, fastest_ns = UINT64_MAX, unexplained_ns = 0;
 	uint64_t last_ns = bench_ns(CLOCK_MONOTONIC), end_ns = last_ns + duration_ns;
 	struct tally_group_read *seen = (struct tally_group_read *)space;
 
@@ -28,13 +28,13 @@ static int repeat(struct tally_kernel *kernel, int fd, uint64_t duration_ns)
 
 		fastest_ns = TALLY_MIN(fastest_ns, now_ns - last_ns);
 
-		uint64_t delay_ns = now_ns - last_ns - fastest_ns;
+		uint64_t delay_ns = now_ns - last_ns - fastest_ns, so_far = seen->counts[0] + seen->counts[1];
 
 		/* An interrupt just after a read delays one piece and is counted by the next. */
-		if (seen->counts[0] != interrupts)
+		if (so_far != interrupts)
 			lost_ns += delay_ns + unexplained_ns;
-		unexplained_ns = seen->counts[0] == interrupts ? delay_ns : 0;
-		interrupts = seen->counts[0];
+		unexplained_ns = so_far == interrupts ? delay_ns : 0;
+		interrupts = so_far;
 		last_ns = now_ns;
 	}
 	printf("%" PRIu64 "\n", lost_ns);
@@ -49,9 +49,12 @@ int main(int argc, char **argv)
 		return 2;
 
 	struct tally_encoding what = { .type = PERF_TYPE_TRACEPOINT, .config = strtoull(argv[2], NULL, 10) };
+	struct tally_encoding switches = { .type = PERF_TYPE_SOFTWARE,
+					   .config = PERF_COUNT_SW_CONTEXT_SWITCHES };
 	struct tally_place here = { .cpu = kernel->current_cpu(kernel), .thread = -1, .cgroup_fd = -1 };
 	int fd = kernel->open(kernel, &what, &here, -1);
-	int status = fd < 0 || kernel->enable(kernel, fd, true) < 0 ||
+	int status = fd < 0 || kernel->open(kernel, &switches, &here, fd) < 0 ||
+		     kernel->enable(kernel, fd, true) < 0 ||
 		     repeat(kernel, fd, strtoull(argv[1], NULL, 10) * TALLY_SECOND);
 
 	if (status)

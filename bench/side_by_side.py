@@ -104,8 +104,8 @@ def fetch_cost(field: Field) -> list[Measure]:
         SAME_FETCH: (empty, field.metrics),
         LEAST_FETCH: (empty, NO_COUNTER),
     }
-    online = Path("/sys/devices/system/cpu/online").read_text().strip()
-    command = [str(field.build / "bench/bare-reads"), online, *map(contenders.tracepoint_id, field.events)]
+    ids = map(contenders.tracepoint_id, field.events)
+    command = [str(field.build / "bench/bare-reads"), contenders.online_cpus(), *ids]
     with contextlib.closing(Program(command)) as reads:
         cpu, interrupts = field.take_turns(f"{N_EVENTS} events", fetches, reads)
     for floor, fetch in (FLOOR, SAME_FETCH), (LOWEST_FLOOR, LEAST_FETCH):
@@ -181,6 +181,7 @@ def lost_while(field: Field, sampler: Sampler | None, hertz: int) -> float:
     work_for = [str(field.build / "bench/fixed-work"), str(seconds), contenders.cross_call_tracepoint()]
     command = ["taskset", "-c", str(field.cpus[-1]), *work_for]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as work:
+        time.sleep(0.05)  # or the first sample comes before the loop has started
         if sampler:
             sampler.sample(seconds * hertz)
         return int(work.communicate()[0]) / seconds / 1000
@@ -190,7 +191,7 @@ def disturbance(field: Field) -> list[Measure]:
     measures = []
     for hertz in (1, 10, 100):
         lost = Measure(
-            f"Time that a fixed-work loop on another CPU loses to cross-CPU interrupts, sampling at {hertz} Hz",
+            f"Time that a fixed-work loop on another CPU loses, sampling at {hertz} Hz",
             "us per second",
         )
         for _ in range(min(field.rounds, 5)):
