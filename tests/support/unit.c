@@ -9,9 +9,12 @@
 const char *shared_data_or_skip(const char *relative_path)
 {
 	static char path[PATH_MAX];
-	const char *source = getenv("PMTALLY_SOURCE");
+	const char *source = getenv("PMTALLY_SOURCE"), *elsewhere = getenv("PMTALLY_SHARED_DATA");
 
-	snprintf(path, sizeof(path), "%s/../shared/data/%s", source ? source : ".", relative_path);
+	if (elsewhere)
+		snprintf(path, sizeof(path), "%s/%s", elsewhere, relative_path);
+	else
+		snprintf(path, sizeof(path), "%s/../shared/data/%s", source ? source : ".", relative_path);
 	if (access(path, R_OK) != 0) {
 		print_message("skipped: %s is absent\n", path);
 		skip();
