@@ -210,11 +210,6 @@ size_t agent_descriptor_limit(const struct agent *agent)
 	return agent->descriptor_limit;
 }
 
-bool agent_has_restarted(const struct agent *agent)
-{
-	return agent->restarts > 0;
-}
-
 const struct tally_config *agent_config(const struct agent *agent)
 {
 	return agent->setup.config;

@@ -72,7 +72,6 @@ const char *agent_state_dir(const struct agent *agent); /* it exists, unless tha
 const char *agent_pmdas_dir(const struct agent *agent); /* $PCP_PMDAS_DIR */
 const char *agent_boot_id(const struct agent *agent);	/* "" if unknown */
 size_t agent_descriptor_limit(const struct agent *agent);
-bool agent_has_restarted(const struct agent *agent); /* an agent ran before this one, since the boot */
 
 /* These last until the next configure() has returned. */
 const struct tally_config *agent_config(const struct agent *agent);
