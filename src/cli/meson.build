@@ -5,6 +5,7 @@ cli_sources = files(
   'list.c',
   'main.c',
   'reload.c',
+  'signals.c',
   'snapshot.c',
   'status.c',
   'wrap.c',

@@ -197,6 +197,19 @@ def test_background_and_foreground_holders_end_by_signal(sandbox):
     assert holder.wait() == 0
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("trap", ["", "trap '' INT"], ids=["plainly", "as a background job"])
+def test_a_holder_ends_by_signal_before_the_agent_has_answered(sandbox, trap, number):
+    box = sandbox(SOFTWARE)
+    box.machine.kill(box.agent_pid, signal.SIGSTOP)
+    holder = box.spawn("sh", "-c", f"{trap}\nexec env --default-signal=HUP pmtally release --timeout 0")
+    wait_for(lambda: box.run("pmtally", "release", "--list").stdout)
+    holder.kill(number)
+    assert holder.wait() == 0
+    box.machine.kill(box.agent_pid, signal.SIGCONT)
+    assert box.value(ACTIVE) == 0
+
+
 def test_exit_status_and_signals_are_the_commands(host, pmtally, public_tmp):
     lock = public_tmp / ("long" * 30) / "perflock"
     lock.parent.mkdir()

@@ -3,12 +3,13 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/signals.h"
 
 #include <fcntl.h>
 #include <getopt.h>
 #include <json-c/json.h>
+#include <poll.h>
 #include <pwd.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,33 +62,14 @@ static int take(const struct options *options, struct tally_release *release)
 	return CLI_OK;
 }
 
-/* Signals that are ignored, as under nohup, stay so. */
-static void block_stop_signals(sigset_t *set, sigset_t *before)
-{
-	static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
-	struct sigaction action;
-
-	for (size_t i = 0; i < TALLY_COUNT_OF(signals); i++) {
-		/* A shell ignores SIGINT for background jobs, yet scripts end perfalloc with it. */
-		if (signals[i] == SIGINT ||
-		    (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN))
-			sigaddset(set, signals[i]);
-	}
-	sigprocmask(SIG_BLOCK, set, before);
-}
-
-static int wait_passing_signals(pid_t child, const sigset_t *signals)
+static int wait_passing_signals(pid_t child, const struct cli_signals *signals)
 {
 	int status;
 	pid_t ended;
 
 	while ((ended = waitpid(child, &status, WNOHANG)) == 0) {
-		siginfo_t info;
-
-		/* What the terminal sends has reached the command already. */
-		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
-		    (info.si_code != SI_KERNEL || info.si_signo == SIGHUP))
-			kill(child, info.si_signo);
+		poll(&(struct pollfd){ .fd = signals->fd, .events = POLLIN }, 1, -1);
+		cli_signals_read(signals, child);
 	}
 	return ended < 0 ? cli_fail(CLI_FAILED, "cannot wait for the command: %s", strerror(errno))
 			 : cli_exit_code(status);
@@ -96,20 +78,16 @@ static int wait_passing_signals(pid_t child, const sigset_t *signals)
 static int run_command(const struct options *options, char **command)
 {
 	struct tally_release release;
-	sigset_t signals, before;
+	struct cli_signals signals;
 
 	if ((options->file ? take(options, &release) : cli_release_take(options->timeout_s, &release)) !=
 	    CLI_OK)
 		return CLI_FAILED;
-	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGCHLD);
-	block_stop_signals(&signals, &before);
 
-	pid_t child = fork();
+	pid_t child = cli_signals_take(&signals) < 0 ? -1 : fork();
 
 	if (child == 0) {
-		sigprocmask(SIG_SETMASK, &before, NULL);
+		cli_signals_give_back(&signals);
 		cli_exec(command);
 	}
 
@@ -143,17 +121,18 @@ static int detach(int lock_fd)
 static int hold(const struct options *options, int ready_fd)
 {
 	struct tally_release release;
-	sigset_t signals;
-	int exit_code = take(options, &release), received;
 
-	sigemptyset(&signals);
-	block_stop_signals(&signals, NULL);
+	/* Before the lock: others see the release, and may end it, before the agent's answer gets here. */
+	cli_signals_exit_on_stop();
+
+	int exit_code = take(options, &release);
+
 	if (exit_code == CLI_OK && ready_fd >= 0)
 		exit_code = write(ready_fd, "", 1) == 1 ? detach(release.fd) : CLI_FAILED;
 	else if (exit_code == CLI_OK && isatty(STDERR_FILENO))
 		cli_warn("the counters are free; press Ctrl-C to give them back");
-	if (exit_code == CLI_OK)
-		sigwait(&signals, &received);
+	while (exit_code == CLI_OK)
+		pause();
 	tally_release_end(&release);
 	return exit_code;
 }

@@ -4,57 +4,23 @@
 #include "cli/cli.h"
 #include "kernel/kernel.h"
 
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-int stat_signals_take(struct stat_signals *signals, size_t *limit)
+int stat_inheritance_take(struct stat_inheritance *inheritance, size_t *limit)
 {
-	static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
-	struct sigaction action = { .sa_handler = SIG_DFL };
-	sigset_t set;
-
-	getrlimit(RLIMIT_NOFILE, &signals->descriptors);
+	getrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
 	*limit = tally_raise_descriptor_limit();
-	sigaction(SIGCHLD, &action, &signals->on_child);
-	sigemptyset(&set);
-	sigaddset(&set, SIGCHLD);
-	/* nohup's choice stands. A shell ignores SIGINT for background jobs, yet scripts end them with it. */
-	for (size_t i = 0; i < TALLY_COUNT_OF(passed_on); i++)
-		if (passed_on[i] == SIGINT ||
-		    (sigaction(passed_on[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN))
-			sigaddset(&set, passed_on[i]);
-	sigprocmask(SIG_BLOCK, &set, &signals->mask);
-	signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	return signals->fd < 0 ? tally_errno() : 0;
+	return cli_signals_take(&inheritance->signals);
 }
 
-bool stat_signals_read(const struct stat_signals *signals, pid_t command)
-{
-	struct signalfd_siginfo info;
-	bool stop = false;
-
-	while (read(signals->fd, &info, sizeof(info)) == sizeof(info)) {
-		int number = (int)info.ssi_signo;
-
-		if (number == SIGCHLD)
-			continue;
-		/* What the terminal's keys send has reached the command already. */
-		if (command && (info.ssi_code != SI_KERNEL || number == SIGHUP))
-			kill(command, number);
-		stop |= number != SIGUSR1 && number != SIGUSR2;
-	}
-	return stop;
-}
-
-static _Noreturn void wait_and_exec(int gate_fd, char **argv, const struct stat_signals *signals)
+static _Noreturn void wait_and_exec(int gate_fd, char **argv, const struct stat_inheritance *inheritance)
 {
 	char go;
 
-	setrlimit(RLIMIT_NOFILE, &signals->descriptors);
-	sigaction(SIGCHLD, &signals->on_child, NULL);
-	sigprocmask(SIG_SETMASK, &signals->mask, NULL);
+	setrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
+	cli_signals_give_back(&inheritance->signals);
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) == 1) {
 		execvp(argv[0], argv);
 
@@ -65,7 +31,7 @@ static _Noreturn void wait_and_exec(int gate_fd, char **argv, const struct stat_
 	_exit(CLI_CANNOT_RUN);
 }
 
-int stat_child_fork(struct stat_child *child, char **argv, const struct stat_signals *signals)
+int stat_child_fork(struct stat_child *child, char **argv, const struct stat_inheritance *inheritance)
 {
 	int gate[2];
 
@@ -77,7 +43,7 @@ int stat_child_fork(struct stat_child *child, char **argv, const struct stat_sig
 
 	close(gate[pid == 0 ? 0 : 1]);
 	if (pid == 0)
-		wait_and_exec(gate[1], argv, signals);
+		wait_and_exec(gate[1], argv, inheritance);
 	if (rc < 0) {
 		close(gate[0]);
 		return rc;

@@ -3,23 +3,19 @@
 
 /* The command: forked first and held before its exec, so that its counters are open when it starts. */
 
+#include "cli/signals.h"
 #include "job/proc.h"
 
-#include <signal.h>
 #include <sys/resource.h>
 
-/* What we change about this process, and the command must not inherit. */
-struct stat_signals {
-	int fd; /* readable when the command has ended or a signal asks us to stop */
-	sigset_t mask;
-	struct sigaction on_child;
+/* What the command inherits, as it was before we changed it for ourselves. */
+struct stat_inheritance {
+	struct cli_signals signals;
 	struct rlimit descriptors;
 };
 
-/* Also raises the limit on descriptors, and gives it in *limit. 0 or -errno. */
-int stat_signals_take(struct stat_signals *signals, size_t *limit);
-/* Passes waiting signals on to the command, unless that is 0. True if one of them asks to stop. */
-bool stat_signals_read(const struct stat_signals *signals, pid_t command);
+/* Takes the signals, raises the limit on descriptors, and gives it in *limit. 0 or -errno. */
+int stat_inheritance_take(struct stat_inheritance *inheritance, size_t *limit);
 
 struct stat_child {
 	pid_t pid; /* 0 if there is none */
@@ -29,7 +25,7 @@ struct stat_child {
 };
 
 int stat_child_fork(struct stat_child *child, char **argv,
-		    const struct stat_signals *signals); /* or -errno */
+		    const struct stat_inheritance *inheritance); /* or -errno */
 /* Lets it go. 0 once it runs the command, else -errno from its exec. */
 int stat_child_start(struct stat_child *child);
 bool stat_child_has_exited(const struct stat_child *child);

@@ -62,7 +62,7 @@ static void sleep_until(const struct stat_run *run, uint64_t due_ns)
 	bool awaits_process = rig->session->options.scope == STAT_PROCESS && !run->child.pid;
 	uint64_t now_ns = tally_now_ns(rig->session->ctx);
 	struct pollfd fds[] = {
-		{ .fd = rig->signals.fd, .events = POLLIN },
+		{ .fd = rig->inheritance.signals.fd, .events = POLLIN },
 		{ .fd = awaits_process ? rig->proc.exit_fd : -1, .events = POLLIN },
 	};
 
@@ -94,7 +94,7 @@ static void wait_for_end(struct stat_run *run)
 			 work_at_ns = tally_engine_deadline(session->engine);
 
 		sleep_until(run, TALLY_MIN(print_at_ns, TALLY_MIN(flip_at_ns, work_at_ns)));
-		session->stopped |= stat_signals_read(&run->rig->signals, run->child.pid);
+		session->stopped |= cli_signals_read(&run->rig->inheritance.signals, run->child.pid);
 	}
 }
 
@@ -132,7 +132,7 @@ static int run_once(struct stat_rig *rig, unsigned pass)
 	struct stat_run run = { .rig = rig };
 	struct tally_err err;
 	int rc = session->options.command
-			 ? stat_child_fork(&run.child, session->options.command, &rig->signals)
+			 ? stat_child_fork(&run.child, session->options.command, &rig->inheritance)
 			 : 0;
 
 	if (rc < 0)
@@ -146,7 +146,7 @@ static int run_once(struct stat_rig *rig, unsigned pass)
 		int status = stat_child_reap(&run.child);
 
 		session->exit_code = session->exit_code ? session->exit_code : cli_exit_code(status);
-		session->stopped |= WIFSIGNALED(status) || stat_signals_read(&rig->signals, 0);
+		session->stopped |= WIFSIGNALED(status) || cli_signals_read(&rig->inheritance.signals, 0);
 	}
 	stat_run_close(&run);
 	return exit_code;
@@ -195,7 +195,7 @@ static int prepare(struct stat_rig *rig, struct tally_err *err)
 	struct stat_session *session = rig->session;
 	struct tally_engine_settings settings = { .cpus = *tally_machine_online(session->machine) };
 	size_t limit;
-	int rc = stat_signals_take(&rig->signals, &limit);
+	int rc = stat_inheritance_take(&rig->inheritance, &limit);
 
 	if (rc < 0)
 		return tally_fail(err, rc, "cannot wait for signals: %s", strerror(-rc));
@@ -222,7 +222,7 @@ int stat_measure(struct stat_session *session)
 	stat_report_free(&rig.interval);
 	free(rig.events);
 	free(rig.watches);
-	if (rig.signals.fd >= 0)
-		close(rig.signals.fd);
+	if (rig.inheritance.signals.fd >= 0)
+		close(rig.inheritance.signals.fd);
 	return exit_code;
 }

@@ -10,7 +10,7 @@
 /* What all runs share. */
 struct stat_rig {
 	struct stat_session *session;
-	struct stat_signals signals;
+	struct stat_inheritance inheritance;
 	struct tally_proc proc; /* of -p */
 	struct tally_event **events;
 	struct tally_watch **watches;
