@@ -3,6 +3,7 @@
 
 #include "agent/agent.h"
 #include "agent/registry.h"
+#include "count/plain.h"
 
 #define AGENT_MAX_TREES 8
 
@@ -17,9 +18,12 @@ struct agent_entry {
 
 /* One PMID of a fetch. */
 struct agent_asked {
+	struct tally_watch *watch; /* if all that is needed is its plain view; see agent_metric_ops */
+	struct tally_plain plain;
 	const struct agent_metric *metric; /* NULL if this run has not served it */
-	struct tally_watch *plain;	   /* see agent_metric_ops */
 	size_t first;			   /* its first position, if it is repeated; else its own */
+	pmID pmid;
+	int type;
 	int code;
 };
 
@@ -128,8 +132,9 @@ int agent_reply_begin(struct agent_reply *reply, size_t n_metrics);
 /* The values between these two go to position `at`; a negative code replaces them. */
 void agent_reply_open(struct agent_reply *reply, pmID pmid, const struct agent_metric *metric);
 void agent_reply_close(struct agent_reply *reply, size_t at, int code);
-/* Opens a set, fills it with the watch's samples and closes it. */
-void agent_reply_plain(struct agent_fetch *fetch, size_t at, pmID pmid, const struct agent_asked *asked);
+/* Adds the sets of plain metrics from `at` on, for as long as it can. Returns the position where it stopped.
+ */
+size_t agent_reply_plain(struct agent_reply *reply, const struct agent_asked *asked, size_t at, size_t n);
 void agent_reply_repeat(struct agent_reply *reply, size_t at, size_t earlier);
 int agent_reply_end(struct agent_reply *reply, unsigned char changes, agent_result **out);
 

@@ -42,8 +42,9 @@ struct agent_metric_ops {
 	/* Calls agent_put_*() for each value; none is "no value". A failure discards them. */
 	int (*fetch)(const struct agent_metric *metric, struct agent_fetch *fetch);
 	/*
-	 * The watch whose samples are all that this metric is, for every client, until the next configure();
-	 * else NULL. A fetch then takes them itself, in place of want() and fetch(). May be NULL.
+	 * For a metric of 64-bit integers: the watch whose counts are all that it is, for every client, until
+	 * the next configure(); else NULL. A fetch may then take them itself, in place of want() and fetch().
+	 * May be NULL.
 	 */
 	struct tally_watch *(*plain)(const struct agent_metric *metric);
 	/* Only reached by a client that may control. value has the metric's type and is borrowed. May be

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CHUNK_BYTES ((size_t)64 << 10)
+#define CHUNK_BYTES (TALLY_MAX_CPUS * NUMBER_BYTES) /* so that one holds any plain set's blocks */
 #define MAX_STRING_BYTES ((size_t)32 << 10)
 #define KEEP_BYTES ((size_t)32 << 20)
 #define MAX_REPLY_BYTES ((size_t)256 << 20)
@@ -207,40 +207,12 @@ void agent_put_double(struct agent_fetch *fetch, int instance, double value)
 	agent_put_integer(fetch, instance, bits);
 }
 
-/* A fetch spends its time here, so this keeps its place in registers. All n must fit. */
-static void put_all_counts(struct agent_reply *reply, const struct tally_sample *samples, size_t n)
-{
-	const pmValueBlock header = { .vtype = (unsigned char)reply->type, .vlen = NUMBER_BYTES };
-	pmValue *values = (pmValue *)(reply->sets.items + reply->sets.n);
-	char *block = reply->block;
-
-	for (size_t i = 0; i < n; i++, block += NUMBER_BYTES) {
-		memcpy(block, &header, PM_VAL_HDR_SIZE);
-		memcpy(block + PM_VAL_HDR_SIZE, &samples[i].count, sizeof(uint64_t));
-		values[i].inst = samples[i].cpu;
-		values[i].value.pval = (pmValueBlock *)block;
-	}
-	reply->sets.n += n * sizeof(pmValue);
-	reply->block = block;
-	reply->block_room -= n * NUMBER_BYTES;
-	reply->span.bytes += n * NUMBER_BYTES;
-}
-
 void agent_put_counts(struct agent_fetch *fetch, const struct tally_sample *samples, size_t n)
 {
-	struct agent_reply *reply = fetch->reply;
-	bool all = reply->include && !reply->exceptions && !is_in_situ(reply->type);
-
-	if (!make_room(reply, n * sizeof(pmValue)))
+	if (!make_room(fetch->reply, n * sizeof(pmValue)))
 		return;
-	for (size_t done = 0, step; done < n; done += step) {
-		step = all ? TALLY_MIN(n - done, reply->block_room / NUMBER_BYTES) : 0;
-		if (step > 0)
-			put_all_counts(reply, samples + done, step);
-		else
-			put_bits(reply, samples[done].cpu, samples[done].count);
-		step += step == 0;
-	}
+	for (size_t i = 0; i < n; i++)
+		put_bits(fetch->reply, samples[i].cpu, samples[i].count);
 }
 
 void agent_put_string(struct agent_fetch *fetch, int instance, const char *text)
@@ -305,14 +277,57 @@ void agent_reply_close(struct agent_reply *reply, size_t at, int code)
 	account(reply, at, reply->span);
 }
 
-__attribute__((flatten)) void agent_reply_plain(struct agent_fetch *fetch, size_t at, pmID pmid,
-						const struct agent_asked *asked)
+static inline size_t fill_plain(pmValue *values, char *blocks, int type, struct tally_plain plain)
 {
-	size_t n = tally_watch_samples(asked->plain, fetch->samples);
+	const pmValueBlock header = { .vtype = (unsigned char)type, .vlen = NUMBER_BYTES };
+	pmValue *value = values;
+	uint64_t count;
 
-	agent_reply_open(fetch->reply, pmid, asked->metric);
-	agent_put_counts(fetch, fetch->samples, n);
-	agent_reply_close(fetch->reply, at, 0);
+	for (size_t cpu = 0; cpu < plain.cpu_limit; cpu++) {
+		if (!tally_plain_count(&plain, cpu, &count))
+			continue;
+		memcpy(blocks, &header, PM_VAL_HDR_SIZE);
+		memcpy(blocks + PM_VAL_HDR_SIZE, &count, sizeof(count));
+		value->inst = (int)cpu;
+		value->value.pval = (pmValueBlock *)blocks;
+		value++;
+		blocks += NUMBER_BYTES;
+	}
+	return (size_t)(value - values);
+}
+
+static inline bool wants_every_instance(struct agent_reply *reply, const struct agent_metric *metric)
+{
+	if (!reply->profile || reply->profile->profile_len <= 0)
+		return !reply->profile || reply->profile->state == PM_PROFILE_INCLUDE;
+	choose_profile(reply, metric->indom);
+	return reply->include && !reply->exceptions;
+}
+
+size_t agent_reply_plain(struct agent_reply *reply, const struct agent_asked *asked, size_t at, size_t n)
+{
+	for (; at < n && asked[at].watch && wants_every_instance(reply, asked[at].metric); at++) {
+		size_t most = asked[at].plain.cpu_limit;
+
+		if (!make_room(reply, sizeof(pmValueSet) + most * sizeof(pmValue)) ||
+		    (reply->block_room < most * NUMBER_BYTES && !next_chunk(reply)))
+			break;
+
+		pmValueSet *set = (pmValueSet *)(reply->sets.items + reply->sets.n);
+		size_t n_values = fill_plain((pmValue *)((char *)set + SET_HEADER), reply->block,
+					     asked[at].type, asked[at].plain);
+		size_t set_bytes = SET_HEADER + n_values * sizeof(pmValue),
+		       block_bytes = n_values * NUMBER_BYTES;
+
+		set->pmid = asked[at].pmid;
+		set->numval = (int)n_values;
+		set->valfmt = PM_VAL_DPTR;
+		account(reply, at, (struct span){ reply->sets.n, set_bytes + block_bytes });
+		reply->sets.n += set_bytes;
+		reply->block += block_bytes;
+		reply->block_room -= block_bytes;
+	}
+	return at;
 }
 
 void agent_reply_repeat(struct agent_reply *reply, size_t at, size_t earlier)

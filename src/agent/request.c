@@ -13,9 +13,21 @@ static uint64_t max_age_ns(const struct agent *agent, const struct agent_client 
 			 client->may_read ? 0 : config->access.public_refresh_ns);
 }
 
-static struct tally_watch *plain_watch(const struct agent_metric *metric)
+static struct agent_asked ask_for(const struct agent_entry *entry, pmID pmid, size_t at)
 {
-	return metric->ops && metric->ops->plain && !metric->restricted ? metric->ops->plain(metric) : NULL;
+	const struct agent_metric *metric = entry ? &entry->metric : NULL;
+	struct agent_asked asked = { .metric = metric,
+				     .first = entry ? entry->first_asked : at,
+				     .pmid = pmid };
+
+	if (!metric || asked.first != at || !metric->ops || !metric->ops->plain || metric->restricted)
+		return asked;
+
+	struct tally_watch *watch = metric->ops->plain(metric);
+
+	asked.type = metric->type;
+	asked.watch = watch && tally_watch_plain(watch, &asked.plain) ? watch : NULL;
+	return asked;
 }
 
 static int look_up(struct agent *agent, const pmID *pmids, size_t n)
@@ -34,10 +46,7 @@ static int look_up(struct agent *agent, const pmID *pmids, size_t n)
 			entry->asked_in = agent->fetches;
 			entry->first_asked = at;
 		}
-		agent->asked.items[at] =
-			(struct agent_asked){ .metric = entry ? &entry->metric : NULL,
-					      .plain = entry ? plain_watch(&entry->metric) : NULL,
-					      .first = entry ? entry->first_asked : at };
+		agent->asked.items[at] = ask_for(entry, pmids[at], at);
 		agent->asked_pmids.items[at] = pmids[at];
 	}
 	agent->asked_pmids.n = n;
@@ -54,7 +63,20 @@ static int want(struct agent_fetch *fetch, const struct agent_session *session,
 	return metric->ops && metric->ops->want ? metric->ops->want(metric, fetch) : 0;
 }
 
-static void answer(struct agent_fetch *fetch, const struct agent_asked *asked, pmID pmid, size_t at)
+static void want_all(struct agent_fetch *fetch, const struct agent_session *session,
+		     struct agent_asked *asked, size_t n)
+{
+	bool reads_all = false;
+
+	for (size_t i = 0; i < n; i++) {
+		if (asked[i].watch)
+			reads_all = reads_all || tally_watch_want(asked[i].watch, fetch->max_age_ns);
+		else if (asked[i].first == i)
+			asked[i].code = want(fetch, session, asked[i].metric, asked[i].pmid);
+	}
+}
+
+static void answer(struct agent_fetch *fetch, const struct agent_asked *asked, size_t at)
 {
 	const struct agent_metric *metric = asked->metric;
 	int code = asked->code;
@@ -63,11 +85,7 @@ static void answer(struct agent_fetch *fetch, const struct agent_asked *asked, p
 		agent_reply_repeat(fetch->reply, at, asked->first);
 		return;
 	}
-	if (asked->plain) {
-		agent_reply_plain(fetch, at, pmid, asked);
-		return;
-	}
-	agent_reply_open(fetch->reply, pmid, metric);
+	agent_reply_open(fetch->reply, asked->pmid, metric);
 	if (code >= 0 && metric && metric->ops)
 		code = metric->ops->fetch(metric, fetch);
 	agent_reply_close(fetch->reply, at, code);
@@ -92,16 +110,11 @@ int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t 
 	};
 
 	agent_each_tree(agent, before_fetch, &fetch);
-	for (size_t i = 0; i < n; i++) {
-		if (asked[i].plain)
-			agent_want(&fetch, asked[i].plain);
-		else if (asked[i].first == i)
-			asked[i].code = want(&fetch, session, asked[i].metric, pmids[i]);
-	}
+	want_all(&fetch, session, asked, n);
 	agent_each_tree(agent, before_read, &fetch);
 	tally_engine_read(agent->engine);
-	for (size_t i = 0; i < n; i++)
-		answer(&fetch, &asked[i], pmids[i], i);
+	for (size_t i = 0; (i = agent_reply_plain(agent->reply, asked, i, n)) < n; i++)
+		answer(&fetch, &asked[i], i);
 
 	int rc = agent_reply_end(agent->reply, agent->changes, out);
 

@@ -119,6 +119,7 @@ static int configure_engine(struct agent *agent, const struct agent_setup *setup
 	};
 
 	tally_cpuset_subtract(&settings.cpus, &setup->config->settings.excluded_cpus);
+	agent->asked_pmids.n = 0; /* the last fetch's watches may move or go */
 
 	int rc = tally_list_reserve(&agent->samples, (size_t)tally_cpuset_last(&settings.cpus) + 2);
 
@@ -144,7 +145,6 @@ static int configure_access(struct agent *agent, const struct tally_config *conf
 
 static void configure_trees(struct agent *agent)
 {
-	agent->asked_pmids.n = 0; /* the last fetch's watches may go */
 	agent_each_tree(agent, configure);
 	tally_engine_work(agent->engine, HEAD_START_NS);
 }

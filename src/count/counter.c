@@ -44,6 +44,12 @@ void tally_cell_place(struct counter *counter, size_t site, struct placement *pl
 	}
 }
 
+void tally_cell_end(struct counter *counter, size_t site)
+{
+	counter->cells[site].ended = true;
+	counter->totals[site].is_current |= !counter->cells[site].group;
+}
+
 void tally_cell_started(struct counter *counter, size_t site, uint64_t now_ns)
 {
 	struct cell *cell = &counter->cells[site];
@@ -125,6 +131,7 @@ static void counter_free(struct counter *counter)
 	tally_map_remove(&target->by_encoding, &counter->part.encoding, sizeof(counter->part.encoding));
 	free(counter->users.items);
 	free(counter->cells);
+	free(counter->totals);
 	free(counter->part.name);
 	free(counter);
 }
@@ -139,7 +146,9 @@ static struct counter *counter_new(struct tally_target *target, const struct tal
 	counter->part = *part;
 	counter->part.name = strdup(part->name);
 	counter->cells = calloc(TALLY_MAX(target->n_sites, 1), sizeof(*counter->cells));
-	if (!counter->part.name || !counter->cells || tally_list_push(&target->counters, counter) < 0 ||
+	counter->totals = calloc(TALLY_MAX(target->n_sites, 1), sizeof(*counter->totals));
+	if (!counter->part.name || !counter->cells || !counter->totals ||
+	    tally_list_push(&target->counters, counter) < 0 ||
 	    tally_map_put(&target->by_encoding, &part->encoding, sizeof(part->encoding), counter) < 0) {
 		counter_free(counter);
 		return NULL;

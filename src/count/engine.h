@@ -103,8 +103,11 @@ const struct tally_event *tally_watch_event(const struct tally_watch *watch);
 
 /* Reading: say which watches are wanted, read once, then take the values. None of it allocates. */
 
-/* max_age_ns is 0 for a fresh value; otherwise a group that was read that recently is not read again. */
-void tally_watch_want(struct tally_watch *watch, uint64_t max_age_ns);
+/*
+ * max_age_ns is 0 for a fresh value; otherwise a group that was read that recently is not read again. True
+ * once every group is to be read, so that no other watch needs to be named.
+ */
+bool tally_watch_want(struct tally_watch *watch, uint64_t max_age_ns);
 void tally_engine_read(struct tally_engine *engine); /* each wanted group, once */
 /* Reads these watches, waiting up to timeout_ns for multiplexed counters that have not had a first turn. */
 void tally_watch_settle(struct tally_watch *const *watches, size_t n, uint64_t timeout_ns);

@@ -25,17 +25,17 @@ void tally_group_dequeue(struct group *group)
 		group->next_queued->queued_at = group->queued_at;
 }
 
-/* term is NULL if every site is wanted. */
-static void want_cells(const struct tally_target *target, const struct cell *cells, const struct term *term,
-		       uint64_t max_age_ns)
+static void want_cells(const struct term *term, uint64_t max_age_ns)
 {
+	const struct tally_target *target = term->counter->target;
+	const struct cell *cells = term->counter->cells;
 	uint64_t now_ns = max_age_ns ? tally_now_ns(target->engine->ctx) : 0;
 	size_t n_sites = target->n_sites;
 
 	for (size_t site = 0; site < n_sites; site++) {
 		struct group *group = cells[site].group;
 
-		if (!group || group->queued || (term && !term_reaches(term, site)))
+		if (!group || group->queued || !term_reaches(term, site))
 			continue;
 		if (!max_age_ns || group->state == GROUP_WAITING || !group->read_at_ns ||
 		    now_ns - group->read_at_ns >= max_age_ns)
@@ -43,22 +43,18 @@ static void want_cells(const struct tally_target *target, const struct cell *cel
 	}
 }
 
-void tally_watch_want(struct tally_watch *watch, uint64_t max_age_ns)
+static bool is_all_queued(const struct tally_engine *engine)
+{
+	return engine->n_queued == engine->stats.groups;
+}
+
+bool tally_watch_want(struct tally_watch *watch, uint64_t max_age_ns)
 {
 	const struct tally_engine *engine = watch->target->engine;
 
-	/* Its value is taken right after the read, which hides the wait for these. */
-	__builtin_prefetch(watch->plain);
-	__builtin_prefetch(watch->levels);
-	if (engine->n_queued == engine->stats.groups) /* as after the first few metrics of a full fetch */
-		return;
-	if (watch->plain) {
-
-		want_cells(watch->target, watch->plain, NULL, max_age_ns);
-		return;
-	}
-	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch); term++)
-		want_cells(watch->target, term->counter->cells, term, max_age_ns);
+	for (size_t t = 0; !is_all_queued(engine) && t < watch_n_terms(watch); t++)
+		want_cells(&watch->terms[t], max_age_ns);
+	return is_all_queued(engine);
 }
 
 void tally_engine_read(struct tally_engine *engine)

@@ -15,16 +15,32 @@ static void enable(const struct group *group, bool on)
 		kernel_of(group)->enable(kernel_of(group), group->members[0].fd, on);
 }
 
+void tally_group_set_state(struct group *group, enum group_state state)
+{
+	group->state = state;
+	for (size_t i = 0; i < group->n; i++)
+		if (group->members[i].total)
+			group->members[i].total->is_current = state == GROUP_RUNNING;
+}
+
+static struct member *member_for(struct group *group, struct counter *counter)
+{
+	size_t *at = &counter->member_hint;
+
+	if (*at >= group->n || group->members[*at].counter != counter)
+		for (*at = group->n - 1; group->members[*at].counter != counter;)
+			--*at;
+	return &group->members[*at];
+}
+
 void tally_group_leave(struct group *group, struct counter *counter)
 {
 	struct cell *cell = &counter->cells[group->site];
+	struct member *member = member_for(group, counter);
 
-	for (size_t i = group->n; i-- > 0;) {
-		if (group->members[i].counter == counter) {
-			group->members[i].counter = NULL;
-			break;
-		}
-	}
+	member->total->is_current = cell->ended;
+	member->total = NULL;
+	member->counter = NULL;
 	if (cell->held_back && cell->trouble == TROUBLE_NONE) /* it was to stay in this group */
 		tally_schedule_retry(group->target->engine);
 	cell->enabled_ns += group->last.enabled_ns;
@@ -67,7 +83,7 @@ static void confirm_start(struct group *group, uint64_t now_ns)
 {
 	struct tally_engine *engine = group->target->engine;
 
-	group->state = group->target->kind == TARGET_SYSTEM ? GROUP_WAITING : GROUP_RUNNING;
+	tally_group_set_state(group, group->target->kind == TARGET_SYSTEM ? GROUP_WAITING : GROUP_RUNNING);
 	group->alive_at_ns = now_ns;
 	group->credited = group->last;
 	if (group->read_every_ns)
@@ -95,7 +111,7 @@ static void note_failed_open(struct counter *counter, size_t site, int code, boo
 		return;
 	}
 	if (code == -ESRCH) {
-		cell->ended = true;
+		tally_cell_end(counter, site);
 		return;
 	}
 	if (!alone) {
@@ -119,7 +135,7 @@ static int open_member(struct group *group, struct counter *counter)
 	struct tally_kernel *kernel = kernel_of(group);
 	struct tally_place place = tally_target_place(group->target, group->site);
 	struct tally_encoding encoding = counter->part.encoding;
-	struct member member = { .counter = counter };
+	struct member member = { .counter = counter, .total = &counter->totals[group->site] };
 
 	if (group->placement->pinned)
 		encoding.flags |= TALLY_PINNED;

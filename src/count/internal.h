@@ -9,6 +9,7 @@
 
 #include "base/map.h"
 #include "count/engine.h"
+#include "count/plain.h"
 #include "plan/plan.h"
 
 /* What planning decided for some cells: one group on each of their sites, or a refusal. */
@@ -32,11 +33,9 @@ enum trouble {
 };
 
 struct cell {
-	uint64_t total;			 /* scaled; kept across descriptors */
 	struct group *group;		 /* NULL unless open */
 	struct placement *placement;	 /* NULL unless planned */
 	uint64_t enabled_ns, running_ns; /* in earlier groups */
-	uint32_t wraps;			 /* of total: energy in units of 2^-32 J gets there in months */
 	int16_t error;			 /* -errno, with trouble */
 	uint8_t trouble;
 	bool wanted : 1;
@@ -51,15 +50,18 @@ struct counter {
 	struct tally_part part; /* the planner knows the counter by this address; its name is owned */
 	struct tally_target *target;
 	struct cell *cells;
+	struct tally_total *totals; /* apart from the cells, so that a fetch touches less memory */
 	TALLY_LIST(struct term *) users;
+	size_t member_hint; /* where it last was in a group; other sites' groups are mostly alike */
 };
 
 struct member {
-	struct counter *counter; /* NULL once nobody wants it, until it is closed */
-	uint64_t count;		 /* the kernel's, at the last interval's end */
-	bool stopped;		 /* disabled, in place of being closed */
-	float fraction;		 /* of a count, left over from scaling */
+	struct counter *counter;   /* NULL once nobody wants it, until it is closed */
+	struct tally_total *total; /* the counter's on this site; NULL with it */
+	uint64_t count;		   /* the kernel's, at the last interval's end */
+	float fraction;		   /* of a count, left over from scaling */
 	int fd;
+	bool stopped; /* disabled, in place of being closed */
 };
 
 enum group_state {
@@ -134,24 +136,9 @@ struct term {
 	struct counter *counter;
 };
 
-/* Integers where all weights are whole, so that counts stay exact past 2^53. */
-union amount {
-	uint64_t whole;
-	double real;
-};
-
-struct level {
-	union amount offset; /* from the weighted sum of totals to the value */
-	union amount last;   /* the highest value so far */
-};
-
 struct tally_watch {
-	/* All that a fetch needs of a plain watch, in one cache line: it runs with cold caches. */
 	struct tally_target *target;
-	const struct cell
-		*plain;	      /* the cells, if the value is just one counter's on every CPU of the system */
-	struct level *levels; /* one for each CPU; one in all for threads */
-
+	struct tally_level *levels; /* one for each CPU; one in all for threads */
 	struct tally_event *event;
 	struct tally_policy policy;
 	unsigned request;
@@ -229,6 +216,7 @@ int tally_counter_use(struct tally_target *target, struct term *term);
 void tally_counter_drop(struct term *term);
 void tally_counter_refresh(struct counter *counter); /* after its users or the CPUs in use changed */
 void tally_cell_place(struct counter *counter, size_t site, struct placement *placement);
+void tally_cell_end(struct counter *counter, size_t site); /* its total is final */
 void tally_cell_started(struct counter *counter, size_t site, uint64_t now_ns);
 void tally_cell_broke(struct counter *counter, size_t site, uint64_t now_ns);
 
@@ -238,15 +226,13 @@ int tally_target_grow(struct tally_target *target, size_t n_sites);
 struct tally_place tally_target_place(const struct tally_target *target, size_t site);
 void tally_target_touch(struct tally_target *target, size_t site);
 
-/* watch.c */
-void tally_watch_find_plain(struct tally_watch *watch); /* after its terms or their cells have moved */
-
 /* request.c */
 int tally_request_plan(struct tally_target *target, struct tally_watch *const *watches, size_t n,
 		       const struct tally_policy *policy, struct tally_err *err);
 
 /* group.c */
 void tally_group_open(struct tally_target *target, size_t site, struct placement *placement);
+void tally_group_set_state(struct group *group, enum group_state state);
 void tally_group_leave(struct group *group, struct counter *counter);
 void tally_group_close_member(struct group *group, size_t index);
 void tally_group_close(struct group *group);

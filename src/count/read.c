@@ -11,19 +11,18 @@
 #define SLIP_NS TALLY_MS
 #define FORK_RETRIES 100
 
-static inline void add_count(struct cell *cell, uint64_t count)
+static inline void add_count(struct tally_total *total, uint64_t count)
 {
-	cell->wraps += __builtin_add_overflow(cell->total, count, &cell->total);
+	total->wraps += __builtin_add_overflow(total->count, count, &total->count);
 }
 
-static void credit(struct member *member, size_t site, uint64_t count, double scale)
+static void credit(struct member *member, uint64_t count, double scale)
 {
-	struct cell *cell = &member->counter->cells[site];
 	uint64_t gain = count - member->count;
 
 	member->count = count;
 	if (member->counter->part.snapshot) {
-		cell->total = count;
+		member->total->count = count;
 		return;
 	}
 	if (gain > INT64_MAX) /* top-down counts are derived from 8-bit fractions and can slip back */
@@ -33,24 +32,24 @@ static void credit(struct member *member, size_t site, uint64_t count, double sc
 	uint64_t missed = estimate < 0x1p63 ? (uint64_t)estimate : 0;
 
 	member->fraction = estimate < 0x1p53 ? (float)(estimate - (double)missed) : 0;
-	add_count(cell, gain + missed);
+	add_count(member->total, gain + missed);
 }
 
 static void credit_all(struct group *group, const uint64_t *counts, double scale)
 {
-	size_t site = group->site;
+	bool exact = scale <= 1 && !group->snapshot;
 
-	for (size_t i = 0; i < group->n; i++) {
-		struct member *member = &group->members[i];
-		uint64_t gain = counts[i] - member->count;
+	for (struct member *member = group->members, *end = member + group->n; member < end;
+	     member++, counts++) {
+		uint64_t gain = *counts - member->count;
 
-		if (!member->counter)
+		if (!member->total)
 			continue;
-		if (scale > 1 || group->snapshot || gain > INT64_MAX) {
-			credit(member, site, counts[i], scale);
+		if (exact && gain <= INT64_MAX) {
+			member->count = *counts;
+			add_count(member->total, gain);
 		} else {
-			member->count = counts[i];
-			add_count(&member->counter->cells[site], gain);
+			credit(member, *counts, scale);
 		}
 	}
 }
@@ -81,7 +80,7 @@ static void run_again(struct group *group, uint64_t now_ns)
 	for (size_t i = 0; i < group->n && group->state != GROUP_WAITING; i++)
 		if (group->members[i].counter)
 			tally_cell_started(group->members[i].counter, group->site, now_ns);
-	group->state = GROUP_RUNNING;
+	tally_group_set_state(group, GROUP_RUNNING);
 }
 
 static uint64_t grace_ns(const struct group *group)
@@ -107,7 +106,7 @@ static void account(struct group *group, const struct tally_group_read *seen, ui
 		/* A short wait is made up for by scaling at the next turn. A long one is a gap, not to be
 		 * guessed at. */
 		group->credited = group->last;
-		group->state = GROUP_STARVED;
+		tally_group_set_state(group, GROUP_STARVED);
 		group->splittable = true;
 		tally_group_break(group, now_ns);
 		tally_schedule_retry(group->target->engine);
@@ -133,7 +132,7 @@ static bool fail(struct group *group, enum trouble trouble, int code, uint64_t n
 	if (!keep || trouble != TROUBLE_READ) /* after a mere failed read, the next one has every count */
 		tally_group_break(group, now_ns);
 	if (keep) {
-		group->state = GROUP_UNREADABLE;
+		tally_group_set_state(group, GROUP_UNREADABLE);
 		if (trouble == TROUBLE_EVICTED)
 			engine->ctx->kernel->enable(engine->ctx->kernel, group->members[0].fd, true);
 		return true;
@@ -166,7 +165,7 @@ static void salvage(struct group *group)
 	note_times(group, seen);
 	for (size_t i = 0; i < group->n; i++)
 		if (group->members[i].counter && read_fd(group, group->members[i].fd) > 0 && seen->n == 1)
-			credit(&group->members[i], group->site, seen->counts[0], scale);
+			credit(&group->members[i], seen->counts[0], scale);
 }
 
 /* A system-wide group's enabled time follows the clock. If it lags, a second read tells whether it has
@@ -196,10 +195,10 @@ static bool read_register(struct group *group, uint64_t now_ns)
 	if (member->counter && !group->snapshot && value < member->count)
 		member->count -= group->leader.config2 + 1; /* it wrapped */
 	if (member->counter)
-		credit(member, group->site, value, 1);
+		credit(member, value, 1);
 	group->last.running_ns = group->last.enabled_ns = now_ns - group->alive_at_ns + 1;
 	group->read_at_ns = now_ns;
-	group->state = GROUP_RUNNING;
+	tally_group_set_state(group, GROUP_RUNNING);
 	return true;
 }
 

@@ -53,7 +53,7 @@ static void give_up(struct group *group)
 		return;
 	}
 	ctx->kernel->enable(ctx->kernel, group->members[0].fd, false);
-	group->state = GROUP_PAUSED;
+	tally_group_set_state(group, GROUP_PAUSED);
 }
 
 static void follow_release(struct group *group)
@@ -138,7 +138,7 @@ void tally_site_close(struct tally_target *target, size_t site, bool is_break)
 			tally_group_break(group, now_ns);
 		for (size_t i = 0; i < group->n && !is_break; i++)
 			if (group->members[i].counter && group->state != GROUP_UNREADABLE)
-				group->members[i].counter->cells[site].ended = true;
+				tally_cell_end(group->members[i].counter, site);
 		tally_group_close(group);
 	}
 }

@@ -18,6 +18,19 @@ static int lengthen(void *array, size_t from, size_t to, size_t item_size)
 	return 0;
 }
 
+static void follow_moved_totals(struct tally_target *target)
+{
+	for (size_t site = 0; site < target->n_sites; site++) {
+		for (size_t g = 0; g < target->sites[site].groups.n; g++) {
+			struct group *group = target->sites[site].groups.items[g];
+
+			for (struct member *member = group->members; member < group->members + group->n;
+			     member++)
+				member->total = member->counter ? &member->counter->totals[site] : NULL;
+		}
+	}
+}
+
 int tally_target_grow(struct tally_target *target, size_t n_sites)
 {
 	if (n_sites <= target->n_sites)
@@ -25,14 +38,17 @@ int tally_target_grow(struct tally_target *target, size_t n_sites)
 
 	int rc = lengthen(&target->sites, target->n_sites, n_sites, sizeof(struct site));
 
-	for (size_t i = 0; i < target->counters.n && rc == 0; i++)
-		rc = lengthen(&target->counters.items[i]->cells, target->n_sites, n_sites,
-			      sizeof(struct cell));
+	for (size_t i = 0; i < target->counters.n && rc == 0; i++) {
+		struct counter *counter = target->counters.items[i];
+
+		rc = lengthen(&counter->cells, target->n_sites, n_sites, sizeof(struct cell));
+		if (rc == 0)
+			rc = lengthen(&counter->totals, target->n_sites, n_sites, sizeof(struct tally_total));
+	}
 	for (size_t i = 0; i < target->watches.n && rc == 0; i++)
 		rc = lengthen(&target->watches.items[i]->levels, target->n_sites, n_sites,
-			      sizeof(struct level));
-	for (size_t i = 0; i < target->watches.n; i++)
-		tally_watch_find_plain(target->watches.items[i]);
+			      sizeof(struct tally_level));
+	follow_moved_totals(target);
 	if (rc == 0)
 		target->n_sites = n_sites;
 	return rc;

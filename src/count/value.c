@@ -5,11 +5,6 @@
 
 #include <math.h>
 
-static inline bool cell_has_value(const struct cell *cell)
-{
-	return cell->group ? cell->group->state == GROUP_RUNNING : cell->ended;
-}
-
 struct times tally_cell_times(const struct cell *cell)
 {
 	struct times times = { cell->enabled_ns, cell->running_ns };
@@ -78,34 +73,34 @@ bool tally_watch_never_ran(const struct tally_watch *watch)
 	return coverage == 0;
 }
 
-static union amount weighted_sum(const struct tally_watch *watch, size_t first_site, size_t end_site)
+static union tally_amount weighted_sum(const struct tally_watch *watch, size_t first_site, size_t end_site)
 {
 	uint64_t whole = 0;
 	double real = 0;
 
 	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch); term++) {
 		for (size_t site = first_site; site < end_site; site++) {
-			const struct cell *cell = &term->counter->cells[site];
+			const struct tally_total *total = &term->counter->totals[site];
 
 			if (!term_reaches(term, site))
 				continue;
 			if (watch->whole)
-				whole += (uint64_t)(int64_t)term->part->weight * cell->total;
+				whole += (uint64_t)(int64_t)term->part->weight * total->count;
 			else
 				real += term->part->weight *
-					((double)cell->wraps * 0x1p64 + (double)cell->total);
+					((double)total->wraps * 0x1p64 + (double)total->count);
 		}
 	}
-	return watch->whole ? (union amount){ .whole = whole } : (union amount){ .real = real };
+	return watch->whole ? (union tally_amount){ .whole = whole } : (union tally_amount){ .real = real };
 }
 
 /* Level i is CPU i's, or that of all threads together. */
-static union amount level_sum(const struct tally_watch *watch, size_t level)
+static union tally_amount level_sum(const struct tally_watch *watch, size_t level)
 {
 	if (watch->target->kind != TARGET_THREADS)
 		return weighted_sum(watch, level, level + 1);
 
-	union amount sum = weighted_sum(watch, 0, watch->target->n_sites);
+	union tally_amount sum = weighted_sum(watch, 0, watch->target->n_sites);
 	double coverage = tally_hybrid_coverage(watch);
 
 	if (coverage > 0 && coverage < 0.99 && watch->whole)
@@ -125,7 +120,7 @@ static bool is_snapshot(const struct tally_watch *watch)
 	return watch_n_terms(watch) > 0 && watch->terms[0].part->snapshot;
 }
 
-static struct tally_sample sample_of(const struct tally_watch *watch, int cpu, union amount amount)
+static struct tally_sample sample_of(const struct tally_watch *watch, int cpu, union tally_amount amount)
 {
 	if (watch->whole)
 		return (struct tally_sample){ cpu, amount.whole, (double)amount.whole };
@@ -134,10 +129,10 @@ static struct tally_sample sample_of(const struct tally_watch *watch, int cpu, u
 }
 
 /* A difference of estimates can dip; the value then waits until it has caught up. */
-static union amount update(struct tally_watch *watch, size_t index)
+static union tally_amount update(struct tally_watch *watch, size_t index)
 {
-	struct level *level = &watch->levels[index];
-	union amount sum = level_sum(watch, index);
+	struct tally_level *level = &watch->levels[index];
+	union tally_amount sum = level_sum(watch, index);
 
 	if (is_snapshot(watch))
 		level->last = sum;
@@ -157,8 +152,8 @@ void tally_levels_update(struct tally_watch *watch)
 void tally_levels_anchor(struct tally_watch *watch)
 {
 	for (size_t i = 0; i < n_levels(watch); i++) {
-		struct level *level = &watch->levels[i];
-		union amount sum = level_sum(watch, i);
+		struct tally_level *level = &watch->levels[i];
+		union tally_amount sum = level_sum(watch, i);
 
 		if (watch->whole)
 			level->offset.whole = level->last.whole - sum.whole;
@@ -180,35 +175,42 @@ static enum presence presence_on(const struct tally_watch *watch, size_t site)
 	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch); term++) {
 		if (!term_wants(term, site))
 			continue;
-		if (!cell_has_value(&term->counter->cells[site]))
+		if (!term->counter->totals[site].is_current)
 			return MISSING;
 		presence = PRESENT;
 	}
 	return presence;
 }
 
-/* Most events are one counter on every CPU, and a fetch spends its time here. */
-static size_t plain_samples(struct tally_watch *watch, struct tally_sample *out)
+bool tally_watch_plain(const struct tally_watch *watch, struct tally_plain *out)
 {
-	const struct cell *cells = watch->plain;
-	const struct level *levels = watch->levels;
-	size_t n = 0, n_sites = watch->target->n_sites;
+	if (watch->target->kind != TARGET_SYSTEM || watch_n_terms(watch) != 1)
+		return false;
 
-	for (size_t site = 0; site < n_sites; site++) {
-		uint64_t count = cells[site].total + levels[site].offset.whole;
+	const struct term *term = watch->terms;
 
-		if (cell_has_value(&cells[site]))
-			out[n++] = (struct tally_sample){ (int)site, count, (double)count };
-	}
+	*out = (struct tally_plain){ term->counter->totals, watch->levels, watch->target->n_sites };
+	return term->part->weight == 1 && term->part->every_cpu && !term->part->snapshot;
+}
+
+static size_t plain_samples(const struct tally_plain *plain, struct tally_sample *out)
+{
+	size_t n = 0;
+	uint64_t count;
+
+	for (size_t cpu = 0; cpu < plain->cpu_limit; cpu++)
+		if (tally_plain_count(plain, cpu, &count))
+			out[n++] = (struct tally_sample){ (int)cpu, count, (double)count };
 	return n;
 }
 
 size_t tally_watch_samples(struct tally_watch *watch, struct tally_sample *out)
 {
+	struct tally_plain plain;
 	size_t n = 0;
 
-	if (watch->plain)
-		return plain_samples(watch, out);
+	if (tally_watch_plain(watch, &plain))
+		return plain_samples(&plain, out);
 	if (watch->target->kind == TARGET_THREADS || tally_watch_never_ran(watch))
 		return 0;
 	for (size_t site = 0; site < watch->target->n_sites; site++)
@@ -260,7 +262,7 @@ size_t tally_watch_duties(const struct tally_watch *watch, struct tally_sample *
 
 static struct tally_sample add_up(struct tally_watch *watch, const struct tally_cpuset *cpus)
 {
-	union amount sum = { 0 };
+	union tally_amount sum = { 0 };
 
 	for (size_t i = 0; i < n_levels(watch); i++) {
 		if (cpus && watch->target->kind != TARGET_THREADS && !tally_cpuset_has(cpus, (int)i))

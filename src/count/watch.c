@@ -33,15 +33,6 @@ static void drop_terms(struct term *terms, size_t n)
 	free(terms);
 }
 
-void tally_watch_find_plain(struct tally_watch *watch)
-{
-	const struct term *term = watch->terms;
-	bool single = watch->target->kind == TARGET_SYSTEM && watch_n_terms(watch) == 1 && term->counter;
-	bool plain = single && term->part->weight == 1 && term->part->every_cpu && !term->part->snapshot;
-
-	watch->plain = plain ? term->counter->cells : NULL;
-}
-
 /* Takes the new counters before it lets go of the old, so that those in both run on. */
 static int bind(struct tally_watch *watch, struct tally_event *event)
 {
@@ -63,7 +54,6 @@ static int bind(struct tally_watch *watch, struct tally_event *event)
 	tally_event_unref(watch->event);
 	watch->event = event;
 	watch->terms = terms;
-	tally_watch_find_plain(watch);
 	return 0;
 }
 
@@ -139,10 +129,10 @@ static void change_arithmetic(struct tally_watch *watch, bool whole)
 	size_t n = watch->target->kind == TARGET_THREADS ? 1 : watch->target->n_sites;
 
 	for (size_t i = 0; i < n && whole != watch->whole; i++) {
-		union amount *last = &watch->levels[i].last;
+		union tally_amount *last = &watch->levels[i].last;
 
-		*last = whole ? (union amount){ .whole = (uint64_t)last->real }
-			      : (union amount){ .real = (double)last->whole };
+		*last = whole ? (union tally_amount){ .whole = (uint64_t)last->real }
+			      : (union tally_amount){ .real = (double)last->whole };
 	}
 	watch->whole = whole;
 }
