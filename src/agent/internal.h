@@ -6,6 +6,7 @@
 #include "count/plain.h"
 
 #define AGENT_MAX_TREES 8
+#define AGENT_TRIALS_NS (2 * TALLY_SECOND) /* of the five seconds that pmcd waits */
 
 /* A metric as it is served. One that is retired has no ops. */
 struct agent_entry {

@@ -47,21 +47,17 @@ void agent_remove_fd(struct agent *agent, int fd)
 	tally_list_remove(&agent->sources, (size_t)(source - agent->sources.items));
 }
 
-static bool is_due(const struct agent *agent, uint64_t deadline_ns)
-{
-	return deadline_ns != TALLY_NEVER && deadline_ns <= tally_now_ns(agent->ctx);
-}
-
 void agent_work(struct agent *agent)
 {
-	if (is_due(agent, agent->replan_at_ns))
+	if (tally_is_past(agent->ctx, agent->replan_at_ns))
 		agent_setup_replan(agent);
-	if (is_due(agent, tally_engine_deadline(agent->engine)))
+	if (tally_is_past(agent->ctx, tally_engine_deadline(agent->engine)))
 		tally_engine_work(agent->engine, AGENT_SLICE_NS);
 	agent_access_announce(agent);
 	agent_each_tree(agent, work);
 	agent_registry_save(agent->registry);
 	agent_reply_trim(agent->reply);
+	tally_engine_allow_trials(agent->engine, AGENT_TRIALS_NS); /* for the next request and its slice */
 }
 
 uint64_t agent_deadline(const struct agent *agent)
@@ -79,13 +75,9 @@ uint64_t agent_deadline(const struct agent *agent)
 
 static int timeout_ms(const struct agent *agent, uint64_t limit_ns)
 {
-	uint64_t deadline_ns = agent_deadline(agent);
+	uint64_t left_ns = tally_time_left(agent->ctx, agent_deadline(agent));
 
-	if (deadline_ns != TALLY_NEVER) {
-		uint64_t now_ns = tally_now_ns(agent->ctx);
-
-		limit_ns = TALLY_MIN(limit_ns, deadline_ns > now_ns ? deadline_ns - now_ns : 0);
-	}
+	limit_ns = TALLY_MIN(limit_ns, left_ns);
 	if (limit_ns == TALLY_NEVER)
 		return -1;
 	return (int)TALLY_MIN(limit_ns / TALLY_MS + (limit_ns % TALLY_MS > 0), INT_MAX);

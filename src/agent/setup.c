@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* So that the next fetch finds new counters open, on all but the largest machines. */
+/* To plan and open, so that the next fetch finds new counters open on all but the largest machines. */
 #define HEAD_START_NS TALLY_SECOND
 #define REPLAN_RETRY_NS TALLY_SECOND
 #define MOST_MESSAGE_BYTES (30 << 10)
@@ -143,22 +143,23 @@ static int configure_access(struct agent *agent, const struct tally_config *conf
 	return rc;
 }
 
-static void configure_trees(struct agent *agent)
+static void configure_trees(struct agent *agent, uint64_t reply_at_ns)
 {
 	agent_each_tree(agent, configure);
-	tally_engine_work(agent->engine, HEAD_START_NS);
+	tally_engine_work(agent->engine, tally_time_left(agent->ctx, reply_at_ns));
 }
 
 /* Takes over next, unless it fails. */
 static int change_to(struct agent *agent, struct agent_setup *next, struct tally_err *err)
 {
 	struct agent_setup old = agent->setup;
+	uint64_t reply_at_ns = tally_deadline_in(agent->ctx, HEAD_START_NS);
 
 	if (configure_engine(agent, next) < 0)
 		return tally_no_memory(err);
 	agent->setup = *next;
 	*next = (struct agent_setup){ 0 };
-	configure_trees(agent);
+	configure_trees(agent, reply_at_ns);
 	agent_setup_free(&old);
 	agent_shed_memory();
 	return 0;
@@ -190,7 +191,8 @@ int agent_setup_apply(struct agent *agent, struct tally_err *err)
 {
 	if (configure_access(agent, agent->setup.config) < 0)
 		return tally_no_memory(err);
-	configure_trees(agent);
+	tally_engine_allow_trials(agent->engine, AGENT_TRIALS_NS);
+	configure_trees(agent, tally_deadline_in(agent->ctx, HEAD_START_NS));
 	agent_shed_memory();
 	return 0;
 }

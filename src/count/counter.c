@@ -113,8 +113,7 @@ void tally_counter_refresh(struct counter *counter)
 		bool wanted = false;
 
 		for (size_t i = 0; i < counter->users.n && !wanted; i++)
-			wanted = term_reaches(counter->users.items[i], site) &&
-				 !counter->users.items[i]->watch->unfit;
+			wanted = term_reaches(counter->users.items[i], site);
 		wanted = wanted && (target->finished ? cell->wanted : site_in_use(target, site));
 		if (cell->wanted && !wanted)
 			abandon(counter, site);
@@ -143,12 +142,14 @@ static struct counter *counter_new(struct tally_target *target, const struct tal
 	if (!counter)
 		return NULL;
 	counter->target = target;
+	counter->serial = target->engine->n_counters++;
 	counter->part = *part;
 	counter->part.name = strdup(part->name);
 	counter->cells = calloc(TALLY_MAX(target->n_sites, 1), sizeof(*counter->cells));
 	counter->totals = calloc(TALLY_MAX(target->n_sites, 1), sizeof(*counter->totals));
 	if (!counter->part.name || !counter->cells || !counter->totals ||
 	    tally_list_push(&target->counters, counter) < 0 ||
+	    tally_list_reserve(&target->lineup, target->counters.n) < 0 ||
 	    tally_map_put(&target->by_encoding, &part->encoding, sizeof(part->encoding), counter) < 0) {
 		counter_free(counter);
 		return NULL;
@@ -172,6 +173,7 @@ int tally_counter_use(struct tally_target *target, struct term *term)
 		return -ENOMEM;
 	}
 	term->counter = counter;
+	target->engine->n_tallies += target->n_sites;
 	counter->part.leads |= part->leads;
 	if (!counter->part.read_every_ns)
 		counter->part.read_every_ns = part->read_every_ns;
@@ -187,6 +189,7 @@ void tally_counter_drop(struct term *term)
 		return;
 	tally_list_drop(&counter->users, term);
 	term->counter = NULL;
+	counter->target->engine->n_tallies -= counter->target->n_sites;
 	tally_counter_refresh(counter);
 	if (counter->users.n == 0)
 		counter_free(counter);

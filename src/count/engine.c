@@ -13,7 +13,7 @@ int tally_engine_new(struct tally_ctx *ctx, const struct tally_engine_settings *
 	engine->ctx = ctx;
 	engine->settings = *settings;
 	engine->cpu_limit = (size_t)TALLY_MAX(tally_cpuset_last(&settings->cpus), 0) + 1;
-	engine->timed_read_at_ns = engine->retry_at_ns = TALLY_NEVER;
+	engine->timed_read_at_ns = engine->retry_at_ns = engine->trial_allowance_ns = TALLY_NEVER;
 	engine->read_buffer = malloc(READ_BUFFER_SIZE);
 	if (!engine->read_buffer || tally_target_new_system(engine) < 0) {
 		tally_engine_free(engine);
@@ -23,9 +23,24 @@ int tally_engine_new(struct tally_ctx *ctx, const struct tally_engine_settings *
 	return 0;
 }
 
-static void close_probe(struct tally_engine *engine)
+/* False if time ran out: the last descriptor of a tracepoint takes the kernel tens of milliseconds. */
+static bool close_some(struct tally_engine *engine, tally_fds *fds, uint64_t deadline_ns)
 {
-	engine->ctx->kernel->close(engine->ctx->kernel, engine->probes.items[--engine->probes.n]);
+	while (fds->n > 0) {
+		engine->ctx->kernel->close(engine->ctx->kernel, fds->items[--fds->n]);
+		if (tally_is_past(engine->ctx, deadline_ns))
+			return false;
+	}
+	return true;
+}
+
+static bool close_discarded(struct tally_engine *engine, uint64_t deadline_ns)
+{
+	size_t n_before = engine->closing.n;
+	bool in_time = close_some(engine, &engine->closing, deadline_ns);
+
+	engine->stats.descriptors -= n_before - engine->closing.n;
+	return in_time;
 }
 
 void tally_engine_free(struct tally_engine *engine)
@@ -34,9 +49,10 @@ void tally_engine_free(struct tally_engine *engine)
 		return;
 	while (engine->targets.n > 0) /* the system last, as others' spacers are on it */
 		tally_target_free(engine->targets.items[engine->targets.n - 1]);
-	while (engine->probes.n > 0)
-		close_probe(engine);
+	close_discarded(engine, TALLY_NEVER);
+	close_some(engine, &engine->probes, TALLY_NEVER);
 	tally_buf_free(&engine->reason);
+	free(engine->closing.items);
 	free(engine->probes.items);
 	free(engine->targets.items);
 	free(engine->read_buffer);
@@ -109,7 +125,7 @@ void tally_engine_release(struct tally_engine *engine, bool released)
 
 static bool has_unplanned_cell(const struct tally_watch *watch)
 {
-	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch); term++) {
+	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 		if (watch->target->engine->released && tally_kind_is_scarce(term->part->kind))
 			continue;
 		for (size_t site = 0; site < watch->target->n_sites; site++)
@@ -120,7 +136,7 @@ static bool has_unplanned_cell(const struct tally_watch *watch)
 }
 
 /* Plans again, each with its own policy, the requests that have cells without a placement. */
-static void plan_late(struct tally_target *target)
+static void plan_late(struct tally_target *target, uint64_t deadline_ns)
 {
 	struct tally_watch **watches = target->watches.items;
 
@@ -132,10 +148,16 @@ static void plan_late(struct tally_target *target)
 		for (end = first; end < target->watches.n && watches[end]->request == watches[first]->request;
 		     end++)
 			unplanned = unplanned || has_unplanned_cell(watches[end]);
+		if (!unplanned)
+			continue;
 		policy.all_or_nothing = false;
-		if (unplanned && tally_request_plan(target, watches + first, end - first, &policy, NULL) < 0)
+		if (tally_request_plan(target, watches + first, end - first, &policy, NULL) < 0) {
 			tally_log(target->engine->ctx, TALLY_LOG_ERROR, "out of memory while planning %s",
 				  watches[first]->event->name);
+		} else if (tally_is_past(target->engine->ctx, deadline_ns)) {
+			target->unplanned = true;
+			return;
+		}
 	}
 }
 
@@ -169,7 +191,7 @@ static bool reconcile(struct tally_target *target, uint64_t deadline_ns)
 		if (!target->sites[site].dirty)
 			continue;
 		if (!tally_site_reconcile(target, site, deadline_ns) ||
-		    tally_now_ns(target->engine->ctx) >= deadline_ns)
+		    tally_is_past(target->engine->ctx, deadline_ns))
 			return false;
 	}
 	return true;
@@ -177,14 +199,25 @@ static bool reconcile(struct tally_target *target, uint64_t deadline_ns)
 
 static bool has_work(const struct tally_engine *engine)
 {
-	for (size_t t = 0; t < engine->targets.n; t++)
-		if (engine->targets.items[t]->n_dirty > 0 || engine->targets.items[t]->unplanned)
+	for (size_t t = 0; t < engine->targets.n; t++) {
+		const struct tally_target *target = engine->targets.items[t];
+
+		if (target->n_dirty > 0 || target->unplanned || target->n_unfed > 0)
 			return true;
-	return engine->freed || engine->probes.n > 0;
+	}
+	return engine->freed || engine->closing.n > 0 || engine->probes.n > 0;
+}
+
+static bool needs_descriptors_back(const struct tally_engine *engine)
+{
+	return engine->settings.max_descriptors &&
+	       engine->stats.descriptors_needed + engine->closing.n > engine->settings.max_descriptors;
 }
 
 static bool work_once(struct tally_engine *engine, uint64_t deadline_ns)
 {
+	if (needs_descriptors_back(engine) && !close_discarded(engine, deadline_ns))
+		return false;
 	/* Closing comes before planning again, which needs the counters that it frees. */
 	for (size_t t = 0; t < engine->targets.n; t++)
 		if (!reconcile(engine->targets.items[t], deadline_ns))
@@ -196,23 +229,20 @@ static bool work_once(struct tally_engine *engine, uint64_t deadline_ns)
 	for (size_t t = 0; t < engine->targets.n; t++) {
 		if (!engine->targets.items[t]->unplanned)
 			continue;
-		plan_late(engine->targets.items[t]);
+		plan_late(engine->targets.items[t], deadline_ns);
 		if (!reconcile(engine->targets.items[t], deadline_ns) ||
-		    tally_now_ns(engine->ctx) >= deadline_ns)
+		    tally_is_past(engine->ctx, deadline_ns))
 			return false;
 	}
-	while (engine->probes.n > 0) {
-		close_probe(engine);
-		if (tally_now_ns(engine->ctx) >= deadline_ns)
+	for (size_t t = 0; t < engine->targets.n; t++)
+		if (!tally_feed_starved(engine->targets.items[t], deadline_ns))
 			return false;
-	}
-	return true;
+	return close_discarded(engine, deadline_ns) && close_some(engine, &engine->probes, deadline_ns);
 }
 
 bool tally_engine_work(struct tally_engine *engine, uint64_t budget_ns)
 {
-	uint64_t now_ns = tally_now_ns(engine->ctx);
-	uint64_t deadline_ns = budget_ns > TALLY_NEVER - now_ns ? TALLY_NEVER : now_ns + budget_ns;
+	uint64_t deadline_ns = tally_deadline_in(engine->ctx, budget_ns), now_ns = tally_now_ns(engine->ctx);
 
 	if (now_ns >= engine->timed_read_at_ns)
 		do_timed_reads(engine, now_ns);
@@ -222,6 +252,11 @@ bool tally_engine_work(struct tally_engine *engine, uint64_t budget_ns)
 		if (!work_once(engine, deadline_ns))
 			return has_work(engine);
 	return false;
+}
+
+void tally_engine_allow_trials(struct tally_engine *engine, uint64_t duration_ns)
+{
+	engine->trial_allowance_ns = duration_ns;
 }
 
 uint64_t tally_engine_deadline(const struct tally_engine *engine)

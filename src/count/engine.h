@@ -16,6 +16,12 @@ struct tally_engine;
 struct tally_target;
 struct tally_watch;
 
+/*
+ * A tally is one part of a watch's event on one CPU or thread. This limit on them bounds the engine's memory
+ * and the time that any call takes.
+ */
+#define TALLY_MAX_TALLIES 2097152
+
 struct tally_engine_settings {
 	struct tally_cpuset cpus;  /* online and not excluded: nothing is opened or read elsewhere */
 	unsigned reserve_counters; /* core counters that later requests must leave free */
@@ -36,6 +42,11 @@ void tally_engine_cpu_changed(struct tally_engine *engine, int cpu);
 
 /* Opens, closes, retries and does timed reads for about budget_ns (or TALLY_NEVER). True if work is left. */
 bool tally_engine_work(struct tally_engine *engine, uint64_t budget_ns);
+/*
+ * How long planning may spend asking the kernel, in all, until this is called again; at first there is no
+ * limit. What is left after that is planned as with plan_only, or fails with -E2BIG if it is all or nothing.
+ */
+void tally_engine_allow_trials(struct tally_engine *engine, uint64_t duration_ns);
 /* When tally_engine_work() is next needed, on the kernel's clock: 0 for now, TALLY_NEVER when idle. */
 uint64_t tally_engine_deadline(const struct tally_engine *engine);
 
@@ -68,7 +79,8 @@ int tally_target_new_cgroup(struct tally_engine *engine, int dir_fd, struct tall
 int tally_target_new_threads(struct tally_engine *engine, const pid_t *threads, size_t n, bool start_on_exec,
 			     struct tally_target **out);
 bool tally_target_is_open(const struct tally_target *target); /* no opening is left to do */
-/* Takes the final counts and closes the descriptors. Its watches stay readable. */
+/* Takes the final counts, and leaves the descriptors for tally_engine_work() to close. Its watches stay
+ * readable. */
 void tally_target_finish(struct tally_target *target);
 void tally_target_free(struct tally_target *target); /* closes its watches too */
 
@@ -89,12 +101,15 @@ struct tally_policy {
 /*
  * Plans n events as one request, against the kernel, and gives a watch for each, which starts at 0. A failure
  * changes nothing. With all_or_nothing it is the first refusal: -ENOSPC no room, -EBUSY held by another
- * program or released, -EMFILE, -EACCES, or -EOPNOTSUPP for an event that the kernel will not count.
+ * program or released, -EMFILE, -E2BIG, -EACCES, or -EOPNOTSUPP for an event that the kernel will not count.
  */
 int tally_watch_open(struct tally_target *target, struct tally_event *const *events, size_t n,
 		     const struct tally_policy *policy, struct tally_watch **out, struct tally_err *err);
 void tally_watch_close(struct tally_watch *watch); /* NULL is fine */
-/* Swaps in the same event as resolved on a changed machine. Values carry on from where they were. */
+/*
+ * Swaps in the same event as resolved on a changed machine. Values carry on from where they were. A failure
+ * changes nothing, and a new watch may do better.
+ */
 int tally_watch_rebind(struct tally_watch *watch, struct tally_event *event);
 void tally_watch_guard(struct tally_watch *watch, bool guarded);
 /* Records breaks that the engine cannot see, such as a restart. Unbroken counting starts now. */

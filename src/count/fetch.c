@@ -52,7 +52,7 @@ bool tally_watch_want(struct tally_watch *watch, uint64_t max_age_ns)
 {
 	const struct tally_engine *engine = watch->target->engine;
 
-	for (size_t t = 0; !is_all_queued(engine) && t < watch_n_terms(watch); t++)
+	for (size_t t = 0; !is_all_queued(engine) && t < watch->n_terms; t++)
 		want_cells(&watch->terms[t], max_age_ns);
 	return is_all_queued(engine);
 }
@@ -73,7 +73,7 @@ void tally_engine_read(struct tally_engine *engine)
 
 static bool is_waiting(const struct tally_watch *watch)
 {
-	for (size_t t = 0; t < watch_n_terms(watch); t++) {
+	for (size_t t = 0; t < watch->n_terms; t++) {
 		for (size_t site = 0; site < watch->target->n_sites; site++) {
 			const struct group *group = watch->terms[t].counter->cells[site].group;
 

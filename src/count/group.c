@@ -57,17 +57,39 @@ void tally_group_close_member(struct group *group, size_t index)
 	group->target->engine->stats.descriptors--;
 }
 
-void tally_group_close(struct group *group)
+static void forget(struct group *group)
 {
-	struct tally_engine *engine = group->target->engine;
-
 	tally_group_dequeue(group);
-	while (group->n > 0) /* members first, or the kernel schedules them singly */
-		tally_group_close_member(group, group->n - 1);
 	tally_list_drop(&group->target->sites[group->site].groups, group);
 	tally_placement_unref(group->placement);
-	engine->stats.groups--;
+	group->target->engine->stats.groups--;
 	free(group);
+}
+
+void tally_group_close(struct group *group)
+{
+	while (group->n > 0) /* members first, or the kernel schedules them singly */
+		tally_group_close_member(group, group->n - 1);
+	forget(group);
+}
+
+void tally_group_discard(struct group *group)
+{
+	tally_fds *closing = &group->target->engine->closing;
+
+	/* Only closing frees a breakpoint, and there are few. */
+	if (group->kind == TALLY_KIND_BREAKPOINT || tally_list_reserve(closing, closing->n + group->n) < 0) {
+		tally_group_close(group);
+		return;
+	}
+	if (tally_kind_is_scarce(group->kind))
+		enable(group, false);
+	for (size_t i = 0; i < group->n; i++) {
+		if (group->members[i].counter)
+			tally_group_leave(group, group->members[i].counter);
+		closing->items[closing->n++] = group->members[i].fd;
+	}
+	forget(group);
 }
 
 void tally_group_break(struct group *group, uint64_t now_ns)
@@ -169,11 +191,6 @@ static int open_member(struct group *group, struct counter *counter)
 	return 0;
 }
 
-static bool belongs(const struct counter *counter, size_t site, const struct placement *placement)
-{
-	return counter->cells[site].placement == placement && !counter->cells[site].ended;
-}
-
 /* The old group stops just before the new one starts, so no count is taken twice and next to none is missed.
  */
 static void take_over(struct group *group, uint64_t now_ns)
@@ -196,36 +213,26 @@ static void take_over(struct group *group, uint64_t now_ns)
 	}
 }
 
-void tally_group_open(struct tally_target *target, size_t site, struct placement *placement)
+void tally_group_open(struct counter *const *counters, size_t n, size_t site)
 {
-	struct counter **counters = target->counters.items;
-	size_t n = 0;
-
-	for (size_t i = 0; i < target->counters.n; i++)
-		n += belongs(counters[i], site, placement);
-
+	struct tally_target *target = counters[0]->target;
+	struct placement *placement = counters[0]->cells[site].placement;
 	struct group *group = calloc(1, sizeof(*group) + n * sizeof(group->members[0]));
 
 	if (!group || tally_list_push(&target->sites[site].groups, group) < 0) {
 		free(group);
-		for (size_t i = 0; i < target->counters.n; i++)
-			if (belongs(counters[i], site, placement))
-				note_failed_open(counters[i], site, -ENOMEM, true);
+		for (size_t i = 0; i < n; i++)
+			note_failed_open(counters[i], site, -ENOMEM, true);
 		return;
 	}
 	*group = (struct group){ .target = target, .site = site, .placement = placement };
 	placement->refs++;
 	target->engine->stats.groups++;
-	for (int leaders = 1; leaders >= 0; leaders--) {
-		for (size_t i = 0; i < target->counters.n; i++) {
-			if (counters[i]->part.leads != leaders || !belongs(counters[i], site, placement))
-				continue;
+	for (size_t i = 0; i < n; i++) {
+		int rc = open_member(group, counters[i]);
 
-			int rc = open_member(group, counters[i]);
-
-			if (rc < 0)
-				note_failed_open(counters[i], site, rc, n == 1);
-		}
+		if (rc < 0)
+			note_failed_open(counters[i], site, rc, n == 1);
 	}
 	if (group->n == 0) {
 		tally_group_close(group);

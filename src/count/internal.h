@@ -49,6 +49,7 @@ struct term;
 struct counter {
 	struct tally_part part; /* the planner knows the counter by this address; its name is owned */
 	struct tally_target *target;
+	uint64_t serial;
 	struct cell *cells;
 	struct tally_total *totals; /* apart from the cells, so that a fetch touches less memory */
 	TALLY_LIST(struct term *) users;
@@ -123,7 +124,9 @@ struct tally_target {
 	bool unplanned;	    /* some wanted cell may have no placement */
 	struct site *sites; /* by CPU number, or one for each thread */
 	size_t n_sites, n_dirty;
+	size_t n_unfed; /* sites, from the first on, that are still to be searched for starved groups */
 	TALLY_LIST(struct counter *) counters;
+	TALLY_LIST(struct counter *) lineup; /* scratch, with room for them all */
 	struct tally_map by_encoding;
 	TALLY_LIST(struct tally_watch *) watches;
 	TALLY_LIST(struct tally_watch *) spacers; /* system-wide watches that make room for these threads */
@@ -136,14 +139,21 @@ struct term {
 	struct counter *counter;
 };
 
+/* Why a watch has no counters at all. */
+struct unfitness {
+	int code;
+	const char *reason;
+};
+
 struct tally_watch {
 	struct tally_target *target;
-	struct tally_level *levels; /* one for each CPU; one in all for threads */
+	struct tally_level *levels; /* see watch_n_levels() */
 	struct tally_event *event;
 	struct tally_policy policy;
 	unsigned request;
-	struct term *terms; /* one for each part */
-	const char *unfit;  /* why this kind of target cannot have the event */
+	struct term *terms; /* one for each part; none if it is unfit */
+	size_t n_terms;
+	const struct unfitness *unfit; /* NULL if the target can have the event */
 	bool whole;
 	bool interrupted; /* in a gap that has been counted */
 	uint32_t gaps;
@@ -160,8 +170,12 @@ struct tally_engine {
 	struct group *queue;
 	size_t n_queued;
 	struct tally_group_read *read_buffer;
-	tally_fds probes;
+	tally_fds closing; /* of discarded groups; closed from the end */
+	tally_fds probes;  /* the planner's, closed once all is open */
+	size_t n_tallies;  /* see TALLY_MAX_TALLIES */
+	uint64_t trial_allowance_ns;
 	unsigned n_requests, n_placements;
+	uint64_t n_counters;
 	uint64_t timed_read_at_ns, retry_at_ns, retry_delay_ns, retried_at_ns;
 	bool freed; /* counters have become free since refused watches were last tried */
 	struct tally_engine_stats stats;
@@ -184,7 +198,7 @@ static inline bool site_in_use(const struct tally_target *target, size_t site)
 
 static inline bool term_wants(const struct term *term, size_t site)
 {
-	return term_reaches(term, site) && term->counter->cells[site].wanted && !term->watch->unfit;
+	return term_reaches(term, site) && term->counter->cells[site].wanted;
 }
 
 static inline bool cell_is_placed(const struct cell *cell)
@@ -192,9 +206,11 @@ static inline bool cell_is_placed(const struct cell *cell)
 	return cell->placement && cell->placement->code == 0;
 }
 
-static inline size_t watch_n_terms(const struct tally_watch *watch)
+static inline size_t watch_n_levels(const struct tally_watch *watch)
 {
-	return watch->event->parts.n;
+	if (watch->unfit)
+		return 0;
+	return watch->target->kind == TARGET_THREADS ? 1 : watch->target->n_sites;
 }
 
 static inline struct counter *counter_of(const struct tally_part *part)
@@ -231,11 +247,13 @@ int tally_request_plan(struct tally_target *target, struct tally_watch *const *w
 		       const struct tally_policy *policy, struct tally_err *err);
 
 /* group.c */
-void tally_group_open(struct tally_target *target, size_t site, struct placement *placement);
+/* The counters have one placement on this site, and their leaders come first. */
+void tally_group_open(struct counter *const *counters, size_t n, size_t site);
 void tally_group_set_state(struct group *group, enum group_state state);
 void tally_group_leave(struct group *group, struct counter *counter);
 void tally_group_close_member(struct group *group, size_t index);
 void tally_group_close(struct group *group);
+void tally_group_discard(struct group *group); /* leaves the closing to tally_engine_work() */
 void tally_group_break(struct group *group, uint64_t now_ns);
 void tally_group_resume(struct group *group, uint64_t now_ns);
 
@@ -259,6 +277,7 @@ void tally_site_close(struct tally_target *target, size_t site, bool is_break);
 /* recover.c */
 void tally_schedule_retry(struct tally_engine *engine);
 void tally_retry(struct tally_engine *engine, bool timed);
+bool tally_feed_starved(struct tally_target *target, uint64_t deadline_ns); /* false if unfinished */
 
 /* spacer.c */
 int tally_spacers_add(struct tally_target *target, const struct tally_part *like);

@@ -59,6 +59,7 @@ static void split(const struct group *group, const struct tally_part *pmu)
 			.place = tally_target_place(group->target, group->site),
 			.cpu = (int)group->site,
 			.verified = true,
+			.deadline_ns = TALLY_NEVER,
 			.probes = &engine->probes,
 		},
 	};
@@ -85,6 +86,19 @@ static void feed(struct group *group)
 	else if (group->target->kind == TARGET_THREADS && policy->duty_floor <= 0 &&
 		 !group->target->engine->settings.reserve_counters)
 		tally_spacers_add(group->target, &counter->part);
+}
+
+bool tally_feed_starved(struct tally_target *target, uint64_t deadline_ns)
+{
+	while (target->n_unfed > 0) {
+		const struct site *site = &target->sites[--target->n_unfed];
+
+		for (size_t i = 0; i < site->groups.n && !target->engine->released; i++)
+			feed(site->groups.items[i]);
+		if (tally_is_past(target->engine->ctx, deadline_ns))
+			return false;
+	}
+	return true;
 }
 
 static bool is_worth_replanning(const struct counter *counter, const struct cell *cell, bool timed)
@@ -128,8 +142,7 @@ void tally_retry(struct tally_engine *engine, bool timed)
 		for (size_t i = 0; i < target->counters.n && !target->finished; i++)
 			if (!engine->released || !tally_kind_is_scarce(target->counters.items[i]->part.kind))
 				retry_cells(target->counters.items[i], timed);
-		for (size_t site = 0; site < target->n_sites && timed && !engine->released; site++)
-			for (size_t i = 0; i < target->sites[site].groups.n; i++)
-				feed(target->sites[site].groups.items[i]);
+		if (timed && !target->finished && target->n_unfed == 0)
+			target->n_unfed = target->n_sites;
 	}
 }

@@ -29,7 +29,7 @@ static const struct cell *placed_leader(const struct term *term, size_t site)
 {
 	const struct tally_watch *watch = term->watch;
 
-	for (size_t t = 0; t < watch_n_terms(watch) && term->part->read_every_ns && !term->part->leads; t++) {
+	for (size_t t = 0; t < watch->n_terms && term->part->read_every_ns && !term->part->leads; t++) {
 		const struct term *other = &watch->terms[t];
 
 		if (other->part->leads && parts_compete(other->part, term->part) &&
@@ -43,7 +43,7 @@ static size_t descriptors_for(const struct tally_watch *watch, struct tally_map 
 {
 	size_t n = 0;
 
-	for (size_t t = 0; t < watch_n_terms(watch); t++) {
+	for (size_t t = 0; t < watch->n_terms; t++) {
 		const struct term *term = &watch->terms[t];
 
 		if (term->part->every_cpu && tally_map_get(counted, &term->counter, sizeof(term->counter)))
@@ -109,8 +109,7 @@ static void sign_sites(const struct request *request, const struct tally_part *p
 	for (size_t w = 0; w < request->watches.n; w++) {
 		const struct tally_watch *watch = request->watches.items[w];
 
-		for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch);
-		     term++) {
+		for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 			if (!parts_compete(term->part, pmu))
 				continue;
 			for (size_t site = 0; site < target->n_sites; site++)
@@ -130,7 +129,7 @@ static int add_unit(struct site_plan *alike, struct tally_watch *watch, const st
 	struct tally_plan_unit unit = { 0 };
 	int rc = 0;
 
-	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch) && rc == 0;
+	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms && rc == 0;
 	     term++) {
 		if (needs_place(term, site) && parts_compete(term->part, pmu) && !placed_leader(term, site)) {
 			tally_list_drop(&unit.parts, &term->counter->part);
@@ -192,8 +191,8 @@ static int plan_all(struct request *request)
 	for (size_t w = 0; w < request->watches.n && rc == 0; w++) {
 		const struct tally_watch *watch = request->watches.items[w];
 
-		for (const struct term *term = watch->terms;
-		     term < watch->terms + watch_n_terms(watch) && rc == 0; term++) {
+		for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms && rc == 0;
+		     term++) {
 			size_t i = 0;
 
 			while (i < pmus.n && !parts_compete(pmus.items[i], term->part))
@@ -217,8 +216,9 @@ static int find_early_refusal(const struct request *request, struct tally_err *e
 		const struct tally_watch *watch = request->watches.items[w];
 
 		if (watch->unfit)
-			return tally_fail(err, -EOPNOTSUPP, "%s: %s", watch->event->name, watch->unfit);
-		for (size_t t = 0; t < watch_n_terms(watch); t++)
+			return tally_fail(err, watch->unfit->code, "%s: %s", watch->event->name,
+					  watch->unfit->reason);
+		for (size_t t = 0; t < watch->n_terms; t++)
 			if (is_on_hold(&watch->terms[t]))
 				return tally_fail(err, -EBUSY,
 						  "%s: the counters are released to another program; try "
@@ -233,6 +233,10 @@ static int find_refusal(const struct request *request, struct tally_err *err)
 	for (size_t i = 0; i < request->plans.n; i++) {
 		const struct site_plan *alike = &request->plans.items[i];
 
+		if (alike->plan.timed_out)
+			return tally_fail(err, -E2BIG,
+					  "the kernel takes too long to try out so many events; ask for "
+					  "fewer at a time");
 		for (size_t u = 0; u < alike->plan.units.n; u++) {
 			const struct tally_plan_unit *unit = &alike->plan.units.items[u];
 
@@ -247,7 +251,7 @@ static int find_refusal(const struct request *request, struct tally_err *err)
 /* Places the cells that the planner was not asked about: behind their leader, or else as `otherwise`. */
 static void place_the_rest(const struct tally_watch *watch, struct placement *otherwise)
 {
-	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch); term++) {
+	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 		for (size_t site = 0;
 		     site < watch->target->n_sites && (otherwise || term->part->read_every_ns); site++) {
 			if (!needs_place(term, site))

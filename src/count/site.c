@@ -3,10 +3,7 @@
 
 #include "count/internal.h"
 
-static bool is_late(const struct tally_target *target, uint64_t deadline_ns)
-{
-	return deadline_ns != TALLY_NEVER && tally_now_ns(target->engine->ctx) >= deadline_ns;
-}
+#include <stdlib.h>
 
 static bool is_wanted(const struct group *group)
 {
@@ -32,7 +29,7 @@ static bool prune(struct group *group, uint64_t deadline_ns)
 			tally_group_close_member(group, i);
 		else
 			kernel->enable(kernel, member->fd, false);
-		if (is_late(group->target, deadline_ns))
+		if (tally_is_past(group->target->engine->ctx, deadline_ns))
 			return false;
 	}
 	return true;
@@ -87,18 +84,66 @@ static bool needs_opening(const struct counter *counter, size_t site)
 	return !cell->group || cell->group->placement != cell->placement || needs_new_leader(cell->group);
 }
 
-/* Groups open in the order of their plan, since the kernel's rotation and so their duty cycles follow it. */
-static struct placement *next_to_open(const struct tally_target *target, size_t site)
+/*
+ * Groups open in the order of their plan, since the kernel's rotation and so their duty cycles follow it. In
+ * a group the leader comes first, and then the oldest counter.
+ */
+static int by_opening_order(const void *a, const void *b, void *site)
 {
-	struct placement *first = NULL;
+	const struct counter *x = *(struct counter *const *)a, *y = *(struct counter *const *)b;
+	unsigned x_id = x->cells[*(size_t *)site].placement->id,
+		 y_id = y->cells[*(size_t *)site].placement->id;
+
+	if (x_id != y_id)
+		return x_id < y_id ? -1 : 1;
+	if (x->part.leads != y->part.leads)
+		return x->part.leads ? -1 : 1;
+	return (x->serial > y->serial) - (x->serial < y->serial);
+}
+
+/* Fills the target's lineup with the counters that are placed here; with none if all of them are open. */
+static size_t line_up(struct tally_target *target, size_t site)
+{
+	struct counter **lineup = target->lineup.items;
+	bool any = false, sorted = true;
+	size_t n = 0;
 
 	for (size_t i = 0; i < target->counters.n; i++) {
-		struct placement *placement = target->counters.items[i]->cells[site].placement;
+		struct counter *counter = target->counters.items[i];
 
-		if (needs_opening(target->counters.items[i], site) && (!first || placement->id < first->id))
-			first = placement;
+		if (!cell_is_placed(&counter->cells[site]) || counter->cells[site].ended)
+			continue;
+		any = any || needs_opening(counter, site);
+		lineup[n++] = counter;
+		sorted = sorted && (n == 1 || by_opening_order(&lineup[n - 2], &lineup[n - 1], &site) < 0);
 	}
-	return first;
+	if (any && !sorted)
+		qsort_r(lineup, n, sizeof(*lineup), by_opening_order, &site);
+	return any ? n : 0;
+}
+
+/* Opening one group can close another that it takes members from, so this goes round until all are open. */
+static bool open_groups(struct tally_target *target, size_t site, uint64_t deadline_ns)
+{
+	struct counter *const *lineup = target->lineup.items;
+	bool opened = false;
+
+	for (size_t n; (n = line_up(target, site)) > 0;) {
+		for (size_t first = 0, end; first < n; first = end) {
+			const struct placement *placement = lineup[first]->cells[site].placement;
+			bool needed = false;
+
+			for (end = first; end < n && lineup[end]->cells[site].placement == placement; end++)
+				needed = needed || needs_opening(lineup[end], site);
+			if (!needed)
+				continue;
+			if (opened && tally_is_past(target->engine->ctx, deadline_ns))
+				return false;
+			tally_group_open(lineup + first, end - first, site);
+			opened = true;
+		}
+	}
+	return true;
 }
 
 bool tally_site_reconcile(struct tally_target *target, size_t site, uint64_t deadline_ns)
@@ -117,8 +162,8 @@ bool tally_site_reconcile(struct tally_target *target, size_t site, uint64_t dea
 		else
 			follow_release(group);
 	}
-	for (struct placement *next; (next = next_to_open(target, site));)
-		tally_group_open(target, site, next);
+	if (!open_groups(target, site, deadline_ns))
+		return false;
 	here->dirty = false;
 	target->n_dirty--;
 	return true;
@@ -139,6 +184,6 @@ void tally_site_close(struct tally_target *target, size_t site, bool is_break)
 		for (size_t i = 0; i < group->n && !is_break; i++)
 			if (group->members[i].counter && group->state != GROUP_UNREADABLE)
 				tally_cell_end(group->members[i].counter, site);
-		tally_group_close(group);
+		tally_group_discard(group);
 	}
 }

@@ -120,10 +120,20 @@ static const struct tally_part *first_shut_out(const struct tally_plan *plan)
 	return NULL;
 }
 
+static int run_within_allowance(struct tally_plan *plan, struct tally_engine *engine)
+{
+	plan->deadline_ns = tally_deadline_in(engine->ctx, engine->trial_allowance_ns);
+
+	int rc = tally_plan_run(plan);
+
+	engine->trial_allowance_ns = tally_time_left(engine->ctx, plan->deadline_ns);
+	return rc;
+}
+
 int tally_site_plan_run(struct site_plan *alike, struct tally_target *target)
 {
 	struct tally_plan *plan = &alike->plan;
-	int rc = tally_plan_run(plan);
+	int rc = run_within_allowance(plan, target->engine);
 	bool may_take_turns =
 		plan->leftovers && !plan->no_multiplex && !plan->reserve && plan->duty_floor <= 0;
 	const struct tally_part *shut_out = rc == 0 && may_take_turns ? first_shut_out(plan) : NULL;
@@ -135,7 +145,7 @@ int tally_site_plan_run(struct site_plan *alike, struct tally_target *target)
 	tally_plan_reset(plan);
 	plan->leftovers = false;
 	plan->spare = 1;
-	return tally_plan_run(plan);
+	return run_within_allowance(plan, target->engine);
 }
 
 static void place_parts(const struct site_plan *alike, const tally_parts *parts, struct placement *placement)

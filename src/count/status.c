@@ -203,8 +203,9 @@ static int explain(const struct tally_watch *watch, const struct finding *findin
 	tally_buf_clear(out);
 	if (!finding->term) {
 		tally_buf_printf(out, "%s",
-				 watch->unfit ? watch->unfit : "its CPUs are all offline or excluded");
-		code = -EOPNOTSUPP;
+				 watch->unfit ? watch->unfit->reason
+					      : "its CPUs are all offline or excluded");
+		code = watch->unfit ? watch->unfit->code : -EOPNOTSUPP;
 	} else if (finding->state == TALLY_SHARED) {
 		explain_sharing(finding, out);
 	} else if (finding->state == TALLY_STARTING) {
@@ -227,8 +228,7 @@ static size_t count_cpus(const struct tally_watch *watch)
 	for (size_t site = 0; site < watch->target->n_sites; site++) {
 		bool any = false, all = true;
 
-		for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch);
-		     term++) {
+		for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 			if (term_wants(term, site)) {
 				any = true;
 				all = all && term->counter->cells[site].group &&
@@ -245,7 +245,7 @@ void tally_watch_status(const struct tally_watch *watch, struct tally_status *ou
 	struct finding worst = { .state = TALLY_REFUSED, .duty = NAN };
 	double coverage = tally_hybrid_coverage(watch);
 
-	for (size_t t = 0; t < watch_n_terms(watch); t++)
+	for (size_t t = 0; t < watch->n_terms; t++)
 		examine(&watch->terms[t], &worst);
 	if (worst.state <= TALLY_SHARED && !isnan(coverage)) {
 		worst.duty = coverage;
@@ -286,7 +286,7 @@ void tally_watch_verdict(const struct tally_watch *watch, size_t part, struct ta
 {
 	struct finding worst = { .state = TALLY_REFUSED };
 
-	for (size_t t = 0; t < watch_n_terms(watch); t++)
+	for (size_t t = 0; t < watch->n_terms; t++)
 		for (size_t site = 0; site < watch->target->n_sites && (part == TALLY_ALL_PARTS || part == t);
 		     site++)
 			if (term_wants(&watch->terms[t], site))

@@ -46,12 +46,16 @@ int tally_target_grow(struct tally_target *target, size_t n_sites)
 			rc = lengthen(&counter->totals, target->n_sites, n_sites, sizeof(struct tally_total));
 	}
 	for (size_t i = 0; i < target->watches.n && rc == 0; i++)
-		rc = lengthen(&target->watches.items[i]->levels, target->n_sites, n_sites,
-			      sizeof(struct tally_level));
+		if (!target->watches.items[i]->unfit)
+			rc = lengthen(&target->watches.items[i]->levels, target->n_sites, n_sites,
+				      sizeof(struct tally_level));
 	follow_moved_totals(target);
-	if (rc == 0)
-		target->n_sites = n_sites;
-	return rc;
+	if (rc < 0)
+		return rc;
+	for (size_t i = 0; i < target->watches.n; i++)
+		target->engine->n_tallies += target->watches.items[i]->n_terms * (n_sites - target->n_sites);
+	target->n_sites = n_sites;
+	return 0;
 }
 
 static int target_new(struct tally_engine *engine, enum target_kind kind, size_t n_sites,
@@ -145,7 +149,7 @@ void tally_target_finish(struct tally_target *target)
 				cell_is_placed(&target->counters.items[i]->cells[site]);
 	}
 	target->finished = true;
-	target->n_dirty = 0;
+	target->n_dirty = target->n_unfed = 0;
 	target->engine->freed = true;
 	tally_spacers_drop(target);
 	if (target->cgroup_fd >= 0)
@@ -167,6 +171,7 @@ void tally_target_free(struct tally_target *target)
 	free(target->spacers.items);
 	free(target->watches.items);
 	free(target->counters.items);
+	free(target->lineup.items);
 	free(target->sites);
 	free(target);
 }

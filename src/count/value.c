@@ -38,15 +38,15 @@ double tally_hybrid_coverage(const struct tally_watch *watch)
 	double coverage = 0;
 	bool several = false;
 
-	for (size_t t = 0; t < watch_n_terms(watch) && watch->target->kind == TARGET_THREADS; t++) {
+	for (size_t t = 0; t < watch->n_terms && watch->target->kind == TARGET_THREADS; t++) {
 		const struct term *term = &watch->terms[t];
 		size_t on_same_pmu = 0;
 
 		if (!term->part->hybrid)
 			return NAN;
-		for (size_t other = 0; other < watch_n_terms(watch); other++)
+		for (size_t other = 0; other < watch->n_terms; other++)
 			on_same_pmu += parts_compete(term->part, watch->terms[other].part);
-		several |= on_same_pmu < watch_n_terms(watch);
+		several |= on_same_pmu < watch->n_terms;
 
 		struct times times = term_times(term);
 
@@ -64,7 +64,7 @@ bool tally_watch_never_ran(const struct tally_watch *watch)
 
 	double coverage = tally_hybrid_coverage(watch);
 
-	for (size_t t = 0; t < watch_n_terms(watch) && isnan(coverage); t++) {
+	for (size_t t = 0; t < watch->n_terms && isnan(coverage); t++) {
 		struct times times = term_times(&watch->terms[t]);
 
 		if (times.enabled_ns > 0 && times.running_ns == 0)
@@ -78,7 +78,7 @@ static union tally_amount weighted_sum(const struct tally_watch *watch, size_t f
 	uint64_t whole = 0;
 	double real = 0;
 
-	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch); term++) {
+	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 		for (size_t site = first_site; site < end_site; site++) {
 			const struct tally_total *total = &term->counter->totals[site];
 
@@ -110,14 +110,9 @@ static union tally_amount level_sum(const struct tally_watch *watch, size_t leve
 	return sum;
 }
 
-static size_t n_levels(const struct tally_watch *watch)
-{
-	return watch->target->kind == TARGET_THREADS ? 1 : watch->target->n_sites;
-}
-
 static bool is_snapshot(const struct tally_watch *watch)
 {
-	return watch_n_terms(watch) > 0 && watch->terms[0].part->snapshot;
+	return watch->n_terms > 0 && watch->terms[0].part->snapshot;
 }
 
 static struct tally_sample sample_of(const struct tally_watch *watch, int cpu, union tally_amount amount)
@@ -145,13 +140,13 @@ static union tally_amount update(struct tally_watch *watch, size_t index)
 
 void tally_levels_update(struct tally_watch *watch)
 {
-	for (size_t i = 0; i < n_levels(watch); i++)
+	for (size_t i = 0; i < watch_n_levels(watch); i++)
 		update(watch, i);
 }
 
 void tally_levels_anchor(struct tally_watch *watch)
 {
-	for (size_t i = 0; i < n_levels(watch); i++) {
+	for (size_t i = 0; i < watch_n_levels(watch); i++) {
 		struct tally_level *level = &watch->levels[i];
 		union tally_amount sum = level_sum(watch, i);
 
@@ -172,7 +167,7 @@ static enum presence presence_on(const struct tally_watch *watch, size_t site)
 {
 	enum presence presence = NOT_WANTED;
 
-	for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch); term++) {
+	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 		if (!term_wants(term, site))
 			continue;
 		if (!term->counter->totals[site].is_current)
@@ -184,7 +179,7 @@ static enum presence presence_on(const struct tally_watch *watch, size_t site)
 
 bool tally_watch_plain(const struct tally_watch *watch, struct tally_plain *out)
 {
-	if (watch->target->kind != TARGET_SYSTEM || watch_n_terms(watch) != 1)
+	if (watch->target->kind != TARGET_SYSTEM || watch->n_terms != 1)
 		return false;
 
 	const struct term *term = watch->terms;
@@ -223,8 +218,7 @@ size_t tally_watch_last_samples(struct tally_watch *watch, struct tally_sample *
 {
 	size_t n = 0;
 
-	for (size_t site = 0; site < watch->target->n_sites && watch->target->kind != TARGET_THREADS;
-	     site++) {
+	for (size_t site = 0; site < watch_n_levels(watch) && watch->target->kind != TARGET_THREADS; site++) {
 		out[n] = sample_of(watch, (int)site, update(watch, site));
 		if (out[n].value > 0 || presence_on(watch, site) != NOT_WANTED)
 			n++;
@@ -241,8 +235,7 @@ size_t tally_watch_duties(const struct tally_watch *watch, struct tally_sample *
 		double lowest = INFINITY;
 		bool known = true;
 
-		for (const struct term *term = watch->terms; term < watch->terms + watch_n_terms(watch);
-		     term++) {
+		for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 			const struct cell *cell = &term->counter->cells[site];
 			struct times times = tally_cell_times(cell);
 
@@ -264,7 +257,7 @@ static struct tally_sample add_up(struct tally_watch *watch, const struct tally_
 {
 	union tally_amount sum = { 0 };
 
-	for (size_t i = 0; i < n_levels(watch); i++) {
+	for (size_t i = 0; i < watch_n_levels(watch); i++) {
 		if (cpus && watch->target->kind != TARGET_THREADS && !tally_cpuset_has(cpus, (int)i))
 			continue;
 		if (watch->whole)

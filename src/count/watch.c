@@ -4,18 +4,42 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const char *why_unfit(const struct tally_target *target, const struct tally_event *event)
+#define TEXT_OF(number) #number
+#define TEXT(macro) TEXT_OF(macro)
+
+static const struct unfitness *why_unfit(const struct tally_target *target, const struct tally_event *event)
 {
+	static const struct unfitness system_only = {
+		-EOPNOTSUPP, "its PMU counts for a whole package or CPU, not for a process or a cgroup"
+	};
+	static const struct unfitness bound = {
+		-EOPNOTSUPP, "it is bound to some CPUs, and a process is counted wherever it runs"
+	};
+	static const struct unfitness ended = { -EOPNOTSUPP, "its target has ended" };
+
 	for (size_t i = 0; i < event->parts.n && target->kind != TARGET_SYSTEM; i++) {
 		const struct tally_part *part = &event->parts.items[i];
 
 		if (part->system_only || part->kind == TALLY_KIND_UNCORE ||
 		    part->encoding.source != TALLY_SOURCE_PERF)
-			return "its PMU counts for a whole package or CPU, not for a process or a cgroup";
+			return &system_only;
 		if (target->kind == TARGET_THREADS && !part->every_cpu && !part->hybrid)
-			return "it is bound to some CPUs, and a process is counted wherever it runs";
+			return &bound;
 	}
-	return target->finished ? "its target has ended" : NULL;
+	return target->finished ? &ended : NULL;
+}
+
+static const struct unfitness *why_not_now(const struct tally_target *target, const struct tally_event *event)
+{
+	static const struct unfitness too_many = {
+		-E2BIG,
+		"the limit of " TEXT(
+			TALLY_MAX_TALLIES) " counters times CPUs or threads is reached; count fewer events"
+	};
+	const struct unfitness *unfit = why_unfit(target, event);
+	uint64_t n_tallies = target->engine->n_tallies + (uint64_t)event->parts.n * target->n_sites;
+
+	return !unfit && n_tallies > TALLY_MAX_TALLIES ? &too_many : unfit;
 }
 
 static bool has_whole_weights(const struct tally_event *event)
@@ -36,12 +60,12 @@ static void drop_terms(struct term *terms, size_t n)
 /* Takes the new counters before it lets go of the old, so that those in both run on. */
 static int bind(struct tally_watch *watch, struct tally_event *event)
 {
-	struct term *terms = calloc(event->parts.n + 1, sizeof(*terms));
+	size_t n = watch->unfit ? 0 : event->parts.n;
+	struct term *terms = calloc(n + 1, sizeof(*terms));
 
 	if (!terms)
 		return -ENOMEM;
-	watch->unfit = why_unfit(watch->target, event);
-	for (size_t i = 0; i < event->parts.n; i++) {
+	for (size_t i = 0; i < n; i++) {
 		terms[i] = (struct term){ .watch = watch, .part = &event->parts.items[i] };
 		if (tally_counter_use(watch->target, &terms[i]) < 0) {
 			drop_terms(terms, i);
@@ -49,11 +73,11 @@ static int bind(struct tally_watch *watch, struct tally_event *event)
 		}
 	}
 	tally_event_ref(event);
-	if (watch->event)
-		drop_terms(watch->terms, watch_n_terms(watch));
+	drop_terms(watch->terms, watch->n_terms);
 	tally_event_unref(watch->event);
 	watch->event = event;
 	watch->terms = terms;
+	watch->n_terms = n;
 	return 0;
 }
 
@@ -69,9 +93,9 @@ static int watch_new(struct tally_target *target, struct tally_event *event,
 		.policy = *policy,
 		.request = target->engine->n_requests,
 		.whole = has_whole_weights(event),
-		.levels =
-			calloc(target->kind == TARGET_THREADS ? 1 : target->n_sites, sizeof(*watch->levels)),
+		.unfit = why_not_now(target, event),
 	};
+	watch->levels = calloc(watch_n_levels(watch) + 1, sizeof(*watch->levels));
 	if (!watch->levels || tally_list_push(&target->watches, watch) < 0 || bind(watch, event) < 0) {
 		tally_watch_close(watch);
 		return -ENOMEM;
@@ -117,8 +141,7 @@ void tally_watch_close(struct tally_watch *watch)
 	if (!watch)
 		return;
 	tally_list_drop(&watch->target->watches, watch);
-	if (watch->event)
-		drop_terms(watch->terms, watch_n_terms(watch));
+	drop_terms(watch->terms, watch->n_terms);
 	tally_event_unref(watch->event);
 	free(watch->levels);
 	free(watch);
@@ -126,9 +149,7 @@ void tally_watch_close(struct tally_watch *watch)
 
 static void change_arithmetic(struct tally_watch *watch, bool whole)
 {
-	size_t n = watch->target->kind == TARGET_THREADS ? 1 : watch->target->n_sites;
-
-	for (size_t i = 0; i < n && whole != watch->whole; i++) {
+	for (size_t i = 0; i < watch_n_levels(watch) && whole != watch->whole; i++) {
 		union tally_amount *last = &watch->levels[i].last;
 
 		*last = whole ? (union tally_amount){ .whole = (uint64_t)last->real }
@@ -141,6 +162,8 @@ int tally_watch_rebind(struct tally_watch *watch, struct tally_event *event)
 {
 	if (watch->target->finished)
 		return 0;
+	if (why_unfit(watch->target, event) != watch->unfit)
+		return -EOPNOTSUPP;
 	if (tally_event_same(watch->event, event))
 		return bind(watch, event);
 	tally_watch_want(watch, 0);

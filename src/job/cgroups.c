@@ -160,7 +160,7 @@ void tally_cgroups_read(struct tally_cgroups *cgroups)
 
 static bool has_time(const struct tally_cgroups *cgroups, uint64_t end_ns)
 {
-	return tally_now_ns(cgroups->setting.ctx) < end_ns;
+	return !tally_is_past(cgroups->setting.ctx, end_ns);
 }
 
 /* The refused ones get the room in the order in which they came. */
@@ -222,7 +222,7 @@ void tally_cgroups_work(struct tally_cgroups *cgroups, uint64_t budget_ns)
 		return;
 
 	uint64_t now_ns = tally_now_ns(cgroups->setting.ctx);
-	uint64_t end_ns = now_ns + TALLY_MIN(budget_ns, TALLY_NEVER - now_ns);
+	uint64_t end_ns = tally_deadline_in(cgroups->setting.ctx, budget_ns);
 
 	while (tally_finder_is_busy(cgroups->finder) && has_time(cgroups, end_ns))
 		tally_finder_step(cgroups->finder);

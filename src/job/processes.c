@@ -267,7 +267,7 @@ static void tend_all(struct tally_processes *processes, uint64_t budget_ns, bool
 
 void tally_processes_work(struct tally_processes *processes, uint64_t budget_ns)
 {
-	if (processes->due_ns != TALLY_NEVER && processes->due_ns <= tally_now_ns(processes->setting.ctx))
+	if (tally_is_past(processes->setting.ctx, processes->due_ns))
 		tend_all(processes, budget_ns, false);
 }
 

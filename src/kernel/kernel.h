@@ -80,3 +80,26 @@ static inline uint64_t tally_now_ns(const struct tally_ctx *ctx)
 {
 	return ctx->kernel->now_ns(ctx->kernel);
 }
+
+/* In these three, TALLY_NEVER is no limit. */
+static inline uint64_t tally_deadline_in(const struct tally_ctx *ctx, uint64_t duration_ns)
+{
+	uint64_t now_ns = tally_now_ns(ctx);
+
+	return duration_ns > TALLY_NEVER - now_ns ? TALLY_NEVER : now_ns + duration_ns;
+}
+
+static inline bool tally_is_past(const struct tally_ctx *ctx, uint64_t deadline_ns)
+{
+	return deadline_ns != TALLY_NEVER && tally_now_ns(ctx) >= deadline_ns;
+}
+
+static inline uint64_t tally_time_left(const struct tally_ctx *ctx, uint64_t deadline_ns)
+{
+	if (deadline_ns == TALLY_NEVER)
+		return TALLY_NEVER;
+
+	uint64_t now_ns = tally_now_ns(ctx);
+
+	return deadline_ns > now_ns ? deadline_ns - now_ns : 0;
+}

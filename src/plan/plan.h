@@ -38,7 +38,9 @@ struct tally_plan {
 	unsigned spare;	  /* counters that each group must leave unused */
 	bool leftovers; /* use only what system-wide events leave, as the kernel makes a thread's events do */
 	bool verified;	/* ask the kernel. Cleared if it could not be asked */
-	tally_fds *probes; /* takes descriptors that are slow to close until the real ones are open */
+	uint64_t deadline_ns; /* for asking the kernel, or TALLY_NEVER */
+	bool timed_out;	      /* result: that passed, and the rest is not verified */
+	tally_fds *probes;    /* takes descriptors that are slow to close until the real ones are open */
 
 	TALLY_LIST(struct tally_plan_unit) units;
 	TALLY_LIST(struct tally_plan_group) groups; /* residents on entry; new groups follow them */

@@ -48,11 +48,20 @@ struct tally_part tally_plan_filler(struct tally_ctx *ctx, const struct tally_pa
 	return filler;
 }
 
+static void mind_deadline(struct tally_plan *plan)
+{
+	if (plan->verified && tally_is_past(plan->ctx, plan->deadline_ns)) {
+		plan->verified = false;
+		plan->timed_out = true;
+	}
+}
+
 int tally_trial_open(struct tally_plan *plan, const struct tally_part *part)
 {
 	struct tally_kernel *kernel = plan->ctx->kernel;
 	int fd;
 
+	mind_deadline(plan);
 	if (!plan->verified)
 		return 0;
 	if (part->encoding.source != TALLY_SOURCE_PERF)
@@ -169,6 +178,7 @@ bool tally_trial_fits(struct tally_plan *plan, size_t first, size_t n, unsigned 
 	struct lineup lineup = { .n = 0 };
 	bool room = true;
 
+	mind_deadline(plan);
 	for (size_t i = 0; i < plan->groups.n; i++) {
 		const struct tally_plan_group *group = &plan->groups.items[i];
 

@@ -89,7 +89,6 @@ static void sift(struct tally_share *share, const demand_list *started)
 {
 	TALLY_LIST(struct tally_watch *) running = { 0 };
 
-	tally_engine_work(share->engine, OPENING_BUDGET_NS);
 	for (size_t i = 0; i < started->n; i++) {
 		struct tally_demand *demand = started->items[i];
 		struct tally_status status;
@@ -114,13 +113,16 @@ static void start(struct tally_share *share, const demand_list *demands)
 		.duty_floor = share->settings.duty_floor,
 		.retry = true,
 	};
+	uint64_t reply_at_ns = tally_deadline_in(share->ctx, OPENING_BUDGET_NS);
 	struct tally_err err;
 
-	if (demands_open(share, demands, &policy, &err) == 0)
+	if (demands_open(share, demands, &policy, &err) == 0) {
+		tally_engine_work(share->engine, tally_time_left(share->ctx, reply_at_ns));
 		sift(share, demands);
-	else
+	} else {
 		for (size_t i = 0; i < demands->n; i++)
 			refuse(demands->items[i], err.text, err.code);
+	}
 	for (size_t i = 0; i < demands->n; i++) {
 		demands->items[i]->refused_in_generation = engine_generation(share);
 		demands->items[i]->retry_at_ns = tally_now_ns(share->ctx) + REFUSAL_NS;

@@ -95,9 +95,7 @@ void papi_release_work(struct papi *papi)
 	if (!papi->keeper)
 		return;
 
-	uint64_t deadline_ns = tally_keeper_deadline(papi->keeper);
-
-	if (deadline_ns != TALLY_NEVER && deadline_ns <= tally_now_ns(agent_ctx(papi->agent)))
+	if (tally_is_past(agent_ctx(papi->agent), tally_keeper_deadline(papi->keeper)))
 		on_ready(papi);
 	if (tally_keeper_is_released(papi->keeper) && agent_is_settled(papi->agent))
 		tally_keeper_confirm(papi->keeper);
