@@ -8,18 +8,19 @@ import signal
 import socket
 
 import pytest
-from rig import WATCHED_ADDRESS, wait_for
+from rig import OWN_ADDRESS, wait_for
 
 PREFIX = "perfevent.hwcounters."
 FAULTS = f"{PREFIX}page_faults.value"
-BREAKPOINT = f"mem:{WATCHED_ADDRESS:#x}:w:u"
+BREAKPOINT = f"mem:{OWN_ADDRESS:#x}:w:u"
 HITS = PREFIX + BREAKPOINT.replace(":", "_")
+WORKLOAD = ("workload", "at", OWN_ADDRESS)
 
 
 def test_a_pmcd_restart_in_a_million_page_faults_loses_none(sandbox, cpus):
     box = sandbox(f"[perf]\npage-faults\n{BREAKPOINT}\n")
     third = ["faults", 333_334, "hits", 100]
-    work = box.spawn("workload", "cpu", cpus[-1], "wait", *third, "wait", *third, "wait", *third).ready()
+    work = box.spawn(*WORKLOAD, "cpu", cpus[-1], "wait", *third, "wait", *third, "wait", *third).ready()
     before, agent = box.fetch(FAULTS, f"{HITS}.value"), box.agent_pid
     for how in (signal.SIGTERM, signal.SIGKILL):
         work.go()
@@ -62,7 +63,7 @@ def test_a_restart_of_the_agent_is_a_break(sandbox):
 def test_events_that_stay_lose_nothing_in_a_reload(sandbox):
     box = sandbox(f"[perf]\n{BREAKPOINT}\npage-faults\n")
     before = box.total(f"{HITS}.value")
-    work = box.spawn("workload", "wait", "hits", 50_000, "wait", "hits", 50_000).ready().go()
+    work = box.spawn(*WORKLOAD, "wait", "hits", 50_000, "wait", "hits", 50_000).ready().go()
     assert box.reload(f"[perf]\ncontext-switches\n{BREAKPOINT}\n").stdout == f"reloaded {box.config}\n"
     work.ready().go()
     box.config.write_text(f"[perf]\n{BREAKPOINT}\ncpu-clock\n")

@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 import pytest
-from rig import WATCHED_ADDRESS, wait_for
+from rig import OWN_ADDRESS, wait_for
 
 PREFIX = "perfevent.hwcounters."
 FAULTS = f"{PREFIX}page_faults.value"
 CALLS = f"{PREFIX}syscalls_sys_enter_getpgid.value"
-BREAKPOINT = f"mem:{WATCHED_ADDRESS:#x}:w:u"
+BREAKPOINT = f"mem:{OWN_ADDRESS:#x}:w:u"
 HITS = f"{PREFIX}{BREAKPOINT.replace(':', '_')}.value"
 
 
@@ -18,17 +18,19 @@ HITS = f"{PREFIX}{BREAKPOINT.replace(':', '_')}.value"
 def test_breakpoint_hits_are_exact_and_agree_with_perf_stat(sandbox, pipe):
     box = sandbox(f"[perf]\n{BREAKPOINT}\n", pipe=pipe)
     before = box.total(HITS)
-    perf = box.run("perf", "stat", "-x,", "-e", BREAKPOINT, "workload", "hits", 5000)
+    perf = box.run("perf", "stat", "-x,", "-e", BREAKPOINT, "workload", "at", OWN_ADDRESS, "hits", 5000)
     assert box.total(HITS) - before == int(perf.stderr.split(",")[0]) == 5000
 
 
 def test_system_calls_land_on_their_cpus_instance(sandbox, tracefs, cpus):
     box = sandbox("[perf]\nsyscalls:sys_enter_getpgid\n")
+    around = box.spawn("perf", "stat", "-x,", "-aA", "-e", "syscalls:sys_enter_getpgid", "workload", "wait").ready()
     before = box.values(CALLS)
     box.run("workload", "cpu", cpus[-1], "syscalls", 1000)
     gained = {cpu: count - before[cpu] for cpu, count in box.values(CALLS).items()}
-    assert 1000 <= gained.pop(f"cpu{cpus[-1]}") < 1100
-    assert all(count < 100 for count in gained.values())
+    most = {f"cpu{cpu}": int(n) for cpu, n in re.findall(r"^CPU(\d+),(\d+),", around.finish("\n").stderr, re.M)}
+    assert gained[f"cpu{cpus[-1]}"] >= 1000
+    assert all(count <= most[cpu] for cpu, count in gained.items()), (gained, most)
 
 
 def test_pcps_clients_see_descriptors_help_labels_and_profiles(sandbox, cpus):

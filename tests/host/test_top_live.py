@@ -6,11 +6,11 @@ import os
 import re
 import signal
 
-from rig import WATCHED_ADDRESS, wait_for
+from rig import OWN_ADDRESS, wait_for
 from rig.jobs import Cgroups
 from rig.terminal import Terminal
 
-HITS = f"mem:{WATCHED_ADDRESS:#x}:w:u"
+HITS = f"mem:{OWN_ADDRESS:#x}:w:u"
 FAULTS = "[perf]\nperf::PAGE-FAULTS\n"
 
 
@@ -27,7 +27,7 @@ def test_rates_add_up_to_a_known_workload_on_the_right_cpu(sandbox, cpus):
     box = sandbox(f"[perf]\n{HITS}\n")
     top = box.spawn("pmtally", "top", "--json", "-t", 0.05, "-h", box.tcp, user="alice")
     next_frame(top)
-    box.run("workload", "cpu", cpus[-1], "hits", 5000)
+    box.run("workload", "at", OWN_ADDRESS, "cpu", cpus[-1], "hits", 5000)
     seen = dict.fromkeys(map(str, cpus), 0)
     while sum(seen.values()) < 4999.5:
         frame = next_frame(top)

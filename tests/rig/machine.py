@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import platform
 import select
 import shlex
 import signal
@@ -16,6 +17,9 @@ from typing import IO, Any, TypeVar
 
 SOURCE = Path(__file__).resolve().parents[2]
 WATCHED_ADDRESS = 0x10000000  # `workload hits N` writes to the 8 words from here
+# For exact counts over the whole machine, with `workload at OWN_ADDRESS hits N`. The heap of a program such as Python
+# or cc1 can lie at WATCHED_ADDRESS, and another run of the tests writes there too.
+OWN_ADDRESS = (0x2000_0000_0000 if platform.machine() == "x86_64" else 0x6000_0000) + os.getpid() % 4096 * 0x10000
 PATIENCE = 60.0  # seconds; only a failing test waits this long
 
 T = TypeVar("T")

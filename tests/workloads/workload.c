@@ -28,6 +28,8 @@ struct crew {
 	char **steps;
 };
 
+static volatile uint64_t *watched_words;
+
 static void take_steps(char **words, struct crew *crew);
 
 static void *map(void *address, size_t bytes, int flags)
@@ -63,13 +65,19 @@ static void make_faults(uint64_t n)
 	munmap(memory, bytes);
 }
 
+/* Populated now, or the write that faults would be tried, and counted, twice. */
+static void place_watched_words(uint64_t address)
+{
+	void *place = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+
+	watched_words = map(place, WATCHED_WORDS * sizeof(uint64_t), MAP_PRIVATE | MAP_POPULATE);
+}
+
 static void hit_watched_words(uint64_t n)
 {
-	volatile uint64_t *words = (volatile uint64_t *)WATCHED_ADDRESS;
-
 	for (uint64_t i = 0; i < n; i++) {
 		for (size_t word = 0; word < WATCHED_WORDS; word++)
-			words[word] = i;
+			watched_words[word] = i;
 	}
 }
 
@@ -204,6 +212,7 @@ static const struct step {
 	{ "cpu", move_to_cpu, NULL, "move to CPU N, and stay there" },
 	{ "faults", make_faults, NULL, "N minor page faults" },
 	{ "hits", hit_watched_words, NULL, "N writes to each of 8 words of 8 bytes, from 0x10000000" },
+	{ "at", place_watched_words, NULL, "move those words to address N" },
 	{ "syscalls", make_system_calls, NULL, "N calls of getpgid" },
 	{ "switches", make_switches, NULL, "N short sleeps" },
 	{ "instructions", run_instructions, NULL, "N user instructions, in whole 200s" },
@@ -273,8 +282,7 @@ int main(int argc, char **argv)
 	if (argc < 2)
 		usage();
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	/* Populated now, or the write that faults would be tried, and counted, twice. */
-	map((void *)WATCHED_ADDRESS, WATCHED_WORDS * sizeof(uint64_t), MAP_PRIVATE | MAP_POPULATE);
+	place_watched_words(WATCHED_ADDRESS);
 	take_steps(argv + 1, NULL);
 	return 0;
 }
