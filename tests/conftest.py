@@ -30,7 +30,7 @@ def build(scratch):
 
 @pytest.fixture(scope="session")
 def private_mounts(scratch):
-    """From here on the tests have tracefs, and the users alice (in the group hpc), bob and carol (in adm)."""
+    """From here on the tests have tracefs, no PMU, and the users alice (in the group hpc), bob and carol (in adm)."""
     return os.geteuid() == 0 and enter_private_mounts(scratch)
 
 

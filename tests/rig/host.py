@@ -20,6 +20,8 @@ from rig.machine import SOURCE, Machine, Process
 
 CLONE_NEWNS = 0x20000
 TRACEFS = Path("/sys/kernel/tracing")
+PMUS = Path("/sys/bus/event_source/devices")
+ANY_MACHINES_PMUS = {"breakpoint", "kprobe", "msr", "software", "tracepoint", "uprobe"}
 
 
 def public_directory() -> Path:
@@ -50,8 +52,18 @@ class Build:
         self.search_path = [self.dir, self.workload.parent, self.dir / "tests/agents"]
 
 
+def _hide_hardware_pmus() -> None:
+    """What a PMU counts, and who else uses it, differs from one machine to the next. The guest has a known one."""
+    found = {link.name: link.resolve() for link in PMUS.glob("*")}
+    if found.keys() <= ANY_MACHINES_PMUS or os.environ.get("PMTALLY_REAL_PMU"):
+        return
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "pmus", PMUS], check=True)
+    for name in found.keys() & ANY_MACHINES_PMUS:
+        (PMUS / name).symlink_to(found[name])
+
+
 def enter_private_mounts(scratch: Path) -> bool:
-    """Gives this process tracefs and the test accounts, unseen by the rest of the machine."""
+    """Gives this process tracefs, the test accounts and no hardware PMU, unseen by the rest of the machine."""
     if ctypes.CDLL(None).unshare(CLONE_NEWNS) != 0:
         return False
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
@@ -60,6 +72,7 @@ def enter_private_mounts(scratch: Path) -> bool:
         subprocess.run(["mount", "--bind", scratch / name, f"/etc/{name}"], check=True)
     if TRACEFS.is_dir() and not (TRACEFS / "events").exists():
         subprocess.run(["mount", "-t", "tracefs", "tracefs", TRACEFS], check=False)
+    _hide_hardware_pmus()
     return True
 
 
