@@ -21,6 +21,7 @@ struct terminal {
 	attr_t attributes[TOP_STYLES];
 	bool colour, paused, ended, step, quit;
 	int scroll;
+	sigset_t waiting_mask; /* lets a resize through */
 };
 
 static void set_colour(struct terminal *terminal, int style, short colour, attr_t attributes)
@@ -149,12 +150,14 @@ static void wait_for_input(struct terminal *terminal, int signal_fd, uint64_t du
 	struct pollfd sources[] = { { .fd = STDIN_FILENO, .events = POLLIN },
 				    { .fd = signal_fd, .events = POLLIN } };
 	uint64_t now = tally_now_ns(terminal->top->ctx);
-	int key = getch(); /* a resize that came while a sample was being taken */
+	int key = getch(); /* one that ncurses has read ahead */
 
 	if (key == ERR) {
-		int wait_ms = due_ns > now ? (int)TALLY_MIN((due_ns - now) / TALLY_MS + 1, 60000) : 0;
+		uint64_t wait_ns = due_ns > now ? due_ns - now : 0;
+		struct timespec wait = { (time_t)(wait_ns / TALLY_SECOND), (long)(wait_ns % TALLY_SECOND) };
 
-		poll(sources, TALLY_COUNT_OF(sources), terminal->paused || terminal->ended ? -1 : wait_ms);
+		ppoll(sources, TALLY_COUNT_OF(sources), terminal->paused || terminal->ended ? NULL : &wait,
+		      &terminal->waiting_mask);
 		terminal->quit = (sources[0].revents & ~POLLIN) || sources[1].revents;
 		key = getch();
 	}
@@ -206,6 +209,16 @@ static int catch_stop_signals(void)
 	return fd;
 }
 
+/* A resize that ncurses handled just before the wait began would not end it. */
+static void defer_resizes(struct terminal *terminal)
+{
+	sigset_t resize;
+
+	sigemptyset(&resize);
+	sigaddset(&resize, SIGWINCH);
+	sigprocmask(SIG_BLOCK, &resize, &terminal->waiting_mask);
+}
+
 static bool can_fill_the_screen(void)
 {
 	int why;
@@ -233,7 +246,11 @@ int top_run_on_terminal(struct top *top, struct tally_err *err)
 	curs_set(0);
 	set_up_styles(&terminal);
 
-	int signal_fd = catch_stop_signals(), rc = run(&terminal, signal_fd, err);
+	int signal_fd = catch_stop_signals();
+
+	defer_resizes(&terminal);
+
+	int rc = run(&terminal, signal_fd, err);
 
 	if (signal_fd >= 0)
 		close(signal_fd);
