@@ -6,7 +6,7 @@ import os
 import re
 import signal
 
-from rig import OWN_ADDRESS, wait_for
+from rig import OWN_ADDRESS
 from rig.jobs import Cgroups
 from rig.terminal import Terminal
 
@@ -37,9 +37,9 @@ def test_rates_add_up_to_a_known_workload_on_the_right_cpu(sandbox, cpus):
 
 
 def test_the_default_set_is_worth_watching_on_any_machine(sandbox):
-    text = watch(sandbox(None, hostname="node17")).wait_for(lambda text: "by CPU" in text and "totals" in text)
+    terminal = watch(sandbox(None, hostname="node17"))
+    text = terminal.wait_for(lambda text: re.search(r"by CPU.*totals.*^▸(IPC|page_faults) +\d", text, re.M | re.S))
     assert "node17" in text and "package 0" in text
-    assert re.search(r"^▸(IPC|page_faults) +\d", text, re.M)
     assert "software.page_faults" not in text  # the same counter under another name
 
 
@@ -51,13 +51,14 @@ def test_it_survives_restarts_of_pmcd_and_of_the_agent(sandbox):
         return re.search(r"^▸perf__PAGE_FAULTS +\d", text, re.M)
 
     terminal.wait_for(counting)
-    os.kill(box.process.pid, signal.SIGSTOP)  # or the sandbox would bring pmcd back before anyone saw
+    keeper = box.keeper_pid
+    box.pause(keeper)  # or it would bring pmcd back before anyone saw
     box.expected_deaths += 1
     os.kill(box.pmcd_pid, signal.SIGKILL)
     try:
-        assert not counting(terminal.wait_for("pmcd is not answering"))
+        terminal.wait_for(lambda text: "pmcd is not answering" in text and not counting(text))
     finally:
-        os.kill(box.process.pid, signal.SIGCONT)
+        os.kill(keeper, signal.SIGCONT)
     terminal.wait_for(counting)
     box.restart_agent()
     terminal.wait_for(lambda text: counting(text) and re.search(r"FAULTS .*··*[▁-█]+··*[▁-█]+$", text, re.M))
@@ -69,8 +70,7 @@ def test_a_reload_brings_new_counters_and_a_refusal_shows_its_reason(sandbox):
     terminal.wait_for("PAGE_FAULTS")
     box.reload("[perf]\nperf::CONTEXT-SWITCHES\nperf::PAGE-FALTS\n", check=False)
     terminal.wait_for(lambda text: "CONTEXT_SWITCHES by CPU" in text or "context_switches by CPU" in text)
-    text = terminal.wait_for(lambda text: re.search(r"PAGE_FALTS +·  \S", text))
-    assert "PAGE_FAULTS " not in text
+    terminal.wait_for(lambda text: re.search(r"PAGE_FALTS +·  \S", text) and "PAGE_FAULTS " not in text)
 
 
 def test_a_release_shows_as_no_value_not_as_zero(sandbox):
@@ -78,7 +78,8 @@ def test_a_release_shows_as_no_value_not_as_zero(sandbox):
     top = box.spawn("pmtally", "top", "--json", "-t", 0.05)
     assert next_frame(top)["measures"][0]["value"] is not None
     holder = box.spawn("pmtally", "release", "workload", "wait").ready()
-    frame = wait_for(lambda: (frame := next_frame(top))["notice"] and frame)
+    while not (frame := next_frame(top))["notice"]:
+        pass
     assert "lent out" in frame["notice"]
     assert frame["measures"][0]["value"] is None and set(frame["measures"][0]["cpus"].values()) == {None}
     holder.go().finish()
