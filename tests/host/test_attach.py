@@ -47,6 +47,16 @@ def job_of(reader, process, **who):
     return found
 
 
+def wait_until_counted(reader, process):
+    """A store waits only a moment for the counters to open."""
+    wait_for(lambda: attached(reader)[process.pid].state != "starting", "the counters to open")
+
+
+def attach(box, process, **who):
+    box.store("papi.control.attach", process.pid, **who)
+    wait_until_counted(box, process)
+
+
 def refusal(box, name, value, **who):
     """PCP's text for the error, then the agent's reason."""
     done = box.store(f"papi.control.{name}", value, check=False, **who)
@@ -58,7 +68,7 @@ def test_old_threads_new_threads_and_children_match_perf(box):
     if not shutil.which("perf"):
         pytest.skip("perf is not installed")
     work = box.spawn("workload", "threads", 3, "wait", "faults", 2000, "syscalls", 500, "wait").ready()
-    box.store("papi.control.attach", work.pid)
+    attach(box, work)
     by_perf = perf_stat_around(box, work, "-e", f"page-faults,{CALLS}", "-p", work.pid)
     got = job_of(box, work)
     assert (got.calls, got.state, got.complete, got.reason) == (1500, "exact", 1, "")
@@ -67,25 +77,27 @@ def test_old_threads_new_threads_and_children_match_perf(box):
 
     for crew in "threads", "children":
         later = box.spawn("workload", "wait", "syscalls", 7, crew, 4, "syscalls", 100, "wait").ready()
-        box.store("papi.control.attach", later.pid)
+        attach(box, later)
         later.go().ready()
         assert job_of(box, later).calls == 407
         later.finish("\n")
 
 
 def test_final_counts_stay_for_a_while_with_no_descriptor(sandbox):
-    box = sandbox("[settings]\nkeep_final 2\n")
+    box = sandbox("[settings]\nkeep_final 3600\n")
     client = box.client()
     assert client.store("papi.control.enable", "page_faults") is None
-    before = len(os.listdir(f"/proc/{box.agent_pid}/fd"))
+    before = box.open_files()
     work = box.spawn("workload", "wait", "faults", 3000).ready()
-    assert client.store("papi.control.attach", work.pid) is None
+    attach(box, work)
     assert f'inst [{work.pid} or "{work.pid} workload"]' in box.run("pminfo", "-f", "papi.attached.state").stdout
     work.finish("\n")
     wait_for(lambda: len(os.listdir(f"/proc/{box.agent_pid}/fd")) == before, "the descriptors to close with no fetch")
+    box.reload("[settings]\nkeep_final 1800\n")
     got = attached(client, "page_faults")[work.pid]
     assert (got.state, got.complete) == ("ended", 1)
     assert 3000 <= got.page_faults <= 3060
+    box.reload("[settings]\nkeep_final 1\n")
     wait_for(lambda: not attached(client), "the final counts to go")
 
 
@@ -99,6 +111,7 @@ def test_a_reused_pid_is_not_the_old_process(sandbox, tracefs, host):
             exec 3> go 4< said; read -r _ <&4
         }}
         finish() {{
+            while pmprobe -v papi.attached.state | grep -q starting; do :; done
             exec 3>&-; wait
             pmprobe -v papi.process.{CALLS_LEAF} papi.attached.state | cut -d' ' -f2- | xargs
         }}
@@ -120,7 +133,7 @@ def test_a_process_that_makes_threads_is_counted_exactly_or_said_to_be_incomplet
         for pause in 0, 0, 0.0002, 0.001, 0.005, 0.1:
             work = box.spawn(sys.executable, "-c", THREAD_MAKER, pause).ready()
             assert client.store("papi.control.attach", work.pid) is None
-            wait_for(lambda work=work: job_of(client, work).state != "starting")
+            wait_until_counted(client, work)
             expected = 10 * int(work.finish("\n").stdout)
             got = job_of(client, work)
             assert got.calls == expected if got.complete else got.calls <= expected and "threads" in got.reason
@@ -143,9 +156,10 @@ def test_an_event_that_is_enabled_later_covers_every_thread_and_says_that_it_is_
     box = sandbox(USERS)
     box.store("papi.control.enable", "page_faults")
     work = box.spawn("workload", "wait", "threads", 3, "faults", 500, "wait", "syscalls", 100, "wait").ready()
-    box.store("papi.control.attach", work.pid)
+    attach(box, work)
     work.go().ready()
     box.store("papi.control.enable", CALLS)
+    wait_for(lambda: job_of(box, work).calls is not None, "the new counters to open")
     work.go().ready()
     got = job_of(box, work)
     assert (got.calls, got.complete) == (300, 0)
@@ -188,7 +202,7 @@ def test_a_setuid_exec_hides_the_process_and_marks_its_counts(box, public_tmp):
     os.chown(program, 65534, -1)
     program.chmod(0o4755)
     work = box.spawn("sh", "-c", f"echo ready; read -r _; exec {program} wait", user="alice").ready()
-    box.store("papi.control.attach", work.pid, user="alice")
+    attach(box, work, user="alice")
     assert job_of(box, work, user="alice").complete == 1
     work.go().ready()
     assert job_of(box, work, user="alice") is None
@@ -198,7 +212,7 @@ def test_a_setuid_exec_hides_the_process_and_marks_its_counts(box, public_tmp):
 def test_detach_drops_only_the_callers_attachment(box):
     work = box.spawn("workload", "wait", user="alice").ready()
     for user in None, "alice":
-        box.store("papi.control.attach", work.pid, user=user)
+        attach(box, work, user=user)
     assert "have not attached" in refusal(box, "detach", work.pid, user="bob")
     box.store("papi.control.detach", work.pid)
     assert (box.value("papi.control.attach"), box.value("papi.control.attach", user="alice")) == ("", str(work.pid))
@@ -225,7 +239,7 @@ def test_a_bad_list_attaches_nothing(box):
 
 def test_an_attachment_comes_back_incomplete_after_the_agent_is_killed(box):
     work = box.spawn("workload", "wait", "syscalls", 100, "wait", "syscalls", 30, "wait").ready()
-    box.store("papi.control.attach", work.pid)
+    attach(box, work)
     work.go().ready()
     box.restart_agent()
     wait_for(lambda: job_of(box, work).state == "exact")

@@ -37,10 +37,6 @@ def numbers(box):
     return {name: int(number) for number, name in re.findall(r'inst \[(\d+) or "(.*?)"\]', lines)}
 
 
-def open_files(box):
-    return len(os.listdir(f"/proc/{box.agent_pid}/fd"))
-
-
 def test_jobs_side_by_side_are_each_credited_with_their_own_work(sandbox, cgroups, tracefs):
     box = sandbox(config(cgroups, "slurm/*/job_*", f"page_faults\n{CALLS}"))
     sizes = {"slurm/uid_0/job_1": 20000, "slurm/uid_1/job_2": 7000}
@@ -62,21 +58,23 @@ def test_jobs_side_by_side_are_each_credited_with_their_own_work(sandbox, cgroup
 
 
 def test_an_ended_job_keeps_its_counts_for_a_while_and_no_descriptor(sandbox, cgroups):
-    box = sandbox(config(cgroups, more="[settings]\nkeep_final 2"))
+    box = sandbox(config(cgroups, more="[settings]\nkeep_final 3600"))
     client = box.client()
     assert client.event("tally.cgroup.page_faults").state == "idle"
-    before = open_files(box)
+    before = box.open_files()
     cgroups.make("job_1")
     job(client, cgroups, "job_1")
-    assert open_files(box) > before
+    assert box.open_files() > before
     cgroups.run("job_1", "faults", 3000)
     cgroups.remove("job_1")
-    wait_for(lambda: open_files(box) == before, "the descriptors to close with no fetch")
+    wait_for(lambda: len(os.listdir(f"/proc/{box.agent_pid}/fd")) == before, "the descriptors to close with no fetch")
 
+    box.reload(config(cgroups, more="[settings]\nkeep_final 1800"))
     final = job(client, cgroups, "job_1", "ended")
     assert 3000 <= final.page_faults <= 3000 + SLACK
     assert final.complete == 1
     assert final.since <= final.ended
+    box.reload(config(cgroups, more="[settings]\nkeep_final 1"))
     wait_for(lambda: not cgroup_jobs(client), "the final counts to go")
 
 
@@ -109,7 +107,7 @@ def test_a_reused_path_is_a_new_instance_and_numbers_outlive_the_agent(sandbox, 
     second = numbers(box)[name]
     assert second != first
     box.restart_agent()
-    assert numbers(box) == {name: second}
+    assert wait_for(lambda: numbers(box), "the first scan") == {name: second}
 
 
 def test_labels_come_from_the_path_or_from_the_jobs_processes(sandbox, cgroups):
@@ -119,7 +117,7 @@ def test_labels_come_from_the_path_or_from_the_jobs_processes(sandbox, cgroups):
     cgroups.make(*paths)
     cgroups.start(paths[1], user="nobody")
     v1, v2, docker = map(cgroups.name, paths)
-    found = wait_for(lambda: "user" in (got := cgroup_labels(box)).get(v2, {}) and got, "the job's user")
+    found = wait_for(lambda: len(got := cgroup_labels(box)) == 3 and "user" in got[v2] and got, "the job's user")
     assert found[v1].items() >= {"cgroup": v1, "slurm_job": "7", "uid": 0, "user": "root"}.items()
     assert found[v2].items() >= {"slurm_job": "8", "uid": 65534, "user": "nobody"}.items()
     assert found[docker].items() >= {"container_id": container, "unit": f"docker-{container}.scope"}.items()
@@ -189,13 +187,13 @@ def test_a_reload_keeps_the_counts_that_stay_and_marks_those_that_are_new(sandbo
     before = job(box, cgroups, "job_1").page_faults
 
     box.reload(config(cgroups, "job_1", "page_faults\nminor_faults") + config(cgroups, "oth*"))
+    wait_for(lambda: set(cgroup_jobs(box)) == {cgroups.name("job_1"), cgroups.name("other")}, "the new scan")
     got = job(box, cgroups, "job_1", leaves=("page_faults", "minor_faults", "cpu_clock"))
     assert (got.page_faults, got.minor_faults, got.cpu_clock, got.complete) == (before, 0, None, 0)
     assert got.reason.startswith("minor_faults: it ")
-    assert set(cgroup_jobs(box)) == {cgroups.name("job_1"), cgroups.name("other")}
     box.reload("[perf]\n")
     assert box.values("tally.cgroup.page_faults") == {}
-    assert box.value("tally.jobs.descriptors") == 0
+    wait_for(lambda: box.value("tally.jobs.descriptors") == 0, "the descriptors to close")
 
 
 def test_an_event_that_cannot_be_counted_leaves_the_others(sandbox, cgroups):
@@ -244,4 +242,4 @@ def test_watching_cgroups_wakes_no_idle_agent(sandbox, cgroups, host):
         host.run("sleep", 1.1)
         return sleeps() == before
 
-    wait_for(stays_asleep, "a quiet second", timeout=5)
+    wait_for(stays_asleep, "a quiet second")
