@@ -13,12 +13,14 @@ from rig import wait_for
 FAULTS = "perfevent.hwcounters.page_faults.value"
 PRIVATE = "papi.control.auto_enable"
 DENIED = "No permission to perform requested operation"
+UNDECIDED = "Try again. Information not currently available"
 RULES = "[perf]\npage-faults\n[access]\nread group:hpc user:pcp\ncontrol user:bob\n"
 
 
 def rights(client):
     """Everyone gets the public metrics."""
     assert client.total(FAULTS) > 0
+    wait_for(lambda: client.values(PRIVATE).error != UNDECIDED, "the user's groups to be looked up")
     answers = {"read": client.values(PRIVATE).error, "control": client.store(PRIVATE, 120)}
     assert set(answers.values()) <= {None, DENIED}
     return {right for right, error in answers.items() if error is None}

@@ -35,7 +35,7 @@ def test_a_pmcd_restart_in_a_million_page_faults_loses_none(sandbox, cpus):
 
 
 def test_counting_goes_on_when_pmcd_gives_up_on_the_agent(sandbox):
-    box = sandbox("[perf]\npage-faults\n", timeout=1)
+    box = sandbox("[perf]\npage-faults\n", timeout=3)
     before, agent = box.total(FAULTS), box.agent_pid
     with box.client() as client:
         os.kill(agent, signal.SIGSTOP)
@@ -99,9 +99,11 @@ def test_pmlogger_survives_every_change_and_picks_up_new_names(sandbox, public_t
     archive = public_tmp / "archive"
     logger = box.spawn("pmlogger", "-c", public_tmp / "config", "-l", public_tmp / "log", archive)
 
+    def dump(name):
+        return box.run("pmdumplog", archive, name, check=False).stdout  # the last record may be half written
+
     def samples(name):
-        dump = box.run("pmdumplog", archive, name, check=False).stdout
-        return len(re.findall(r"inst \[0 or", dump))
+        return len(re.findall(r"inst \[0 or", dump(name)))
 
     def logs_more_of(name):
         so_far = samples(name)
@@ -111,7 +113,7 @@ def test_pmlogger_survives_every_change_and_picks_up_new_names(sandbox, public_t
     logs_more_of(FAULTS)
     box.reload("[perf]\ncpu-clock\npage-faults\n")
     logs_more_of(f"{PREFIX}cpu_clock.value")
-    active = re.findall(r"value (\d+)", box.run("pmdumplog", archive, "perfevent.active").stdout)
+    active = re.findall(r"value (\d+)", dump("perfevent.active"))
     assert set(active) == {str(2 * os.sysconf("SC_NPROCESSORS_ONLN"))}
 
     box.config.write_text("[perf]\nminor-faults\npage-faults\n")
@@ -161,8 +163,9 @@ def test_a_log_that_is_no_plain_file_is_not_replaced(start_agent, public_tmp):
     _, path = start_agent("-l", public_tmp / "fifo")
     wait_for(path.exists, "the socket")
     assert (public_tmp / "fifo").is_fifo()
-    assert b"pmdatally" in os.read(reader, 4096)
-    os.close(reader)
+    with open(reader, "rb") as log:
+        os.set_blocking(reader, True)
+        assert b"pmdatally" in log.readline()
 
 
 @pytest.mark.parametrize(

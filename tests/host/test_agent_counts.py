@@ -2,6 +2,7 @@
 """The configured counters, through a real pmcd on this machine's kernel."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -87,13 +88,21 @@ def test_with_no_config_it_says_what_it_picked(sandbox):
 
 def test_uncore_and_energy_metrics_reach_real_clients(sandbox):
     box = sandbox(agent=["pmdatally-model", "--cpus", 4])
+    client = box.client()
+    per_second = {"tally.memory.read_bytes": 640e6, "tally.energy.package": 30e6}
+
+    def timed_fetch():
+        return time.monotonic(), client.fetch(*per_second), time.monotonic()
+
+    outer_start, before, inner_start = timed_fetch()
     rates = box.run("pmval", "-s", 1, "-t", 0.2, "-f", 0, "tally.memory.read_bytes").stdout
     assert "byte / sec" in rates
     assert rates.splitlines()[-2].split() == ["package0", "package1"]
-    found = box.fetch("tally.memory.read_bytes", "tally.energy.package")
-    for package in ("package0", "package1"):
-        ratio = found["tally.memory.read_bytes"][package] / found["tally.energy.package"][package]
-        assert ratio == pytest.approx(640 / 30, rel=0.2)
+    inner_end, after, outer_end = timed_fetch()
+    for name, rate in per_second.items():
+        for package in ("package0", "package1"):
+            seconds = (after[name][package] - before[name][package]) / rate
+            assert 0.99 * (inner_end - inner_start) <= seconds <= 1.01 * (outer_end - outer_start), name
 
 
 @pytest.mark.parametrize("pipe", [False, True])
@@ -107,4 +116,4 @@ def test_an_idle_agent_never_wakes(sandbox, pipe):
         box.machine.run("sleep", seconds)
         return re.findall(r"ctxt_switches:.*", status.read_text()) == before
 
-    wait_for(lambda: sleeps_through(1.5), "a stretch with no wake-up", timeout=10)
+    wait_for(lambda: sleeps_through(1.5), "a stretch with no wake-up")

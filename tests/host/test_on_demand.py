@@ -4,12 +4,12 @@
 import os
 import re
 import shutil
-import signal
 import time
 from pathlib import Path
 
 import pytest
 from rig import wait_for
+from rig.users import ALICE, BOB
 
 CONFIG = "[access]\ncontrol user:alice\nread user:bob\n"
 FAULTS = "papi.system.page_faults"
@@ -35,10 +35,6 @@ BAD_LISTS = [
 def clock_since(start):
     """The most that cpu_clock can have counted."""
     return (time.monotonic_ns() - start) * os.cpu_count() * 1.01
-
-
-def descriptors(box):
-    return len(os.listdir(f"/proc/{box.agent_pid}/fd"))
 
 
 @pytest.mark.parametrize(
@@ -184,7 +180,7 @@ def test_holds_survive_a_crash_but_not_a_reboot(sandbox):
     assert box.value(FAULTS, user="alice") is None and box.value(CLOCK) is None
     assert box.value(FAULTS, user="alice") >= 5000
 
-    box.machine.kill(box.agent_pid, signal.SIGSTOP)
+    box.pause(box.agent_pid)
     holds = box.state / "holds"
     holds.write_text(re.sub(r"(?m)^boot .*", "boot an-earlier-one", holds.read_text()))
     box.restart_agent()
@@ -227,11 +223,13 @@ def crowd(box, users):
 
 def test_soak_leaves_memory_and_descriptors_flat(sandbox, build):
     # glibc's per-thread cache of freed blocks takes a dozen rounds to fill, which looks like growth.
-    box = sandbox(CONFIG, env={"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"})
+    # So does the thread that looks names up again every 30 s.
+    config = f"[access]\ncontrol user:{ALICE.uid}\nread user:{BOB.uid}\n"
+    box = sandbox(config, env={"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"})
     figures = []
     for _ in range(int(os.environ.get("PMTALLY_SOAK_ROUNDS", "3"))):
         crowd(box, (None, "alice", "bob"))
-        figures.append((descriptors(box), resident_kib(box)))
+        figures.append((box.open_files(), resident_kib(box)))
     print("descriptors and KiB after each round:", figures)
     assert len({count for count, _ in figures}) == 1
     if not build.sanitized:  # it keeps freed memory aside
@@ -244,6 +242,7 @@ def test_valgrind_finds_nothing_in_store_errors_and_shutdown(sandbox, build):
     valgrind = ["valgrind", "--leak-check=full", "--errors-for-leak-kinds=definite,indirect", "pmdatally"]
     box = sandbox(CONFIG, agent=valgrind, timeout=60)
     root, alice, bob = box.client(), box.client(user="alice"), box.client(user="bob")
+    wait_for(lambda: alice.values(AUTO_ENABLE) and bob.values(AUTO_ENABLE), "their names to be looked up")
     assert root.store("papi.control.enable", "page_faults minor-faults") is None
     for events, error, _ in BAD_LISTS:
         assert error in alice.store("papi.control.enable", events)
