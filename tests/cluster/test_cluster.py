@@ -69,7 +69,7 @@ def test_names_types_and_labels_in_prometheus(cluster):
     wait_for(lambda: set(cluster.query("tally_job_dutycycle")) == NODES, "all nodes in Prometheus")
 
     def labels(selector):
-        (row,) = cluster.api("query", query=selector)["result"]
+        (row,) = wait_for(lambda: cluster.api("query", query=selector)["result"], selector)
         return {name: value for name, value in row["metric"].items() if name not in ("__name__", "job", "instance")}
 
     common = {"hostname": "node2"}
@@ -91,7 +91,7 @@ def test_names_types_and_labels_in_prometheus(cluster):
 
 def test_what_is_not_counted_is_absent_not_zero(cluster):
     wait_for(lambda: set(cluster.query("tally_release_active")) == NODES, "all nodes in Prometheus")
-    assert set(cluster.query("tally_cpu_flops")) == {"node3"}
+    assert set(cluster.query("last_over_time(tally_cpu_flops[1h])")) == {"node3"}
 
 
 def test_rates_have_the_documented_units(cluster):
@@ -148,9 +148,18 @@ def test_every_dashboard_query_returns_data(cluster, title, target):
         settles(cluster, f"avg({expression})", {None: INSTRUCTIONS_PER_CPU_SECOND / CYCLES_PER_CPU_SECOND})
 
 
-def history(cluster, selector, since):
-    (row,) = cluster.api("query", query=f"{selector}[{int(time.time() - since) + 3}s]")["result"]
-    return [float(value) for _, value in row["values"]]
+def scraped_after(cluster, selector, moment):
+    """The time of such a scrape, and how long it took. Its fetch lies somewhere in that span."""
+
+    def find():
+        return [
+            (float(stamp["value"][1]), float(took["value"][1]))
+            for stamp in cluster.api("query", query=f"timestamp({selector}) > {moment}")["result"]
+            for took in cluster.api("query", query="scrape_duration_seconds", time=stamp["value"][1])["result"]
+            if took["metric"]["instance"] == stamp["metric"]["instance"]
+        ]
+
+    return wait_for(find, "a scrape")[0]
 
 
 @pytest.mark.parametrize("what", ["pmcd", "agent"])
@@ -158,16 +167,19 @@ def test_a_restart_keeps_the_series_the_rate_and_the_archive(cluster, what):
     selector = 'tally_cpu_instructions{hostname="node2", cpu="0"}'
     settles(cluster, f"rate({selector}[5s])", {"node2": INSTRUCTIONS_PER_CPU_SECOND})
     series = series_of(cluster, "node2")
-    restarted = time.time()
+    first, first_took = scraped_after(cluster, selector, 0)
     getattr(cluster.nodes["node2"], f"restart_{what}")()
-    outage = time.time() - restarted
-    wait_for(lambda: cluster.query(f"timestamp({selector})").get("node2", 0) > restarted + outage + 3, "scrapes")
+    back = time.time()
+    last, last_took = scraped_after(cluster, selector, back + 3)
 
-    counts = history(cluster, selector, restarted)
+    window = f"{selector}[{round((last - first) * 1000) + 2}ms]"
+    (history,) = cluster.api("query", query=window, time=last + 0.001)["result"]
+    counts = [float(value) for _, value in history["values"]]
     assert (counts == sorted(counts)) == (what == "pmcd")
-    window = int(time.time() - restarted) + 3
-    rate = cluster.query(f"rate({selector}[{window}s])")["node2"] / INSTRUCTIONS_PER_CPU_SECOND
-    assert 0.85 - (0 if what == "pmcd" else (outage + 1) / (window - 1)) < rate < 1.15
+    (rate,) = cluster.api("query", query=f"rate({window})", time=last + 0.001)["result"]
+    counted = float(rate["value"][1]) / INSTRUCTIONS_PER_CPU_SECOND * (last - first)
+    least, most = last - (first + first_took if what == "pmcd" else back), last + last_took - first
+    assert least - 0.1 < counted < most + 0.1
     assert series_of(cluster, "node2") == series
 
     unbroken = re.search(r"^```\n(sum by.*?)^```", MANUAL, re.M | re.S)[1]
@@ -185,7 +197,7 @@ def test_a_restart_keeps_the_series_the_rate_and_the_archive(cluster, what):
 
 def test_a_release_leaves_a_hole_and_a_gap(cluster):
     def gaps():
-        return cluster.query('tally_event_gaps{instname="tally.cpu.cycles"}').get("node3")
+        return cluster.query('last_over_time(tally_event_gaps{instname="tally.cpu.cycles"}[1h])')["node3"]
 
     def is_scraped():
         return "node3" in cluster.query("tally_cpu_cycles")

@@ -24,8 +24,8 @@ def test_series_and_archive_bytes(cluster, host, tmp_path, n_cpus):
     node = cluster.start_node("sized", f"pmdatally-model --cpus {n_cpus}", cgroups)
     wait_for(lambda: sum(bool(job.cycles) for job in cgroup_jobs(node, "cpu.cycles").values()) == JOBS, "the jobs")
     series = len(cluster.scrape(node))
-    size = (
-        bytes_logged(cluster, node, tmp_path / "long", 12) - bytes_logged(cluster, node, tmp_path / "short", 2)
+    size = (  # an archive holds its own path, so these two are of one length
+        bytes_logged(cluster, node, tmp_path / "many", 12) - bytes_logged(cluster, node, tmp_path / "less", 2)
     ) // 10
     node.stop()
     day = size * SAMPLES_A_DAY
