@@ -4,6 +4,7 @@
 import re
 
 import pytest
+from rig import wait_for
 
 INSTRUCTIONS = "perfevent.hwcounters.instructions.value"
 SYS_ADMIN = 21
@@ -20,4 +21,4 @@ def test_it_keeps_what_reloads_and_hotplug_need(guest, guest_sandbox, paranoia):
     box.reload("[perf]\ninstructions\n")
     guest.set_online(3, False)
     guest.set_online(3, True)
-    assert sorted(box.values(INSTRUCTIONS)) == ["cpu0", "cpu1", "cpu2", "cpu3"]
+    wait_for(lambda: sorted(box.values(INSTRUCTIONS)) == ["cpu0", "cpu1", "cpu2", "cpu3"], "CPU 3 to count again")
