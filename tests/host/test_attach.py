@@ -264,9 +264,12 @@ def test_attaching_to_ten_thousand_threads_leaves_the_agent_answering(sandbox, t
         pytest.skip("the limit on descriptors is too low")
     box.store("papi.control.enable", CALLS)
     work = box.spawn("workload", "threads", 10000, "wait", "syscalls", 1, "wait").ready()
+    before = box.open_files()
     with box.client() as client:
         assert client.store("papi.control.attach", work.pid) is None  # pmcd would drop an agent that kept it waiting
-        wait_for(lambda: attached(client)[work.pid].state == "exact")
+        wait_for(lambda: attached(client)[work.pid].state == "exact", "the counters to open", timeout=80)
         work.go().ready()
         assert client.total(f"papi.process.{CALLS_LEAF}") == 10000
         assert client.store("papi.control.detach", work.pid) is None
+        assert attached(client) == {}
+    wait_for(lambda: box.open_files() == before, "the counters to close", timeout=80)

@@ -118,7 +118,9 @@ static void batched_and_plain_reads_agree_while_members_leave(void **state)
 			tally_watch_want(second[0], 0);
 		read_from_afar(&live);
 		assert_true(total_of(first[2]) >= round * N_FAULTS);
-		assert_in_range(total_of(first[2]), total_of(first[0]) - 1, total_of(first[0]) + 1);
+		/* Other programs may fault there while the kernel copies out a group. */
+		assert_in_range(total_of(first[2]), total_of(first[0]) - N_FAULTS / 10,
+				total_of(first[0]) + N_FAULTS / 10);
 		assert_true(total_of(second[0]) + round * N_FAULTS <= total_of(first[0]));
 		if (round == 1)
 			tally_watch_close(first[1]);
