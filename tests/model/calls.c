@@ -30,20 +30,22 @@ static int add_fd(struct model *model, struct model_fd *event)
 	return MODEL_FIRST_FD + (int)model->fds.n - 1;
 }
 
-static int find_pmu(const struct model *model, const struct tally_encoding *what,
-		    const struct model_pmu **out)
+static int find_pmu(const struct model *model, struct model_fd *event)
 {
+	const struct tally_encoding *what = &event->what;
 	uint32_t type = what->type;
 
-	*out = NULL;
 	if (type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT || type == PERF_TYPE_BREAKPOINT)
 		return 0;
 	if (type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE)
 		type = what->config >> 32 ? (uint32_t)(what->config >> 32) : MODEL_CORE_TYPE;
-	for (size_t i = 0; i < model->pmus.n; i++)
-		if (model->pmus.items[i]->type == type)
-			*out = model->pmus.items[i];
-	return *out ? 0 : -ENOENT;
+	for (unsigned i = 0; i < model->pmus.n; i++) {
+		if (model->pmus.items[i]->type == type) {
+			event->pmu = model->pmus.items[i];
+			event->pmu_index = i;
+		}
+	}
+	return event->pmu ? 0 : -ENOENT;
 }
 
 static int check_open(const struct model *model, const struct model_fd *event)
@@ -93,9 +95,10 @@ static int open_event(struct tally_kernel *self, const struct tally_encoding *wh
 	if (where->cpu < 0) /* a thread never sleeps and never moves */
 		event->where.cpu = where->thread == 0 ? model->current_cpu : where->thread % model->n_cpus;
 
-	int rc = event->where.cpu < model->n_cpus ? find_pmu(model, what, &event->pmu) : -EINVAL;
+	int rc = event->where.cpu < model->n_cpus ? find_pmu(model, event) : -EINVAL;
 
 	model->stats.opens++;
+	model->now_ns += model->open_ns;
 	if (rc == 0) {
 		model->cpus[event->where.cpu].calls++;
 		rc = check_open(model, event);
@@ -196,6 +199,7 @@ static void close_fd(struct tally_kernel *self, int fd)
 	model->fds.items[fd - MODEL_FIRST_FD] = NULL;
 	model_must(tally_list_push(&model->free_fds, fd));
 	model->stats.open_fds--;
+	model->now_ns += model->close_ns;
 }
 
 static const struct model_setting *find_register(const struct model *model, const struct tally_encoding *what)

@@ -11,6 +11,7 @@ struct model_fd {
 	struct tally_encoding what;
 	struct tally_place where;
 	const struct model_pmu *pmu; /* NULL for software events, breakpoints and registers */
+	unsigned pmu_index;
 	struct model_fd *leader;
 	uint64_t ran_before_ns; /* the leader's running time when this joined */
 
@@ -26,6 +27,7 @@ struct model_cpu {
 	bool rotating;
 	unsigned rival;
 	uint64_t calls;
+	uint64_t passes;     /* of scheduling that may have a group here, so that the rest are skipped */
 	model_groups groups; /* leaders in scheduling order, with those of the threads that run here */
 };
 
@@ -50,6 +52,7 @@ struct model {
 	TALLY_LIST(int) free_fds;
 	TALLY_LIST(struct model_setting) failing, registers;
 	int read_fault;
+	uint64_t open_ns, close_ns;
 	TALLY_LIST(struct model_reading) script;
 	struct model_stats stats;
 };

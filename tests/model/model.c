@@ -130,6 +130,12 @@ void model_fail_reads(struct model *model, int code)
 	model->read_fault = code;
 }
 
+void model_slow_down(struct model *model, uint64_t open_ns, uint64_t close_ns)
+{
+	model->open_ns = open_ns;
+	model->close_ns = close_ns;
+}
+
 void model_script_read(struct model *model, uint64_t count, uint64_t enabled_ns, uint64_t running_ns)
 {
 	model_must(tally_list_push(&model->script, (struct model_reading){ count, enabled_ns, running_ns }));

@@ -4,7 +4,7 @@
 /*
  * A model of Linux's perf_event core behind the kernel seam, for hardware that we lack and for faults. It
  * validates groups, schedules pinned and flexible ones in the kernel's order, and rotates every 4 ms. Its
- * clock moves only by model_advance() and the seam's sleep_ns().
+ * clock moves only by model_advance(), the seam's sleep_ns() and calls that were slowed down.
  */
 
 #include "event/event.h"
@@ -49,6 +49,7 @@ void model_fail_reads(struct model *model,
 		      int code); /* -errno, MODEL_EMPTY_READ, MODEL_ZEROED_READ, or 0 to mend */
 #define MODEL_EMPTY_READ 1
 #define MODEL_ZEROED_READ 2
+void model_slow_down(struct model *model, uint64_t open_ns, uint64_t close_ns); /* what each call takes */
 /* The next read of any group gives exactly this. Several are given out in turn. */
 void model_script_read(struct model *model, uint64_t count, uint64_t enabled_ns, uint64_t running_ns);
 /* A powercap file or MSR field, on every CPU. It cannot be opened until it is set. */

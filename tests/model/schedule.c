@@ -57,28 +57,28 @@ void model_update_times(const struct model *model, struct model_fd *leader)
 	leader->updated_ns = model->now_ns;
 }
 
-static bool can_go_on(const struct model_cpu *cpu, const struct model_fd *group)
-{
+/* The events that a scheduling round has put on one PMU so far. */
+struct seated {
 	struct model_fd *events[MOST_EVENTS];
+	size_t n;
+	bool exclusive;
+};
+
+static bool take_seats(const struct model_cpu *cpu, const struct model_fd *group, struct seated *seated)
+{
 	unsigned rival = group->pmu->uncore ? 0 : cpu->rival;
 	bool exclusive = group->what.flags & TALLY_EXCLUSIVE;
-	size_t n = 0;
+	size_t n = seated->n + group->members.n;
 
-	if (exclusive && rival > 0)
+	if (seated->exclusive || (exclusive && seated->n + rival > 0) || n > MOST_EVENTS)
 		return false;
-	for (size_t i = 0; i < cpu->groups.n; i++) {
-		const struct model_fd *other = cpu->groups.items[i];
-
-		if (other != group && (!other->on_pmu || other->pmu != group->pmu))
-			continue;
-		if (other != group && (exclusive || (other->what.flags & TALLY_EXCLUSIVE)))
-			return false;
-		if (n + other->members.n > MOST_EVENTS)
-			return false;
-		for (size_t m = 0; m < other->members.n; m++)
-			events[n++] = other->members.items[m];
-	}
-	return model_can_assign(events, n, rival);
+	for (size_t m = 0; m < group->members.n; m++)
+		seated->events[seated->n + m] = group->members.items[m];
+	if (!model_can_assign(seated->events, n, rival))
+		return false;
+	seated->n = n;
+	seated->exclusive = exclusive;
+	return true;
 }
 
 static bool competes(const struct model_fd *group)
@@ -86,20 +86,33 @@ static bool competes(const struct model_fd *group)
 	return group->pmu && group->pmu->counters > 0 && group->enabled && !group->failed && !group->frozen;
 }
 
-static bool in_pass(const struct model_fd *group, const struct model_pmu *pmu, bool pinned, bool threads)
+/* Each PMU takes its groups in this order: the CPU's pinned ones, threads' pinned ones, then the flexible
+ * ones alike. */
+#define PASSES 4
+#define FIRST_FLEXIBLE_PASS 2
+
+/* A competing group's PMU and pass, as one number. */
+static unsigned pass_of(const struct model_fd *group)
 {
-	return competes(group) && group->pmu == pmu && !!(group->what.flags & TALLY_PINNED) == pinned &&
-	       (group->where.thread >= 0) == threads;
+	return group->pmu_index * PASSES + (group->what.flags & TALLY_PINNED ? 0 : FIRST_FLEXIBLE_PASS) +
+	       (group->where.thread >= 0);
 }
 
-static void schedule_pass(struct model_cpu *cpu, const struct model_pmu *pmu, bool pinned, bool threads)
+static uint64_t bit_of(unsigned pass)
 {
+	return UINT64_C(1) << pass % 64;
+}
+
+static void schedule_pass(struct model_cpu *cpu, unsigned pass, struct seated *seated)
+{
+	bool pinned = pass % PASSES < FIRST_FLEXIBLE_PASS;
+
 	for (size_t i = 0; i < cpu->groups.n; i++) {
 		struct model_fd *group = cpu->groups.items[i];
 
-		if (!in_pass(group, pmu, pinned, threads))
+		if (!competes(group) || pass_of(group) != pass)
 			continue;
-		group->on_pmu = can_go_on(cpu, group);
+		group->on_pmu = take_seats(cpu, group, seated);
 		group->failed = pinned && !group->on_pmu;
 		if (!pinned && !group->on_pmu) {
 			cpu->rotating = true;
@@ -110,26 +123,34 @@ static void schedule_pass(struct model_cpu *cpu, const struct model_pmu *pmu, bo
 
 void model_schedule(struct model *model, struct model_cpu *cpu)
 {
+	struct seated seated;
+
+	cpu->passes = 0;
 	for (size_t i = 0; i < cpu->groups.n; i++) {
-		model_update_times(model, cpu->groups.items[i]);
-		cpu->groups.items[i]->on_pmu =
-			!cpu->groups.items[i]->pmu || cpu->groups.items[i]->pmu->counters == 0;
+		struct model_fd *group = cpu->groups.items[i];
+
+		model_update_times(model, group);
+		group->on_pmu = !group->pmu || group->pmu->counters == 0;
+		if (competes(group))
+			cpu->passes |= bit_of(pass_of(group));
 	}
 	cpu->rotating = false;
-	for (size_t p = 0; p < model->pmus.n; p++) {
-		schedule_pass(cpu, model->pmus.items[p], true, false);
-		schedule_pass(cpu, model->pmus.items[p], true, true);
-		schedule_pass(cpu, model->pmus.items[p], false, false);
-		schedule_pass(cpu, model->pmus.items[p], false, true);
+	for (unsigned pass = 0; pass < model->pmus.n * PASSES; pass++) {
+		if (pass % PASSES == 0) {
+			seated.n = 0;
+			seated.exclusive = false;
+		}
+		if (cpu->passes & bit_of(pass))
+			schedule_pass(cpu, pass, &seated);
 	}
 }
 
-static void rotate(struct model_cpu *cpu, const struct model_pmu *pmu, bool threads)
+static void rotate(struct model_cpu *cpu, unsigned pass)
 {
 	for (size_t i = 0; i < cpu->groups.n; i++) {
 		struct model_fd *group = cpu->groups.items[i];
 
-		if (in_pass(group, pmu, false, threads)) {
+		if (competes(group) && pass_of(group) == pass) {
 			tally_list_remove(&cpu->groups, i);
 			cpu->groups.items[cpu->groups.n++] = group;
 			return;
@@ -141,7 +162,8 @@ void model_advance(struct model *model, uint64_t duration_ns)
 {
 	uint64_t end_ns = model->now_ns + duration_ns;
 	/* A large machine rotates less often, or the model could not keep up with a real clock. */
-	uint64_t period_ns = MODEL_TICK_NS * (1 + (uint64_t)model->n_cpus / 128);
+	uint64_t period_ns =
+		MODEL_TICK_NS * (1 + TALLY_MAX((uint64_t)model->n_cpus / 128, model->stats.open_fds / 32768));
 
 	for (bool rotating = true; rotating;) {
 		uint64_t tick_ns = (model->now_ns / period_ns + 1) * period_ns;
@@ -153,10 +175,9 @@ void model_advance(struct model *model, uint64_t duration_ns)
 		for (struct model_cpu *cpu = model->cpus; cpu < model->cpus + model->n_cpus; cpu++) {
 			if (!cpu->rotating)
 				continue;
-			for (size_t p = 0; p < model->pmus.n; p++) {
-				rotate(cpu, model->pmus.items[p], false);
-				rotate(cpu, model->pmus.items[p], true);
-			}
+			for (unsigned pass = 0; pass < model->pmus.n * PASSES; pass++)
+				if (pass % PASSES >= FIRST_FLEXIBLE_PASS && (cpu->passes & bit_of(pass)))
+					rotate(cpu, pass);
 			model_schedule(model, cpu);
 			rotating = true;
 		}
