@@ -116,6 +116,9 @@ class Agent:
         values, elapsed_ns = self.clients[key].ask(f"{count} {hertz}").split()
         return int(values), int(elapsed_ns) / count / 1000
 
+    def await_values(self, metrics: list[str], count: int) -> None:
+        wait_for("every value", lambda: self.fetch(metrics, 1)[0] == count)
+
     def run(self, *command: str) -> str:
         return subprocess.run(command, env=self.env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
@@ -123,6 +126,11 @@ class Agent:
         for client in self.clients.values():
             client.close()
         self.sandbox.close()
+
+
+def modelled(build: Path, config: Path, n_cpus: int, *options: str) -> contextlib.closing[Agent]:
+    agent = f"{build / 'tests/agents/pmdatally-model'} --cpus {n_cpus}"
+    return contextlib.closing(Agent(build, [*options, "--config", str(config), "--agent", agent]))
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@
 /*
  * Half of the floor: the least that libpcp_pmda allows. It reads nothing and builds nothing: every fetch gets
  * a result that was made at the start. perfevent.version has one value in it, and any other name one for each
- * CPU.
+ * CPU, or as many as $EMPTY_AGENT_CPUS says.
  */
 
 #include "agent/agent.h"
@@ -64,9 +64,11 @@ int main(int argc, char **argv)
 	pmdaOptions options = { .short_options = "d:l:",
 				.long_options = (pmLongOptions[]){ PMDA_OPTIONS_END } };
 	pmdaInterface dispatch = { 0 };
+	const char *n_cpus = getenv("EMPTY_AGENT_CPUS");
 
 	value_sets[0] = make_values(0, 1);
-	value_sets[1] = make_values(1, (int)sysconf(_SC_NPROCESSORS_ONLN));
+	value_sets[1] =
+		make_values(1, (int)(n_cpus ? strtol(n_cpus, NULL, 10) : sysconf(_SC_NPROCESSORS_ONLN)));
 	result = calloc(1, sizeof(*result) + MOST_METRICS * sizeof(pmValueSet *));
 	if (!result)
 		return 1;

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * in-process plan: prints the milliseconds that planning 200 core events for 512 modelled CPUs takes.
+ * in-process reads CPUS EVENTS: prints those that the model takes to read such a group on each CPU.
  * in-process allocations: prints our own heap allocations for each steady fetch.
  */
 
+#include "base/text.h"
 #include "bench/clock.h"
 #include "support/modelled.h"
 #include "support/served.h"
@@ -12,6 +14,7 @@
 
 #define FETCHES 1000
 #define PLANNED_EVENTS 200
+#define READ_ROUNDS 10
 
 /* The linker sends our own calls here; those made inside libraries go straight through. */
 static uint64_t allocations;
@@ -57,6 +60,34 @@ static double planning_ms(void)
 	return took_ms;
 }
 
+static double bare_reads_ms(int n_cpus, uint64_t n_events)
+{
+	static int leaders[TALLY_MAX_CPUS];
+	static uint64_t buffer[TALLY_MAX_GROUP + sizeof(struct tally_group_read)];
+	struct model *model = model_new(n_cpus);
+	struct tally_kernel *kernel = model_ctx(model)->kernel;
+
+	for (int cpu = 0; cpu < n_cpus; cpu++) {
+		struct tally_place place = { .cpu = cpu, .thread = -1, .cgroup_fd = -1 };
+		struct tally_encoding what = { .type = PERF_TYPE_TRACEPOINT };
+
+		leaders[cpu] = kernel->open(kernel, &what, &place, -1);
+		while (++what.config < n_events)
+			assert_true(kernel->open(kernel, &what, &place, leaders[cpu]) >= 0);
+	}
+
+	uint64_t start_ns = bench_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+	for (int i = 0; i < READ_ROUNDS * n_cpus; i++)
+		assert_true(kernel->read(kernel, leaders[i % n_cpus], (struct tally_group_read *)buffer,
+					 sizeof(buffer)) > 0);
+
+	double took_ms = (double)(bench_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / 1e6;
+
+	model_free(model);
+	return took_ms / READ_ROUNDS;
+}
+
 static double allocations_per_fetch(void)
 {
 	static const char *const metrics[] = {
@@ -91,6 +122,16 @@ static double allocations_per_fetch(void)
 
 int main(int argc, char **argv)
 {
-	printf("%g\n", argc > 1 && strcmp(argv[1], "plan") == 0 ? planning_ms() : allocations_per_fetch());
+	uint64_t n_cpus, n_events;
+
+	if (argc == 2 && strcmp(argv[1], "plan") == 0)
+		printf("%g\n", planning_ms());
+	else if (argc == 2 && strcmp(argv[1], "allocations") == 0)
+		printf("%g\n", allocations_per_fetch());
+	else if (argc == 4 && strcmp(argv[1], "reads") == 0 && tally_parse_u64(argv[2], &n_cpus) == 0 &&
+		 n_cpus <= TALLY_MAX_CPUS && tally_parse_u64(argv[3], &n_events) == 0)
+		printf("%g\n", bare_reads_ms((int)n_cpus, n_events));
+	else
+		return 2;
 	return 0;
 }

@@ -13,8 +13,9 @@ import cgroups
 import large
 import report
 import side_by_side
+import waits
 
-BY_THEMSELVES = {"scale": large.scale, "attach": large.attach, "cgroups": cgroups.measure}
+BY_THEMSELVES = {"scale": large.scale, "waits": waits.measure, "cgroups": cgroups.measure}
 
 
 def describe_machine() -> str:

@@ -18,6 +18,9 @@ class Measure:
     def add(self, contender: str, value: float) -> None:
         self.samples.setdefault(contender, []).append(value)
 
+    def add_sums(self, contender: str, first: str, second: str) -> None:
+        self.samples[contender] = [a + b for a, b in zip(self.samples[first], self.samples[second], strict=True)]
+
     def median(self, contender: str) -> float:
         return statistics.median(self.samples[contender])
 

@@ -20,7 +20,8 @@ OURS, THEIRS = "pmtally", "pmdaperfevent"
 NO_COUNTER = ["perfevent.version"]
 BARE_READS = "bare group reads"
 SAME_FETCH, LEAST_FETCH = "empty agent, same fetch", "empty agent, one value"
-FLOOR, LOWEST_FLOOR = "floor with the same fetch", "floor with one value"
+SERVICE = "pmtally as a socket agent"
+FLOOR = "floor: bare reads and one value"
 
 
 class Field:
@@ -50,7 +51,7 @@ class Field:
         return self.stack.enter_context(contextlib.closing(Agent(self.build, list(options))))
 
     def await_values(self, agent: Agent) -> None:
-        contenders.wait_for("every value", lambda: agent.fetch(self.metrics, 1)[0] == N_EVENTS * self.n_cpus)
+        agent.await_values(self.metrics, N_EVENTS * self.n_cpus)
 
     def in_small_groups(self, name: str, settings: str = "") -> Agent:
         """Running groups are never rebuilt, so each reload's events stay a group of their own."""
@@ -99,7 +100,7 @@ def fetch_cost(field: Field) -> list[Measure]:
     field.await_values(service)
     fetches = {
         OURS: (field.ours, field.metrics),
-        "pmtally as a socket agent": (service, field.metrics),
+        SERVICE: (service, field.metrics),
         THEIRS: (field.theirs, field.metrics),
         SAME_FETCH: (empty, field.metrics),
         LEAST_FETCH: (empty, NO_COUNTER),
@@ -108,12 +109,10 @@ def fetch_cost(field: Field) -> list[Measure]:
     command = [str(field.build / "bench/bare-reads"), contenders.online_cpus(), *ids]
     with contextlib.closing(Program(command)) as reads:
         cpu, interrupts = field.take_turns(f"{N_EVENTS} events", fetches, reads)
-    for floor, fetch in (FLOOR, SAME_FETCH), (LOWEST_FLOOR, LEAST_FETCH):
-        for reads_us, fetch_us in zip(cpu.samples[BARE_READS], cpu.samples[fetch], strict=True):
-            cpu.add(floor, reads_us + fetch_us)
+    cpu.add_sums(FLOOR, BARE_READS, LEAST_FETCH)
     cpu.at_least("pmdaperfevent / pmtally", cpu.ratio(THEIRS, OURS), 12)
-    for floor in (FLOOR, LOWEST_FLOOR):
-        cpu.at_most(f"pmtally / {floor}", cpu.ratio(OURS, floor), 1.5)
+    cpu.at_least("pmdaperfevent / socket agent", cpu.ratio(THEIRS, SERVICE), 12)
+    cpu.at_most("pmtally / floor", cpu.ratio(OURS, FLOOR), 1.5)
     field.interrupts_at_most(interrupts, 1)
     return [cpu, interrupts]
 
