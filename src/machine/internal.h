@@ -22,6 +22,7 @@ struct tally_machine {
 	struct tally_cpuset online, present, isolated;
 	struct cpu_place *places; /* by CPU number */
 	int n_places;
+	bool has_smt;
 
 	char cpu_id[TALLY_CPU_ID_SIZE];
 	struct tally_cpu_model model;

@@ -126,6 +126,16 @@ static int read_nodes(struct tally_machine *machine, struct tally_err *err)
 	return 0;
 }
 
+static bool find_smt(const struct tally_machine *machine)
+{
+	int first = tally_cpuset_next(&machine->online, -1);
+
+	tally_for_each_cpu (cpu, &machine->online)
+		if (cpu != first && tally_machine_same_unit(machine, TALLY_SCOPE_CORE, first, cpu))
+			return true;
+	return false;
+}
+
 int tally_machine_find_cpus(struct tally_machine *machine, struct tally_err *err)
 {
 	struct tally_dir rest = tally_dir_below(tally_machine_files(machine), CPU_FOLDER), dir;
@@ -148,6 +158,7 @@ int tally_machine_find_cpus(struct tally_machine *machine, struct tally_err *err
 		if (cpu >= 0 && cpu < n)
 			rc = read_place(machine, dir, &machine->places[cpu], err);
 	}
+	machine->has_smt = find_smt(machine);
 	return rc < 0 ? rc : read_nodes(machine, err);
 }
 
@@ -221,10 +232,5 @@ void tally_machine_one_per_unit(const struct tally_machine *machine, enum tally_
 
 bool tally_machine_has_smt(const struct tally_machine *machine)
 {
-	int first = tally_cpuset_next(&machine->online, -1);
-
-	tally_for_each_cpu (cpu, &machine->online)
-		if (cpu != first && tally_machine_same_unit(machine, TALLY_SCOPE_CORE, first, cpu))
-			return true;
-	return false;
+	return machine->has_smt;
 }
