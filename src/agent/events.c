@@ -14,21 +14,36 @@ enum column {
 	SINCE,
 	GAPS,
 	HOLDERS,
-	/* Other reasons to walk the rows */
+};
+
+enum purpose {
 	WANTING,
+	NOTING,
 	LISTING,
+};
+
+/* An explanation as one fetch found it. Working that out looks at every CPU, so all columns share it. */
+struct row {
+	int instance;
+	size_t state, reason, holders; /* offsets in `texts` */
+	double duty;
+	uint64_t since_ns;
+	uint32_t gaps;
 };
 
 struct events {
 	struct agent *agent;
-	enum column column;
+	enum purpose purpose;
 	struct agent_instances *instances;
-	uint64_t wanted_serial;
+	uint64_t wanted_serial, noted_serial;
+	TALLY_LIST(struct row) rows;
+	struct tally_buf texts;
+	bool lacks_rows;
 };
 
-static void walk(struct events *events, enum column column, struct agent_fetch *fetch)
+static void walk(struct events *events, enum purpose purpose, struct agent_fetch *fetch)
 {
-	events->column = column;
+	events->purpose = purpose;
 	agent_each_tree(events->agent, explain, fetch);
 }
 
@@ -43,40 +58,63 @@ static void list_row(struct agent_instances *instances, int instance, const char
 	agent_add_instance(instances, instance, name);
 }
 
+static size_t keep_text(struct events *events, const char *text)
+{
+	size_t offset = events->texts.length;
+
+	tally_buf_add(&events->texts, text ? text : "", (text ? strlen(text) : 0) + 1);
+	return offset;
+}
+
+static void note_row(struct events *events, int instance, const struct agent_explanation *found)
+{
+	const struct tally_status *status = &found->status;
+	struct row row = {
+		.instance = instance, .duty = status->duty, .since_ns = status->since_ns, .gaps = status->gaps
+	};
+
+	row.state = keep_text(events, found->state ? found->state : tally_state_name(status->state));
+	row.reason = keep_text(events, status->reason);
+	row.holders = keep_text(events, found->holders);
+	events->lacks_rows |= events->texts.failed || tally_list_push(&events->rows, row) < 0;
+}
+
 void agent_explain(struct agent_fetch *fetch, const struct agent_explanation *row)
 {
-	const struct events *events = agent_tree_state(fetch->agent, &agent_events_tree);
-	const struct tally_status *status = &row->status;
+	struct events *events = agent_tree_state(fetch->agent, &agent_events_tree);
 	int instance = (int)((const struct agent_entry *)row->metric)->record->id;
 
-	switch (events->column) {
+	if (events->purpose == LISTING)
+		list_row(events->instances, instance, row->metric->name);
+	else if (events->purpose == NOTING)
+		note_row(events, instance, row);
+	else if (row->watch)
+		agent_want(fetch, row->watch);
+}
+
+static void put_row(struct agent_fetch *fetch, const struct row *row, enum column column, const char *texts)
+{
+	switch (column) {
 	case STATE:
-		agent_put_string(fetch, instance, row->state ? row->state : tally_state_name(status->state));
+		agent_put_string(fetch, row->instance, texts + row->state);
 		break;
 	case REASON:
-		agent_put_string(fetch, instance, status->reason ? status->reason : "");
+		agent_put_string(fetch, row->instance, texts + row->reason);
 		break;
 	case DUTYCYCLE:
-		if (!isnan(status->duty))
-			agent_put_double(fetch, instance, status->duty);
+		if (!isnan(row->duty))
+			agent_put_double(fetch, row->instance, row->duty);
 		break;
 	case SINCE:
-		if (status->since_ns)
-			agent_put_double(fetch, instance,
-					 agent_epoch_seconds(fetch->agent, status->since_ns));
+		if (row->since_ns)
+			agent_put_double(fetch, row->instance,
+					 agent_epoch_seconds(fetch->agent, row->since_ns));
 		break;
 	case GAPS:
-		agent_put_integer(fetch, instance, status->gaps);
+		agent_put_integer(fetch, row->instance, row->gaps);
 		break;
 	case HOLDERS:
-		agent_put_string(fetch, instance, row->holders ? row->holders : "");
-		break;
-	case WANTING:
-		if (row->watch)
-			agent_want(fetch, row->watch);
-		break;
-	case LISTING:
-		list_row(events->instances, instance, row->metric->name);
+		agent_put_string(fetch, row->instance, texts + row->holders);
 		break;
 	}
 }
@@ -94,7 +132,19 @@ static int want(const struct agent_metric *metric, struct agent_fetch *fetch)
 
 static int fetch_column(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
-	walk(metric->data, (enum column)metric->index, fetch);
+	struct events *events = metric->data;
+
+	if (events->noted_serial != fetch->serial) {
+		events->noted_serial = fetch->serial;
+		events->rows.n = 0;
+		events->lacks_rows = false;
+		tally_buf_clear(&events->texts);
+		walk(events, NOTING, fetch);
+	}
+	if (events->lacks_rows)
+		return -ENOMEM;
+	for (size_t i = 0; i < events->rows.n; i++)
+		put_row(fetch, &events->rows.items[i], (enum column)metric->index, events->texts.text);
 	return 0;
 }
 
@@ -179,4 +229,13 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 	return 0;
 }
 
-const struct agent_tree agent_events_tree = { .start = start, .stop = free };
+static void stop(void *state)
+{
+	struct events *events = state;
+
+	tally_buf_free(&events->texts);
+	free(events->rows.items);
+	free(events);
+}
+
+const struct agent_tree agent_events_tree = { .start = start, .stop = stop };
