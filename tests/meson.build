@@ -21,6 +21,7 @@ unit_tests = [
   'test_agent',
   'test_agent_changes',
   'test_base',
+  'test_bounds',
   'test_cache_box',
   'test_catalog',
   'test_config',

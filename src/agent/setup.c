@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* To plan and open, so that the next fetch finds new counters open on all but the largest machines. */
+/* To read, plan and open, so that the next fetch finds new counters open on all but the largest machines. */
 #define HEAD_START_NS TALLY_SECOND
 #define REPLAN_RETRY_NS TALLY_SECOND
 #define MOST_MESSAGE_BYTES (30 << 10)
@@ -150,10 +150,10 @@ static void configure_trees(struct agent *agent, uint64_t reply_at_ns)
 }
 
 /* Takes over next, unless it fails. */
-static int change_to(struct agent *agent, struct agent_setup *next, struct tally_err *err)
+static int change_to(struct agent *agent, struct agent_setup *next, uint64_t reply_at_ns,
+		     struct tally_err *err)
 {
 	struct agent_setup old = agent->setup;
-	uint64_t reply_at_ns = tally_deadline_in(agent->ctx, HEAD_START_NS);
 
 	if (configure_engine(agent, next) < 0)
 		return tally_no_memory(err);
@@ -199,6 +199,7 @@ int agent_setup_apply(struct agent *agent, struct tally_err *err)
 
 static int reload(struct agent *agent, struct agent_setup *next, struct tally_err *err)
 {
+	uint64_t reply_at_ns = tally_deadline_in(agent->ctx, HEAD_START_NS);
 	char usual[PATH_MAX];
 	int rc = read_machine(agent, next, err);
 
@@ -209,7 +210,8 @@ static int reload(struct agent *agent, struct agent_setup *next, struct tally_er
 	report_all(agent, next->config);
 	if (next->config->n_syntax_errors > 0)
 		return tally_fail(err, -EINVAL, "%s has errors", next->config->origin);
-	return configure_access(agent, next->config) < 0 ? tally_no_memory(err) : change_to(agent, next, err);
+	return configure_access(agent, next->config) < 0 ? tally_no_memory(err)
+							 : change_to(agent, next, reply_at_ns, err);
 }
 
 int agent_reload(struct agent *agent, struct tally_err *err)
@@ -243,6 +245,7 @@ void agent_setup_replan(struct agent *agent)
 {
 	const struct tally_config *config = agent->setup.config;
 	struct agent_setup next = { 0 };
+	uint64_t reply_at_ns = tally_deadline_in(agent->ctx, HEAD_START_NS);
 	struct tally_err err;
 	int rc = read_machine(agent, &next, &err);
 
@@ -252,7 +255,7 @@ void agent_setup_replan(struct agent *agent)
 				    : tally_config_default(next.catalog, &next.config, &err);
 	if (rc == 0) {
 		log_what_is_new(agent, next.config);
-		rc = change_to(agent, &next, &err);
+		rc = change_to(agent, &next, reply_at_ns, &err);
 	}
 	agent_setup_free(&next);
 	if (rc < 0 && agent->replan_at_ns == 0)

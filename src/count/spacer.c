@@ -47,6 +47,8 @@ static int add_spacer(struct tally_target *target, const struct tally_part *fill
 		       : -ENOMEM;
 
 	tally_event_unref(event);
+	if (rc == 0 && watch->unfit)
+		rc = watch->unfit->code;
 	if (rc == 0 && flags)
 		rc = insist(watch);
 	if (rc == 0)
