@@ -29,7 +29,7 @@ void tally_placement_unref(struct placement *placement)
 void tally_cell_place(struct counter *counter, size_t site, struct placement *placement)
 {
 	struct tally_target *target = counter->target;
-	struct cell *cell = &counter->cells[site];
+	struct cell *cell = cell_at(counter, site);
 
 	if (placement)
 		placement->refs++;
@@ -46,13 +46,13 @@ void tally_cell_place(struct counter *counter, size_t site, struct placement *pl
 
 void tally_cell_end(struct counter *counter, size_t site)
 {
-	counter->cells[site].ended = true;
-	counter->totals[site].is_current |= !counter->cells[site].group;
+	cell_at(counter, site)->ended = true;
+	total_at(counter, site)->is_current |= !cell_at(counter, site)->group;
 }
 
 void tally_cell_started(struct counter *counter, size_t site, uint64_t now_ns)
 {
-	struct cell *cell = &counter->cells[site];
+	struct cell *cell = cell_at(counter, site);
 
 	cell->trouble = TROUBLE_NONE;
 	if (cell->counting)
@@ -71,9 +71,9 @@ void tally_cell_started(struct counter *counter, size_t site, uint64_t now_ns)
 
 void tally_cell_broke(struct counter *counter, size_t site, uint64_t now_ns)
 {
-	if (!counter->cells[site].counting)
+	if (!cell_at(counter, site)->counting)
 		return;
-	counter->cells[site].counting = false;
+	cell_at(counter, site)->counting = false;
 	counter->target->engine->stats.generation++;
 	for (size_t i = 0; i < counter->users.n; i++) {
 		struct term *term = counter->users.items[i];
@@ -89,7 +89,7 @@ void tally_cell_broke(struct counter *counter, size_t site, uint64_t now_ns)
 static void abandon(struct counter *counter, size_t site)
 {
 	struct tally_engine *engine = counter->target->engine;
-	struct cell *cell = &counter->cells[site];
+	struct cell *cell = cell_at(counter, site);
 
 	if (cell_is_placed(cell) && !counter->target->finished) {
 		engine->freed = true;
@@ -108,8 +108,8 @@ void tally_counter_refresh(struct counter *counter)
 {
 	struct tally_target *target = counter->target;
 
-	for (size_t site = 0; site < target->n_sites; site++) {
-		struct cell *cell = &counter->cells[site];
+	for_each_site (site, &counter->sites) {
+		struct cell *cell = cell_at(counter, site);
 		bool wanted = false;
 
 		for (size_t i = 0; i < counter->users.n && !wanted; i++)
@@ -129,6 +129,7 @@ static void counter_free(struct counter *counter)
 	tally_list_drop(&target->counters, counter);
 	tally_map_remove(&target->by_encoding, &counter->part.encoding, sizeof(counter->part.encoding));
 	free(counter->users.items);
+	free(counter->sites.list);
 	free(counter->cells);
 	free(counter->totals);
 	free(counter->part.name);
@@ -145,8 +146,8 @@ static struct counter *counter_new(struct tally_target *target, const struct tal
 	counter->serial = target->engine->n_counters++;
 	counter->part = *part;
 	counter->part.name = strdup(part->name);
-	counter->cells = calloc(TALLY_MAX(target->n_sites, 1), sizeof(*counter->cells));
-	counter->totals = calloc(TALLY_MAX(target->n_sites, 1), sizeof(*counter->totals));
+	counter->cells = calloc(1, sizeof(*counter->cells));
+	counter->totals = calloc(1, sizeof(*counter->totals));
 	if (!counter->part.name || !counter->cells || !counter->totals ||
 	    tally_list_push(&target->counters, counter) < 0 ||
 	    tally_list_reserve(&target->lineup, target->counters.n) < 0 ||
@@ -155,6 +156,38 @@ static struct counter *counter_new(struct tally_target *target, const struct tal
 		return NULL;
 	}
 	return counter;
+}
+
+int tally_counter_widen(struct counter *counter, const struct tally_part *part)
+{
+	struct site_set wider;
+	int rc = tally_sites_widen(&counter->sites, part_reach(part, counter->target),
+				   counter->target->n_sites, &wider);
+
+	if (rc <= 0)
+		return rc;
+
+	struct cell *cells = tally_sites_spread(counter->cells, sizeof(*cells), &counter->sites, &wider);
+	struct tally_total *totals =
+		tally_sites_spread(counter->totals, sizeof(*totals), &counter->sites, &wider);
+
+	if (!cells || !totals) {
+		free(cells);
+		free(totals);
+		free(wider.list);
+		return -ENOMEM;
+	}
+	for_each_site (site, &counter->sites)
+		if (cell_at(counter, site)->group)
+			tally_group_member(cell_at(counter, site)->group, counter)->total =
+				&totals[slot_of_site(&wider, site)];
+	free(counter->sites.list);
+	free(counter->cells);
+	free(counter->totals);
+	counter->sites = wider;
+	counter->cells = cells;
+	counter->totals = totals;
+	return 0;
 }
 
 int tally_counter_use(struct tally_target *target, struct term *term)
@@ -167,13 +200,14 @@ int tally_counter_use(struct tally_target *target, struct term *term)
 		counter = counter_new(target, part);
 	if (!counter)
 		return -ENOMEM;
-	if (tally_list_push(&counter->users, term) < 0) {
+	if (tally_counter_widen(counter, part) < 0 || tally_list_push(&counter->users, term) < 0) {
 		if (counter->users.n == 0)
 			counter_free(counter);
 		return -ENOMEM;
 	}
 	term->counter = counter;
-	target->engine->n_tallies += target->n_sites;
+	term->n_tallies = part_n_tallies(part, target);
+	target->engine->n_tallies += term->n_tallies;
 	counter->part.leads |= part->leads;
 	if (!counter->part.read_every_ns)
 		counter->part.read_every_ns = part->read_every_ns;
@@ -189,7 +223,7 @@ void tally_counter_drop(struct term *term)
 		return;
 	tally_list_drop(&counter->users, term);
 	term->counter = NULL;
-	counter->target->engine->n_tallies -= counter->target->n_sites;
+	counter->target->engine->n_tallies -= term->n_tallies;
 	tally_counter_refresh(counter);
 	if (counter->users.n == 0)
 		counter_free(counter);

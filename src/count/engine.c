@@ -74,7 +74,7 @@ void tally_engine_cpu_changed(struct tally_engine *engine, int cpu)
 		tally_site_close(target, (size_t)cpu, true);
 		tally_target_touch(target, (size_t)cpu);
 		for (size_t i = 0; i < target->counters.n; i++)
-			target->counters.items[i]->cells[cpu].held_back = false;
+			cell_at(target->counters.items[i], (size_t)cpu)->held_back = false;
 	}
 }
 
@@ -128,8 +128,8 @@ static bool has_unplanned_cell(const struct tally_watch *watch)
 	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 		if (watch->target->engine->released && tally_kind_is_scarce(term->part->kind))
 			continue;
-		for (size_t site = 0; site < watch->target->n_sites; site++)
-			if (!term->counter->cells[site].placement && term_wants(term, site))
+		for_each_site (site, &term->counter->sites)
+			if (!cell_at(term->counter, site)->placement && term_wants(term, site))
 				return true;
 	}
 	return false;

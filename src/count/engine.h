@@ -17,8 +17,8 @@ struct tally_target;
 struct tally_watch;
 
 /*
- * A tally is one part of a watch's event on one CPU or thread. This limit on them bounds the engine's memory
- * and the time that any call takes.
+ * A tally is one part of a watch's event on one CPU or thread that it counts on. This limit on them bounds
+ * the engine's memory and the time that any call takes.
  */
 #define TALLY_MAX_TALLIES 2097152
 

@@ -28,12 +28,10 @@ void tally_group_dequeue(struct group *group)
 static void want_cells(const struct term *term, uint64_t max_age_ns)
 {
 	const struct tally_target *target = term->counter->target;
-	const struct cell *cells = term->counter->cells;
 	uint64_t now_ns = max_age_ns ? tally_now_ns(target->engine->ctx) : 0;
-	size_t n_sites = target->n_sites;
 
-	for (size_t site = 0; site < n_sites; site++) {
-		struct group *group = cells[site].group;
+	for_each_site (site, &term->counter->sites) {
+		struct group *group = cell_at(term->counter, site)->group;
 
 		if (!group || group->queued || !term_reaches(term, site))
 			continue;
@@ -74,8 +72,8 @@ void tally_engine_read(struct tally_engine *engine)
 static bool is_waiting(const struct tally_watch *watch)
 {
 	for (size_t t = 0; t < watch->n_terms; t++) {
-		for (size_t site = 0; site < watch->target->n_sites; site++) {
-			const struct group *group = watch->terms[t].counter->cells[site].group;
+		for_each_site (site, &watch->terms[t].counter->sites) {
+			const struct group *group = cell_at(watch->terms[t].counter, site)->group;
 
 			if (group && group->state == GROUP_WAITING && term_reaches(&watch->terms[t], site))
 				return true;

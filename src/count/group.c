@@ -23,7 +23,7 @@ void tally_group_set_state(struct group *group, enum group_state state)
 			group->members[i].total->is_current = state == GROUP_RUNNING;
 }
 
-static struct member *member_for(struct group *group, struct counter *counter)
+struct member *tally_group_member(struct group *group, struct counter *counter)
 {
 	size_t *at = &counter->member_hint;
 
@@ -35,8 +35,8 @@ static struct member *member_for(struct group *group, struct counter *counter)
 
 void tally_group_leave(struct group *group, struct counter *counter)
 {
-	struct cell *cell = &counter->cells[group->site];
-	struct member *member = member_for(group, counter);
+	struct cell *cell = cell_at(counter, group->site);
+	struct member *member = tally_group_member(group, counter);
 
 	member->total->is_current = cell->ended;
 	member->total = NULL;
@@ -126,7 +126,7 @@ void tally_group_resume(struct group *group, uint64_t now_ns)
 static void note_failed_open(struct counter *counter, size_t site, int code, bool alone)
 {
 	struct tally_engine *engine = counter->target->engine;
-	struct cell *cell = &counter->cells[site];
+	struct cell *cell = cell_at(counter, site);
 
 	if (cell->group) { /* it counts on where it is */
 		cell->held_back = true;
@@ -157,7 +157,7 @@ static int open_member(struct group *group, struct counter *counter)
 	struct tally_kernel *kernel = kernel_of(group);
 	struct tally_place place = tally_target_place(group->target, group->site);
 	struct tally_encoding encoding = counter->part.encoding;
-	struct member member = { .counter = counter, .total = &counter->totals[group->site] };
+	struct member member = { .counter = counter, .total = total_at(counter, group->site) };
 
 	if (group->placement->pinned)
 		encoding.flags |= TALLY_PINNED;
@@ -196,12 +196,12 @@ static int open_member(struct group *group, struct counter *counter)
 static void take_over(struct group *group, uint64_t now_ns)
 {
 	for (size_t i = 0; i < group->n; i++)
-		if (group->members[i].counter->cells[group->site].group)
-			enable(group->members[i].counter->cells[group->site].group, false);
+		if (cell_at(group->members[i].counter, group->site)->group)
+			enable(cell_at(group->members[i].counter, group->site)->group, false);
 	if (!group->target->start_on_exec)
 		enable(group, true);
 	for (size_t i = 0; i < group->n; i++) {
-		struct cell *cell = &group->members[i].counter->cells[group->site];
+		struct cell *cell = cell_at(group->members[i].counter, group->site);
 
 		if (cell->group) {
 			cell->group->alive_at_ns = now_ns;
@@ -216,7 +216,7 @@ static void take_over(struct group *group, uint64_t now_ns)
 void tally_group_open(struct counter *const *counters, size_t n, size_t site)
 {
 	struct tally_target *target = counters[0]->target;
-	struct placement *placement = counters[0]->cells[site].placement;
+	struct placement *placement = cell_at(counters[0], site)->placement;
 	struct group *group = calloc(1, sizeof(*group) + n * sizeof(group->members[0]));
 
 	if (!group || tally_list_push(&target->sites[site].groups, group) < 0) {

@@ -3,13 +3,14 @@
 
 /*
  * The engine's objects. A target has sites: its CPUs, or its threads. A counter is one encoding on one
- * target, with a cell for each site. Planning gives each wanted cell a placement, and the cells of a site
- * that have the same placement are opened as one group.
+ * target, with a cell for each site that it reaches. Planning gives each wanted cell a placement, and the
+ * cells of a site that have the same placement are opened as one group.
  */
 
 #include "base/map.h"
 #include "count/engine.h"
 #include "count/plain.h"
+#include "count/sites.h"
 #include "plan/plan.h"
 
 /* What planning decided for some cells: one group on each of their sites, or a refusal. */
@@ -50,6 +51,7 @@ struct counter {
 	struct tally_part part; /* the planner knows the counter by this address; its name is owned */
 	struct tally_target *target;
 	uint64_t serial;
+	struct site_set sites;
 	struct cell *cells;
 	struct tally_total *totals; /* apart from the cells, so that a fetch touches less memory */
 	TALLY_LIST(struct term *) users;
@@ -137,6 +139,7 @@ struct term {
 	struct tally_watch *watch;
 	const struct tally_part *part;
 	struct counter *counter;
+	size_t n_tallies;
 };
 
 /* Why a watch has no counters at all. */
@@ -147,7 +150,8 @@ struct unfitness {
 
 struct tally_watch {
 	struct tally_target *target;
-	struct tally_level *levels; /* see watch_n_levels() */
+	struct site_set sites;	    /* of its terms, now and earlier */
+	struct tally_level *levels; /* one for each of them; threads share the first */
 	struct tally_event *event;
 	struct tally_policy policy;
 	unsigned request;
@@ -184,11 +188,35 @@ struct tally_engine {
 
 #define READ_BUFFER_SIZE (sizeof(struct tally_group_read) + TALLY_MAX_GROUP * sizeof(uint64_t))
 
+/* These two are all zeros for a site that the counter does not reach. */
+static inline struct cell *cell_at(const struct counter *counter, size_t site)
+{
+	return &counter->cells[slot_of_site(&counter->sites, site)];
+}
+
+static inline struct tally_total *total_at(const struct counter *counter, size_t site)
+{
+	return &counter->totals[slot_of_site(&counter->sites, site)];
+}
+
+/* The CPUs that a part is bound to on this target; NULL if it reaches every site. */
+static inline const struct tally_cpuset *part_reach(const struct tally_part *part,
+						    const struct tally_target *target)
+{
+	return part->every_cpu || target->kind == TARGET_THREADS ? NULL : &part->cpus;
+}
+
+static inline size_t part_n_tallies(const struct tally_part *part, const struct tally_target *target)
+{
+	return part_reach(part, target) ? tally_cpuset_count(&part->cpus) : target->n_sites;
+}
+
 /* Whether the part counts on this site when its CPU is in use. */
 static inline bool term_reaches(const struct term *term, size_t site)
 {
-	return term->part->every_cpu || term->counter->target->kind == TARGET_THREADS ||
-	       tally_cpuset_has(&term->part->cpus, (int)site);
+	const struct tally_cpuset *cpus = part_reach(term->part, term->counter->target);
+
+	return !cpus || tally_cpuset_has(cpus, (int)site);
 }
 
 static inline bool site_in_use(const struct tally_target *target, size_t site)
@@ -198,7 +226,7 @@ static inline bool site_in_use(const struct tally_target *target, size_t site)
 
 static inline bool term_wants(const struct term *term, size_t site)
 {
-	return term_reaches(term, site) && term->counter->cells[site].wanted;
+	return term_reaches(term, site) && cell_at(term->counter, site)->wanted;
 }
 
 static inline bool cell_is_placed(const struct cell *cell)
@@ -208,9 +236,7 @@ static inline bool cell_is_placed(const struct cell *cell)
 
 static inline size_t watch_n_levels(const struct tally_watch *watch)
 {
-	if (watch->unfit)
-		return 0;
-	return watch->target->kind == TARGET_THREADS ? 1 : watch->target->n_sites;
+	return watch->target->kind == TARGET_THREADS ? TALLY_MIN(watch->sites.n, 1) : watch->sites.n;
 }
 
 static inline struct counter *counter_of(const struct tally_part *part)
@@ -229,6 +255,7 @@ struct placement *tally_placement_new(struct tally_engine *engine, int code,
 				      const char *reason); /* NULL if memory ran out */
 void tally_placement_unref(struct placement *placement);
 int tally_counter_use(struct tally_target *target, struct term *term);
+int tally_counter_widen(struct counter *counter, const struct tally_part *part); /* to its sites */
 void tally_counter_drop(struct term *term);
 void tally_counter_refresh(struct counter *counter); /* after its users or the CPUs in use changed */
 void tally_cell_place(struct counter *counter, size_t site, struct placement *placement);
@@ -242,6 +269,9 @@ int tally_target_grow(struct tally_target *target, size_t n_sites);
 struct tally_place tally_target_place(const struct tally_target *target, size_t site);
 void tally_target_touch(struct tally_target *target, size_t site);
 
+/* watch.c */
+int tally_watch_widen(struct tally_watch *watch); /* after its target has gained sites */
+
 /* request.c */
 int tally_request_plan(struct tally_target *target, struct tally_watch *const *watches, size_t n,
 		       const struct tally_policy *policy, struct tally_err *err);
@@ -250,6 +280,7 @@ int tally_request_plan(struct tally_target *target, struct tally_watch *const *w
 /* The counters have one placement on this site, and their leaders come first. */
 void tally_group_open(struct counter *const *counters, size_t n, size_t site);
 void tally_group_set_state(struct group *group, enum group_state state);
+struct member *tally_group_member(struct group *group, struct counter *counter); /* it must be one */
 void tally_group_leave(struct group *group, struct counter *counter);
 void tally_group_close_member(struct group *group, size_t index);
 void tally_group_close(struct group *group);

@@ -10,6 +10,7 @@ core_sources += files(
   'request.c',
   'site.c',
   'siteplan.c',
+  'sites.c',
   'spacer.c',
   'status.c',
   'target.c',

@@ -122,7 +122,7 @@ static bool fail(struct group *group, enum trouble trouble, int code, uint64_t n
 
 	for (size_t i = 0; i < group->n; i++) {
 		if (group->members[i].counter) {
-			struct cell *cell = &group->members[i].counter->cells[group->site];
+			struct cell *cell = cell_at(group->members[i].counter, group->site);
 
 			cell->trouble = (uint8_t)trouble;
 			cell->error = (int16_t)code;

@@ -117,8 +117,8 @@ static void retry_cells(struct counter *counter, bool timed)
 {
 	struct tally_target *target = counter->target;
 
-	for (size_t site = 0; site < target->n_sites; site++) {
-		struct cell *cell = &counter->cells[site];
+	for_each_site (site, &counter->sites) {
+		struct cell *cell = cell_at(counter, site);
 
 		if (cell->held_back) {
 			cell->held_back = false;

@@ -21,7 +21,7 @@ static bool is_on_hold(const struct term *term)
 
 static bool needs_place(const struct term *term, size_t site)
 {
-	return term_wants(term, site) && !cell_is_placed(&term->counter->cells[site]);
+	return term_wants(term, site) && !cell_is_placed(cell_at(term->counter, site));
 }
 
 /* The leader that a top-down part must join, if that is placed already. */
@@ -33,8 +33,8 @@ static const struct cell *placed_leader(const struct term *term, size_t site)
 		const struct term *other = &watch->terms[t];
 
 		if (other->part->leads && parts_compete(other->part, term->part) &&
-		    cell_is_placed(&other->counter->cells[site]))
-			return &other->counter->cells[site];
+		    cell_is_placed(cell_at(other->counter, site)))
+			return cell_at(other->counter, site);
 	}
 	return NULL;
 }
@@ -48,7 +48,7 @@ static size_t descriptors_for(const struct tally_watch *watch, struct tally_map 
 
 		if (term->part->every_cpu && tally_map_get(counted, &term->counter, sizeof(term->counter)))
 			continue;
-		for (size_t site = 0; site < watch->target->n_sites; site++)
+		for_each_site (site, &term->counter->sites)
 			n += needs_place(term, site);
 		if (term->part->every_cpu) /* without memory, a shared counter is merely counted twice */
 			tally_map_put(counted, &term->counter, sizeof(term->counter), term->counter);
@@ -95,9 +95,9 @@ static void sign_residents(const struct tally_target *target, const struct tally
 
 		if (!parts_compete(&counter->part, pmu))
 			continue;
-		for (size_t site = 0; site < target->n_sites; site++)
-			if (signatures[site] && cell_is_placed(&counter->cells[site]))
-				mix(&signatures[site], (uint64_t)counter->cells[site].placement->id << 8);
+		for_each_site (site, &counter->sites)
+			if (signatures[site] && cell_is_placed(cell_at(counter, site)))
+				mix(&signatures[site], (uint64_t)cell_at(counter, site)->placement->id << 8);
 	}
 }
 
@@ -112,7 +112,7 @@ static void sign_sites(const struct request *request, const struct tally_part *p
 		for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 			if (!parts_compete(term->part, pmu))
 				continue;
-			for (size_t site = 0; site < target->n_sites; site++)
+			for_each_site (site, &term->counter->sites)
 				if (needs_place(term, site) && !placed_leader(term, site))
 					mix(&signatures[site], (uintptr_t)term);
 		}
@@ -252,8 +252,9 @@ static int find_refusal(const struct request *request, struct tally_err *err)
 static void place_the_rest(const struct tally_watch *watch, struct placement *otherwise)
 {
 	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
-		for (size_t site = 0;
-		     site < watch->target->n_sites && (otherwise || term->part->read_every_ns); site++) {
+		if (!otherwise && !term->part->read_every_ns)
+			continue;
+		for_each_site (site, &term->counter->sites) {
 			if (!needs_place(term, site))
 				continue;
 			if (otherwise)

@@ -75,7 +75,7 @@ static bool needs_new_leader(const struct group *group)
 
 static bool needs_opening(const struct counter *counter, size_t site)
 {
-	const struct cell *cell = &counter->cells[site];
+	const struct cell *cell = cell_at(counter, site);
 
 	if (!cell_is_placed(cell) || cell->held_back || cell->ended)
 		return false;
@@ -91,8 +91,8 @@ static bool needs_opening(const struct counter *counter, size_t site)
 static int by_opening_order(const void *a, const void *b, void *site)
 {
 	const struct counter *x = *(struct counter *const *)a, *y = *(struct counter *const *)b;
-	unsigned x_id = x->cells[*(size_t *)site].placement->id,
-		 y_id = y->cells[*(size_t *)site].placement->id;
+	unsigned x_id = cell_at(x, *(size_t *)site)->placement->id,
+		 y_id = cell_at(y, *(size_t *)site)->placement->id;
 
 	if (x_id != y_id)
 		return x_id < y_id ? -1 : 1;
@@ -111,7 +111,7 @@ static size_t line_up(struct tally_target *target, size_t site)
 	for (size_t i = 0; i < target->counters.n; i++) {
 		struct counter *counter = target->counters.items[i];
 
-		if (!cell_is_placed(&counter->cells[site]) || counter->cells[site].ended)
+		if (!cell_is_placed(cell_at(counter, site)) || cell_at(counter, site)->ended)
 			continue;
 		any = any || needs_opening(counter, site);
 		lineup[n++] = counter;
@@ -130,10 +130,11 @@ static bool open_groups(struct tally_target *target, size_t site, uint64_t deadl
 
 	for (size_t n; (n = line_up(target, site)) > 0;) {
 		for (size_t first = 0, end; first < n; first = end) {
-			const struct placement *placement = lineup[first]->cells[site].placement;
+			const struct placement *placement = cell_at(lineup[first], site)->placement;
 			bool needed = false;
 
-			for (end = first; end < n && lineup[end]->cells[site].placement == placement; end++)
+			for (end = first; end < n && cell_at(lineup[end], site)->placement == placement;
+			     end++)
 				needed = needed || needs_opening(lineup[end], site);
 			if (!needed)
 				continue;

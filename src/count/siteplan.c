@@ -67,8 +67,8 @@ static int add_residents(struct tally_plan *plan, const struct tally_target *tar
 	for (size_t i = 0; i < target->counters.n && rc == 0; i++) {
 		const struct counter *counter = target->counters.items[i];
 
-		if (cell_is_placed(&counter->cells[site]) && parts_compete(&counter->part, pmu))
-			rc = add_resident(plan, counter, &counter->cells[site]);
+		if (cell_is_placed(cell_at(counter, site)) && parts_compete(&counter->part, pmu))
+			rc = add_resident(plan, counter, cell_at(counter, site));
 	}
 	if (plan->groups.n > 1)
 		qsort(plan->groups.items, plan->groups.n, sizeof(plan->groups.items[0]), by_age);
@@ -154,7 +154,7 @@ static void place_parts(const struct site_plan *alike, const tally_parts *parts,
 		struct counter *counter = counter_of(parts->items[i]);
 
 		for (size_t s = 0; s < alike->sites.n; s++)
-			if (placement->code == 0 || !cell_is_placed(&counter->cells[alike->sites.items[s]]))
+			if (placement->code == 0 || !cell_is_placed(cell_at(counter, alike->sites.items[s])))
 				tally_cell_place(counter, alike->sites.items[s], placement);
 	}
 	placement->verified = alike->plan.verified;

@@ -30,8 +30,8 @@ static int insist(const struct tally_watch *exclusive)
 
 	if (!placement)
 		return -ENOMEM;
-	for (size_t site = 0; site < counter->target->n_sites; site++)
-		if (counter->cells[site].placement && counter->cells[site].placement->code == -EBUSY)
+	for_each_site (site, &counter->sites)
+		if (cell_at(counter, site)->placement && cell_at(counter, site)->placement->code == -EBUSY)
 			tally_cell_place(counter, site, placement);
 	tally_placement_unref(placement);
 	return 0;

@@ -31,7 +31,7 @@ const char *tally_state_name(enum tally_state state)
 
 static const struct cell *cell_of(const struct finding *finding)
 {
-	return &finding->term->counter->cells[finding->site];
+	return cell_at(finding->term->counter, finding->site);
 }
 
 static void keep_worse(struct finding *worst, struct finding found)
@@ -83,8 +83,8 @@ static void examine(const struct term *term, struct finding *worst)
 	struct finding counted = { .term = NULL };
 	struct times sum = { 0 };
 
-	for (size_t site = 0; site < target->n_sites; site++) {
-		const struct cell *cell = &term->counter->cells[site];
+	for_each_site (site, &term->counter->sites) {
+		const struct cell *cell = cell_at(term->counter, site);
 
 		if (!term_wants(term, site))
 			continue;
@@ -112,12 +112,11 @@ static void examine(const struct term *term, struct finding *worst)
 static void name_others(const struct tally_target *target, size_t site, const struct finding *finding,
 			struct tally_name_list *names)
 {
-	for (size_t i = 0; i < target->counters.n && site < target->n_sites && names->n <= TALLY_MOST_NAMES;
-	     i++) {
+	for (size_t i = 0; i < target->counters.n && names->n <= TALLY_MOST_NAMES; i++) {
 		const struct counter *other = target->counters.items[i];
 
-		if (cell_is_placed(&other->cells[site]) &&
-		    other->cells[site].placement != cell_of(finding)->placement &&
+		if (cell_is_placed(cell_at(other, site)) &&
+		    cell_at(other, site)->placement != cell_of(finding)->placement &&
 		    parts_compete(&other->part, finding->term->part))
 			tally_name_list_add(names, other->part.name);
 	}
@@ -143,14 +142,15 @@ static void explain_sharing(const struct finding *finding, struct tally_buf *out
 static void explain_where(const struct finding *finding, struct tally_buf *out)
 {
 	const struct term *term = finding->term;
-	const struct tally_target *target = term->counter->target;
 	struct tally_cpuset affected = { 0 };
 	bool everywhere = true;
 
-	for (size_t site = 0; site < target->n_sites && target->kind != TARGET_THREADS; site++) {
+	if (term->counter->target->kind == TARGET_THREADS)
+		return;
+	for_each_site (site, &term->counter->sites) {
 		if (!term_wants(term, site))
 			continue;
-		if (cell_state(term->counter, &term->counter->cells[site]) == finding->state)
+		if (cell_state(term->counter, cell_at(term->counter, site)) == finding->state)
 			tally_cpuset_add(&affected, (int)site);
 		else
 			everywhere = false;
@@ -225,14 +225,14 @@ static size_t count_cpus(const struct tally_watch *watch)
 {
 	size_t n = 0;
 
-	for (size_t site = 0; site < watch->target->n_sites; site++) {
+	for_each_site (site, &watch->sites) {
 		bool any = false, all = true;
 
 		for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 			if (term_wants(term, site)) {
 				any = true;
-				all = all && term->counter->cells[site].group &&
-				      term->counter->cells[site].counting;
+				all = all && cell_at(term->counter, site)->group &&
+				      cell_at(term->counter, site)->counting;
 			}
 		}
 		n += any && all;
@@ -272,7 +272,7 @@ void tally_watch_status(const struct tally_watch *watch, struct tally_status *ou
 
 static struct finding planned(const struct term *term, size_t site)
 {
-	const struct placement *placement = term->counter->cells[site].placement;
+	const struct placement *placement = cell_at(term->counter, site)->placement;
 
 	if (!placement) /* nothing is planned during a release */
 		return (struct finding){ TALLY_RELEASED, term, site, 0 };
@@ -287,9 +287,8 @@ void tally_watch_verdict(const struct tally_watch *watch, size_t part, struct ta
 	struct finding worst = { .state = TALLY_REFUSED };
 
 	for (size_t t = 0; t < watch->n_terms; t++)
-		for (size_t site = 0; site < watch->target->n_sites && (part == TALLY_ALL_PARTS || part == t);
-		     site++)
-			if (term_wants(&watch->terms[t], site))
+		for_each_site (site, &watch->terms[t].counter->sites)
+			if ((part == TALLY_ALL_PARTS || part == t) && term_wants(&watch->terms[t], site))
 				keep_worse(&worst, planned(&watch->terms[t], site));
 
 	const struct placement *placement = worst.term ? cell_of(&worst)->placement : NULL;

@@ -4,57 +4,21 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Lengthens *array with zeros. Safe to repeat after a later step has failed. */
-static int lengthen(void *array, size_t from, size_t to, size_t item_size)
-{
-	char *items;
-
-	memcpy(&items, array, sizeof(items));
-	items = reallocarray(items, to, item_size);
-	if (!items)
-		return -ENOMEM;
-	memset(items + from * item_size, 0, (to - from) * item_size);
-	memcpy(array, &items, sizeof(items));
-	return 0;
-}
-
-static void follow_moved_totals(struct tally_target *target)
-{
-	for (size_t site = 0; site < target->n_sites; site++) {
-		for (size_t g = 0; g < target->sites[site].groups.n; g++) {
-			struct group *group = target->sites[site].groups.items[g];
-
-			for (struct member *member = group->members; member < group->members + group->n;
-			     member++)
-				member->total = member->counter ? &member->counter->totals[site] : NULL;
-		}
-	}
-}
-
+/* Safe to repeat after a failure, which leaves some watches without their new sites. */
 int tally_target_grow(struct tally_target *target, size_t n_sites)
 {
-	if (n_sites <= target->n_sites)
-		return 0;
+	if (n_sites > target->n_sites) {
+		struct site *sites = reallocarray(target->sites, n_sites, sizeof(*sites));
 
-	int rc = lengthen(&target->sites, target->n_sites, n_sites, sizeof(struct site));
-
-	for (size_t i = 0; i < target->counters.n && rc == 0; i++) {
-		struct counter *counter = target->counters.items[i];
-
-		rc = lengthen(&counter->cells, target->n_sites, n_sites, sizeof(struct cell));
-		if (rc == 0)
-			rc = lengthen(&counter->totals, target->n_sites, n_sites, sizeof(struct tally_total));
+		if (!sites)
+			return -ENOMEM;
+		memset(sites + target->n_sites, 0, (n_sites - target->n_sites) * sizeof(*sites));
+		target->sites = sites;
+		target->n_sites = n_sites;
 	}
-	for (size_t i = 0; i < target->watches.n && rc == 0; i++)
-		if (!target->watches.items[i]->unfit)
-			rc = lengthen(&target->watches.items[i]->levels, target->n_sites, n_sites,
-				      sizeof(struct tally_level));
-	follow_moved_totals(target);
-	if (rc < 0)
-		return rc;
 	for (size_t i = 0; i < target->watches.n; i++)
-		target->engine->n_tallies += target->watches.items[i]->n_terms * (n_sites - target->n_sites);
-	target->n_sites = n_sites;
+		if (tally_watch_widen(target->watches.items[i]) < 0)
+			return -ENOMEM;
 	return 0;
 }
 
@@ -146,7 +110,7 @@ void tally_target_finish(struct tally_target *target)
 		target->sites[site].dirty = false;
 		for (size_t i = 0; i < target->counters.n; i++)
 			target->engine->stats.descriptors_needed -=
-				cell_is_placed(&target->counters.items[i]->cells[site]);
+				cell_is_placed(cell_at(target->counters.items[i], site));
 	}
 	target->finished = true;
 	target->n_dirty = target->n_unfed = 0;

@@ -20,8 +20,8 @@ static struct times term_times(const struct term *term)
 {
 	struct times sum = { 0 };
 
-	for (size_t site = 0; site < term->counter->target->n_sites; site++) {
-		struct times times = tally_cell_times(&term->counter->cells[site]);
+	for_each_site (site, &term->counter->sites) {
+		struct times times = tally_cell_times(cell_at(term->counter, site));
 
 		sum.enabled_ns += times.enabled_ns;
 		sum.running_ns += times.running_ns;
@@ -80,7 +80,7 @@ static union tally_amount weighted_sum(const struct tally_watch *watch, size_t f
 
 	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 		for (size_t site = first_site; site < end_site; site++) {
-			const struct tally_total *total = &term->counter->totals[site];
+			const struct tally_total *total = total_at(term->counter, site);
 
 			if (!term_reaches(term, site))
 				continue;
@@ -94,11 +94,13 @@ static union tally_amount weighted_sum(const struct tally_watch *watch, size_t f
 	return watch->whole ? (union tally_amount){ .whole = whole } : (union tally_amount){ .real = real };
 }
 
-/* Level i is CPU i's, or that of all threads together. */
+/* A level is one CPU's, or that of all threads together. */
 static union tally_amount level_sum(const struct tally_watch *watch, size_t level)
 {
+	size_t site = site_in_slot(&watch->sites, level);
+
 	if (watch->target->kind != TARGET_THREADS)
-		return weighted_sum(watch, level, level + 1);
+		return weighted_sum(watch, site, site + 1);
 
 	union tally_amount sum = weighted_sum(watch, 0, watch->target->n_sites);
 	double coverage = tally_hybrid_coverage(watch);
@@ -170,7 +172,7 @@ static enum presence presence_on(const struct tally_watch *watch, size_t site)
 	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 		if (!term_wants(term, site))
 			continue;
-		if (!term->counter->totals[site].is_current)
+		if (!total_at(term->counter, site)->is_current)
 			return MISSING;
 		presence = PRESENT;
 	}
@@ -184,8 +186,10 @@ bool tally_watch_plain(const struct tally_watch *watch, struct tally_plain *out)
 
 	const struct term *term = watch->terms;
 
-	*out = (struct tally_plain){ term->counter->totals, watch->levels, watch->target->n_sites };
-	return term->part->weight == 1 && term->part->every_cpu && !term->part->snapshot;
+	*out = (struct tally_plain){ term->counter->totals, watch->levels,
+				     TALLY_MIN(watch->sites.n, term->counter->sites.n) };
+	return term->part->weight == 1 && term->part->every_cpu && !term->part->snapshot &&
+	       !watch->sites.list && !term->counter->sites.list;
 }
 
 static size_t plain_samples(const struct tally_plain *plain, struct tally_sample *out)
@@ -208,9 +212,12 @@ size_t tally_watch_samples(struct tally_watch *watch, struct tally_sample *out)
 		return plain_samples(&plain, out);
 	if (watch->target->kind == TARGET_THREADS || tally_watch_never_ran(watch))
 		return 0;
-	for (size_t site = 0; site < watch->target->n_sites; site++)
+	for (size_t i = 0; i < watch->sites.n; i++) {
+		size_t site = site_in_slot(&watch->sites, i);
+
 		if (presence_on(watch, site) == PRESENT)
-			out[n++] = sample_of(watch, (int)site, update(watch, site));
+			out[n++] = sample_of(watch, (int)site, update(watch, i));
+	}
 	return n;
 }
 
@@ -218,8 +225,10 @@ size_t tally_watch_last_samples(struct tally_watch *watch, struct tally_sample *
 {
 	size_t n = 0;
 
-	for (size_t site = 0; site < watch_n_levels(watch) && watch->target->kind != TARGET_THREADS; site++) {
-		out[n] = sample_of(watch, (int)site, update(watch, site));
+	for (size_t i = 0; i < watch->sites.n && watch->target->kind != TARGET_THREADS; i++) {
+		size_t site = site_in_slot(&watch->sites, i);
+
+		out[n] = sample_of(watch, (int)site, update(watch, i));
 		if (out[n].value > 0 || presence_on(watch, site) != NOT_WANTED)
 			n++;
 	}
@@ -230,13 +239,14 @@ size_t tally_watch_duties(const struct tally_watch *watch, struct tally_sample *
 {
 	size_t n = 0;
 
-	for (size_t site = 0; site < watch->target->n_sites && watch->target->kind != TARGET_THREADS;
-	     site++) {
+	if (watch->target->kind == TARGET_THREADS)
+		return 0;
+	for_each_site (site, &watch->sites) {
 		double lowest = INFINITY;
 		bool known = true;
 
 		for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
-			const struct cell *cell = &term->counter->cells[site];
+			const struct cell *cell = cell_at(term->counter, site);
 			struct times times = tally_cell_times(cell);
 
 			if (!term_wants(term, site))
@@ -258,7 +268,8 @@ static struct tally_sample add_up(struct tally_watch *watch, const struct tally_
 	union tally_amount sum = { 0 };
 
 	for (size_t i = 0; i < watch_n_levels(watch); i++) {
-		if (cpus && watch->target->kind != TARGET_THREADS && !tally_cpuset_has(cpus, (int)i))
+		if (cpus && watch->target->kind != TARGET_THREADS &&
+		    !tally_cpuset_has(cpus, (int)site_in_slot(&watch->sites, i)))
 			continue;
 		if (watch->whole)
 			sum.whole += update(watch, i).whole;
@@ -272,7 +283,7 @@ int tally_watch_total_on(struct tally_watch *watch, const struct tally_cpuset *c
 {
 	bool any = false;
 
-	for (size_t site = 0; site < watch->target->n_sites; site++) {
+	for_each_site (site, &watch->sites) {
 		if (cpus && watch->target->kind != TARGET_THREADS && !tally_cpuset_has(cpus, (int)site))
 			continue;
 

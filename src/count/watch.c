@@ -37,8 +37,10 @@ static const struct unfitness *why_not_now(const struct tally_target *target, co
 			TALLY_MAX_TALLIES) " counters times CPUs or threads is reached; count fewer events"
 	};
 	const struct unfitness *unfit = why_unfit(target, event);
-	uint64_t n_tallies = target->engine->n_tallies + (uint64_t)event->parts.n * target->n_sites;
+	size_t n_tallies = target->engine->n_tallies;
 
+	for (size_t i = 0; i < event->parts.n; i++)
+		n_tallies += part_n_tallies(&event->parts.items[i], target);
 	return !unfit && n_tallies > TALLY_MAX_TALLIES ? &too_many : unfit;
 }
 
@@ -57,6 +59,37 @@ static void drop_terms(struct term *terms, size_t n)
 	free(terms);
 }
 
+static int widen_levels(struct tally_watch *watch, const struct tally_part *part)
+{
+	struct site_set wider;
+	int rc = tally_sites_widen(&watch->sites, part_reach(part, watch->target), watch->target->n_sites,
+				   &wider);
+
+	if (rc <= 0)
+		return rc;
+
+	struct tally_level *levels =
+		tally_sites_spread(watch->levels, sizeof(*levels), &watch->sites, &wider);
+
+	if (!levels) {
+		free(wider.list);
+		return -ENOMEM;
+	}
+	free(watch->sites.list);
+	free(watch->levels);
+	watch->sites = wider;
+	watch->levels = levels;
+	return 0;
+}
+
+int tally_watch_widen(struct tally_watch *watch)
+{
+	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++)
+		if (widen_levels(watch, term->part) < 0 || tally_counter_widen(term->counter, term->part) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
 /* Takes the new counters before it lets go of the old, so that those in both run on. */
 static int bind(struct tally_watch *watch, struct tally_event *event)
 {
@@ -67,7 +100,8 @@ static int bind(struct tally_watch *watch, struct tally_event *event)
 		return -ENOMEM;
 	for (size_t i = 0; i < n; i++) {
 		terms[i] = (struct term){ .watch = watch, .part = &event->parts.items[i] };
-		if (tally_counter_use(watch->target, &terms[i]) < 0) {
+		if (widen_levels(watch, terms[i].part) < 0 ||
+		    tally_counter_use(watch->target, &terms[i]) < 0) {
 			drop_terms(terms, i);
 			return -ENOMEM;
 		}
@@ -95,8 +129,7 @@ static int watch_new(struct tally_target *target, struct tally_event *event,
 		.whole = has_whole_weights(event),
 		.unfit = why_not_now(target, event),
 	};
-	watch->levels = calloc(watch_n_levels(watch) + 1, sizeof(*watch->levels));
-	if (!watch->levels || tally_list_push(&target->watches, watch) < 0 || bind(watch, event) < 0) {
+	if (tally_list_push(&target->watches, watch) < 0 || bind(watch, event) < 0) {
 		tally_watch_close(watch);
 		return -ENOMEM;
 	}
@@ -143,6 +176,7 @@ void tally_watch_close(struct tally_watch *watch)
 	tally_list_drop(&watch->target->watches, watch);
 	drop_terms(watch->terms, watch->n_terms);
 	tally_event_unref(watch->event);
+	free(watch->sites.list);
 	free(watch->levels);
 	free(watch);
 }

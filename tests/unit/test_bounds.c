@@ -202,6 +202,19 @@ static void events_past_the_limit_on_tallies_are_refused_and_the_rest_count(void
 	modelled_free(&rig);
 }
 
+static void events_bound_to_one_cpu_take_one_tally_each(void **state)
+{
+	struct modelled rig = modelled_new(TALLY_MAX_CPUS, 4);
+	struct tally_event *events[TALLY_MAX_EVENTS];
+	struct tally_watch *w[TALLY_MAX_EVENTS];
+
+	for (int i = 0; i < TALLY_MAX_EVENTS; i++)
+		events[i] = modelled_on_cpu(modelled_core(&rig, (uint64_t)i), i % 64 * 128);
+	assert_int_equal(modelled_open(&rig, events, TALLY_MAX_EVENTS, whole, w), 0);
+	assert_int_equal(modelled_stats(&rig).descriptors, TALLY_MAX_EVENTS);
+	modelled_free(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -212,6 +225,7 @@ int main(void)
 		cmocka_unit_test(requests_made_during_a_release_are_planned_in_slices),
 		cmocka_unit_test(planning_stops_asking_a_slow_kernel),
 		cmocka_unit_test(events_past_the_limit_on_tallies_are_refused_and_the_rest_count),
+		cmocka_unit_test(events_bound_to_one_cpu_take_one_tally_each),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -210,6 +210,29 @@ static void users_share_a_counter_and_each_starts_at_zero(void **state)
 	modelled_free(&rig);
 }
 
+static void a_counter_that_spreads_to_more_cpus_keeps_its_counts(void **state)
+{
+	struct modelled rig = modelled_new(8, 4);
+	struct tally_watch *on_5 = modelled_watch(&rig, modelled_on_cpu(modelled_core(&rig, 0), 5));
+
+	model_advance(rig.model, TALLY_MS);
+	assert_int_equal(modelled_on(&rig, on_5, 5), 1000);
+
+	struct tally_watch *on_2 = modelled_watch(&rig, modelled_on_cpu(modelled_core(&rig, 0), 2));
+
+	model_advance(rig.model, TALLY_MS);
+
+	struct tally_watch *everywhere = modelled_watch(&rig, modelled_core(&rig, 0));
+
+	model_advance(rig.model, TALLY_MS);
+	assert_int_equal(modelled_on(&rig, on_5, 5), 3000);
+	assert_int_equal(modelled_on(&rig, on_5, 2), NO_VALUE);
+	assert_int_equal(modelled_total(&rig, on_2), 2000);
+	assert_int_equal(modelled_total(&rig, everywhere), 8000);
+	assert_int_equal(modelled_stats(&rig).descriptors, 8);
+	modelled_free(&rig);
+}
+
 static void removing_an_event_costs_the_others_nothing(void **state)
 {
 	static const size_t leaving[] = { 1, 0, 2 }; /* a member, then two leaders */
@@ -461,6 +484,7 @@ int main(void)
 		cmocka_unit_test(a_group_that_stops_running_is_split),
 		cmocka_unit_test(an_event_refused_for_a_rival_starts_when_it_leaves),
 		cmocka_unit_test(users_share_a_counter_and_each_starts_at_zero),
+		cmocka_unit_test(a_counter_that_spreads_to_more_cpus_keeps_its_counts),
 		cmocka_unit_test(removing_an_event_costs_the_others_nothing),
 		cmocka_unit_test(a_fetch_reads_each_group_that_it_needs_once),
 		cmocka_unit_test(a_release_frees_the_hardware_and_leaves_one_gap),
