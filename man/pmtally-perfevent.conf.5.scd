@@ -217,7 +217,8 @@ always do everything.
 # LIMITS
 
 A file may have 1 MiB, of which 2,048 events apply to one machine. An event's name
-may have 512 bytes. CPU numbers go up to 8,191.
+may have 512 bytes. CPU numbers go up to 8,191. The counters, each times the CPUs
+that it counts on, may come to 2,097,152.
 
 # FILES
 

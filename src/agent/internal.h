@@ -76,6 +76,7 @@ struct agent {
 	struct tally_cpuset cpus;
 	TALLY_LIST(struct tally_sample) samples;
 	size_t descriptor_limit, counter_descriptors;
+	uint64_t setup_began_ns;
 	uint64_t replan_at_ns; /* for hotplug */
 
 	int epoll_fd, uevent_fd;

@@ -10,8 +10,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* To read, plan and open, so that the next fetch finds new counters open on all but the largest machines. */
-#define HEAD_START_NS TALLY_SECOND
 #define REPLAN_RETRY_NS TALLY_SECOND
 #define MOST_MESSAGE_BYTES (30 << 10)
 
@@ -23,8 +21,16 @@ void agent_setup_free(struct agent_setup *setup)
 	*setup = (struct agent_setup){ 0 };
 }
 
-static int read_machine(const struct agent *agent, struct agent_setup *setup, struct tally_err *err)
+uint64_t agent_time_to_configure(const struct agent *agent)
 {
+	return tally_engine_head_start(agent->engine, agent->setup_began_ns);
+}
+
+/* The first step of every set-up, so its time runs from here. */
+static int read_machine(struct agent *agent, struct agent_setup *setup, struct tally_err *err)
+{
+	agent->setup_began_ns = tally_now_ns(agent->ctx);
+
 	const char *file = agent->options.machine_file;
 	int rc = file ? tally_machine_load(file, &setup->machine, err)
 		      : tally_machine_read("/sys", &setup->machine, err);
@@ -143,15 +149,14 @@ static int configure_access(struct agent *agent, const struct tally_config *conf
 	return rc;
 }
 
-static void configure_trees(struct agent *agent, uint64_t reply_at_ns)
+static void configure_trees(struct agent *agent)
 {
 	agent_each_tree(agent, configure);
-	tally_engine_work(agent->engine, tally_time_left(agent->ctx, reply_at_ns));
+	tally_engine_work(agent->engine, agent_time_to_configure(agent));
 }
 
 /* Takes over next, unless it fails. */
-static int change_to(struct agent *agent, struct agent_setup *next, uint64_t reply_at_ns,
-		     struct tally_err *err)
+static int change_to(struct agent *agent, struct agent_setup *next, struct tally_err *err)
 {
 	struct agent_setup old = agent->setup;
 
@@ -159,7 +164,7 @@ static int change_to(struct agent *agent, struct agent_setup *next, uint64_t rep
 		return tally_no_memory(err);
 	agent->setup = *next;
 	*next = (struct agent_setup){ 0 };
-	configure_trees(agent, reply_at_ns);
+	configure_trees(agent);
 	agent_setup_free(&old);
 	agent_shed_memory();
 	return 0;
@@ -192,14 +197,13 @@ int agent_setup_apply(struct agent *agent, struct tally_err *err)
 	if (configure_access(agent, agent->setup.config) < 0)
 		return tally_no_memory(err);
 	tally_engine_allow_trials(agent->engine, AGENT_TRIALS_NS);
-	configure_trees(agent, tally_deadline_in(agent->ctx, HEAD_START_NS));
+	configure_trees(agent);
 	agent_shed_memory();
 	return 0;
 }
 
 static int reload(struct agent *agent, struct agent_setup *next, struct tally_err *err)
 {
-	uint64_t reply_at_ns = tally_deadline_in(agent->ctx, HEAD_START_NS);
 	char usual[PATH_MAX];
 	int rc = read_machine(agent, next, err);
 
@@ -210,8 +214,7 @@ static int reload(struct agent *agent, struct agent_setup *next, struct tally_er
 	report_all(agent, next->config);
 	if (next->config->n_syntax_errors > 0)
 		return tally_fail(err, -EINVAL, "%s has errors", next->config->origin);
-	return configure_access(agent, next->config) < 0 ? tally_no_memory(err)
-							 : change_to(agent, next, reply_at_ns, err);
+	return configure_access(agent, next->config) < 0 ? tally_no_memory(err) : change_to(agent, next, err);
 }
 
 int agent_reload(struct agent *agent, struct tally_err *err)
@@ -245,7 +248,6 @@ void agent_setup_replan(struct agent *agent)
 {
 	const struct tally_config *config = agent->setup.config;
 	struct agent_setup next = { 0 };
-	uint64_t reply_at_ns = tally_deadline_in(agent->ctx, HEAD_START_NS);
 	struct tally_err err;
 	int rc = read_machine(agent, &next, &err);
 
@@ -255,7 +257,7 @@ void agent_setup_replan(struct agent *agent)
 				    : tally_config_default(next.catalog, &next.config, &err);
 	if (rc == 0) {
 		log_what_is_new(agent, next.config);
-		rc = change_to(agent, &next, reply_at_ns, &err);
+		rc = change_to(agent, &next, &err);
 	}
 	agent_setup_free(&next);
 	if (rc < 0 && agent->replan_at_ns == 0)

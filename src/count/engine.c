@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+#define HEAD_START_NS TALLY_SECOND
+#define LEAST_HEAD_START_NS (200 * TALLY_MS)
+
 int tally_engine_new(struct tally_ctx *ctx, const struct tally_engine_settings *settings,
 		     struct tally_engine **out)
 {
@@ -185,8 +188,17 @@ static void do_timed_reads(struct tally_engine *engine, uint64_t now_ns)
 	}
 }
 
+/* Otherwise closing waits, so that a job that starts is not kept waiting by one that has ended. */
+static bool needs_descriptors_back(const struct tally_engine *engine)
+{
+	return engine->settings.max_descriptors &&
+	       engine->stats.descriptors_needed + engine->closing.n > engine->settings.max_descriptors;
+}
+
 static bool reconcile(struct tally_target *target, uint64_t deadline_ns)
 {
+	if (needs_descriptors_back(target->engine) && !close_discarded(target->engine, deadline_ns))
+		return false;
 	for (size_t site = 0; site < target->n_sites && target->n_dirty > 0; site++) {
 		if (!target->sites[site].dirty)
 			continue;
@@ -208,16 +220,8 @@ static bool has_work(const struct tally_engine *engine)
 	return engine->freed || engine->closing.n > 0 || engine->probes.n > 0;
 }
 
-static bool needs_descriptors_back(const struct tally_engine *engine)
-{
-	return engine->settings.max_descriptors &&
-	       engine->stats.descriptors_needed + engine->closing.n > engine->settings.max_descriptors;
-}
-
 static bool work_once(struct tally_engine *engine, uint64_t deadline_ns)
 {
-	if (needs_descriptors_back(engine) && !close_discarded(engine, deadline_ns))
-		return false;
 	/* Closing comes before planning again, which needs the counters that it frees. */
 	for (size_t t = 0; t < engine->targets.n; t++)
 		if (!reconcile(engine->targets.items[t], deadline_ns))
@@ -252,6 +256,13 @@ bool tally_engine_work(struct tally_engine *engine, uint64_t budget_ns)
 		if (!work_once(engine, deadline_ns))
 			return has_work(engine);
 	return false;
+}
+
+uint64_t tally_engine_head_start(const struct tally_engine *engine, uint64_t start_ns)
+{
+	uint64_t left_ns = tally_time_left(engine->ctx, start_ns + HEAD_START_NS);
+
+	return TALLY_MAX(left_ns, LEAST_HEAD_START_NS);
 }
 
 void tally_engine_allow_trials(struct tally_engine *engine, uint64_t duration_ns)

@@ -43,6 +43,11 @@ void tally_engine_cpu_changed(struct tally_engine *engine, int cpu);
 /* Opens, closes, retries and does timed reads for about budget_ns (or TALLY_NEVER). True if work is left. */
 bool tally_engine_work(struct tally_engine *engine, uint64_t budget_ns);
 /*
+ * A budget for the work that follows a request which began at start_ns, so that the next fetch finds its
+ * counters open on all but the largest machines. It shrinks as the request takes longer.
+ */
+uint64_t tally_engine_head_start(const struct tally_engine *engine, uint64_t start_ns);
+/*
  * How long planning may spend asking the kernel, in all, until this is called again; at first there is no
  * limit. What is left after that is planned as with plan_only, or fails with -E2BIG if it is all or nothing.
  */

@@ -5,9 +5,6 @@
 
 #include "share/share.h"
 
-/* How long a store or a fetch may spend opening counters. The agent's loop does the rest. */
-#define OPENING_BUDGET_NS TALLY_SECOND
-
 /* A demand's counts at one moment. It never changes once made. NULL is the beginning, when all were 0. */
 struct point {
 	unsigned refs;

@@ -113,11 +113,11 @@ static void start(struct tally_share *share, const demand_list *demands)
 		.duty_floor = share->settings.duty_floor,
 		.retry = true,
 	};
-	uint64_t reply_at_ns = tally_deadline_in(share->ctx, OPENING_BUDGET_NS);
+	uint64_t start_ns = tally_now_ns(share->ctx);
 	struct tally_err err;
 
 	if (demands_open(share, demands, &policy, &err) == 0) {
-		tally_engine_work(share->engine, tally_time_left(share->ctx, reply_at_ns));
+		tally_engine_work(share->engine, tally_engine_head_start(share->engine, start_ns));
 		sift(share, demands);
 	} else {
 		for (size_t i = 0; i < demands->n; i++)

@@ -128,7 +128,7 @@ static int apply(struct tally_share *share, const struct request *request, struc
 static int store(struct tally_share *share, struct request request, const char *list, struct tally_err *err)
 {
 	size_t known = share->demands.n;
-	uint64_t reply_at_ns = tally_deadline_in(share->ctx, OPENING_BUDGET_NS);
+	uint64_t start_ns = tally_now_ns(share->ctx);
 	struct selection selection;
 	int rc = selection_parse(share, request.uid, list, request.verb, &selection, err);
 
@@ -142,7 +142,7 @@ static int store(struct tally_share *share, struct request request, const char *
 	if (request.verb == VERB_ENABLE || share->demands.n > known)
 		share->generation++;
 	share_save(share);
-	tally_engine_work(share->engine, tally_time_left(share->ctx, reply_at_ns));
+	tally_engine_work(share->engine, tally_engine_head_start(share->engine, start_ns));
 	return 0;
 }
 

@@ -6,9 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* For the counters of removed events to close, since the new ones may need them. */
-#define CLOSING_NS (500 * TALLY_MS)
-
 void counted_free(struct counted *counted)
 {
 	tally_watch_close(counted->watch);
@@ -191,7 +188,8 @@ static int open_new(struct configured *configured)
 		if (needs_watch(configured->live.items[i]))
 			events[n++] = configured->live.items[i]->entry->event;
 	if (n > 0) {
-		tally_engine_work(agent_engine(agent), CLOSING_NS);
+		/* The counters of removed events close first, since the new ones may need them. */
+		tally_engine_work(agent_engine(agent), agent_time_to_configure(agent) / 2);
 		rc = tally_watch_open(tally_engine_system(agent_engine(agent)), events, n, &policy, watches,
 				      NULL);
 	}
