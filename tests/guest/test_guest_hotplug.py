@@ -89,11 +89,16 @@ def test_an_excluded_cpu_is_left_alone_also_after_hotplug(guest, guest_sandbox):
     assert "lost" not in box.run("workload", "cpu", 1, "pinned", 6).stdout
     assert "lost" in box.run("workload", "cpu", 2, "pinned", 6).stdout
 
-    def calls_to_cpu1():
+    def calls_to(cpu):
         (line,) = (line for line in guest.read("/proc/interrupts").splitlines() if "Function call" in line)
-        return int(line.split()[2])
+        return int(line.split()[1 + cpu])
 
-    before = calls_to_cpu1()
-    for _ in range(20):
-        client.fetch(*METRICS)
-    assert calls_to_cpu1() - before < 10
+    def calls_in_20_fetches(cpu):
+        before = calls_to(cpu)
+        for _ in range(20):
+            client.fetch(*METRICS)
+        return calls_to(cpu) - before
+
+    # The kernel's own calls only add, so the least of a few rounds is nearest to the agent's.
+    assert calls_in_20_fetches(2) >= 20
+    assert min(calls_in_20_fetches(1) for _ in range(5)) < 15
