@@ -52,7 +52,8 @@ def time_request(wait: Measure, name: str, agent: Agent, *command: str) -> None:
 
 
 def judged(wait: Measure) -> Measure:
-    wait.at_most("the worst, as a share of pmcd's timeout", max(map(max, wait.samples.values())) / PMCD_TIMEOUT_MS, 0.5)
+    worst_ms = max(ms for samples in wait.samples.values() for ms in samples)
+    wait.at_most("the worst, as a share of pmcd's timeout", worst_ms / PMCD_TIMEOUT_MS, 0.5)
     return wait
 
 

@@ -43,7 +43,7 @@ static inline size_t slot_of_site(const struct site_set *set, size_t site)
 
 #define for_each_site(site, set)                                                                             \
 	for (size_t site##_slot = 0, site;                                                                   \
-	     site##_slot < (set)->n && (site = site_in_slot((set), site##_slot), true); site##_slot++)
+	     site##_slot < (set)->n && ((site) = site_in_slot((set), site##_slot), true); site##_slot++)
 
 /*
  * Makes *out the set with the sites below `limit` added: those in cpus, or all if that is NULL. 1 if that is

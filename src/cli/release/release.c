@@ -125,16 +125,16 @@ static int hold(const struct options *options, int ready_fd)
 	/* Before the lock: others see the release, and may end it, before the agent's answer gets here. */
 	cli_signals_exit_on_stop();
 
-	int exit_code = take(options, &release);
-
-	if (exit_code == CLI_OK && ready_fd >= 0)
-		exit_code = write(ready_fd, "", 1) == 1 ? detach(release.fd) : CLI_FAILED;
-	else if (exit_code == CLI_OK && isatty(STDERR_FILENO))
+	if (take(options, &release) != CLI_OK)
+		return CLI_FAILED;
+	if (ready_fd >= 0 && (write(ready_fd, "", 1) != 1 || detach(release.fd) != CLI_OK)) {
+		tally_release_end(&release);
+		return CLI_FAILED;
+	}
+	if (ready_fd < 0 && isatty(STDERR_FILENO))
 		cli_warn("the counters are free; press Ctrl-C to give them back");
-	while (exit_code == CLI_OK)
+	for (;;)
 		pause();
-	tally_release_end(&release);
-	return exit_code;
 }
 
 static int hold_in_background(const struct options *options)
