@@ -6,6 +6,7 @@
 
 #define TEXT_OF(number) #number
 #define TEXT(macro) TEXT_OF(macro)
+#define MAX_TALLIES_TEXT TEXT(TALLY_MAX_TALLIES)
 
 static const struct unfitness *why_unfit(const struct tally_target *target, const struct tally_event *event)
 {
@@ -32,9 +33,8 @@ static const struct unfitness *why_unfit(const struct tally_target *target, cons
 static const struct unfitness *why_not_now(const struct tally_target *target, const struct tally_event *event)
 {
 	static const struct unfitness too_many = {
-		-E2BIG,
-		"the limit of " TEXT(
-			TALLY_MAX_TALLIES) " counters times CPUs or threads is reached; count fewer events"
+		-E2BIG, "counters times CPUs or threads would pass the limit of " MAX_TALLIES_TEXT
+			"; count fewer events"
 	};
 	const struct unfitness *unfit = why_unfit(target, event);
 	size_t n_tallies = target->engine->n_tallies;
