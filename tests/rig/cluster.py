@@ -4,6 +4,7 @@
 import contextlib
 import http.client
 import json
+import os
 import re
 import urllib.parse
 from pathlib import Path
@@ -15,6 +16,8 @@ from rig.sandbox import Sandbox
 MANUAL = (SOURCE / "docs/cluster.md").read_text()
 PCP_PROGRAMS = Path(re.search(r"^PCP_BINADM_DIR=(.*)", Path("/etc/pcp.conf").read_text(), re.M)[1])
 PMPROXY, PROMETHEUS = 44322, 9090
+# pmproxy 6's threads change libuv's timers without a lock, and now and then crash it.
+ONE_THREAD_AT_A_TIME = ["taskset", "-c", min(os.sched_getaffinity(0)), "chrt", "--batch", 0]
 JOB = "slurm/uid_65534/job_4711"
 
 
@@ -87,9 +90,8 @@ class Cluster:
         wait_for(lambda: "PONG" in self.machine.run("redis-cli", "ping", check=False).stdout, "Redis")
         self.pmproxy_conf = self._write("pmproxy.conf")
         log = self.home / "pmproxy.log"
-        self.machine.spawn(
-            PCP_PROGRAMS / "pmproxy", "-fA", "-c", self.pmproxy_conf, "-l", log, "-i", "127.0.0.1", env=self.env
-        )
+        argv = [PCP_PROGRAMS / "pmproxy", "-fA", "-c", self.pmproxy_conf, "-l", log, "-i", "127.0.0.1"]
+        self.machine.spawn(*ONE_THREAD_AT_A_TIME, *argv, env=self.env)
         wait_for(lambda: log.exists() and "schema version setup" in log.read_text(), "pmproxy to reach Redis")
 
     def _start_prometheus(self):
