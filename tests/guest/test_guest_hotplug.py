@@ -80,6 +80,7 @@ def test_an_excluded_cpu_is_left_alone_also_after_hotplug(guest, guest_sandbox):
     # Waking a process on CPU 1 would interrupt it too, so the test's all start on CPU 0.
     guest.run("taskset", "-p", "1", 1)
     guest.cleanup.callback(guest.run, "taskset", "-p", "f", 1)
+    guest.set("/sys/devices/virtual/workqueue/cpumask", 1)  # and so does the worker behind the serial line
     pinned = instruction_events(2, "D")
     box = guest_sandbox(config_of([*EVENTS, *pinned], "exclude_cpus 1"))
     client = box.client()
