@@ -6,7 +6,7 @@ from rig import wait_for
 from rig.jobs import Cgroups, attached, cgroup_jobs, perf_counts, perf_stat_around, stat
 from rig.pmu import COUNTERS, config_of, instruction_events, name_of
 
-LOOP = 60_000_000
+LOOP = 600_000_000  # dwarfs the kernel's own work in a process, which can come to 700,000 instructions
 WORK = ["--", "workload", "instructions", LOOP]
 
 
