@@ -38,7 +38,7 @@ configure_file(output: 'build-config.h', configuration: build_config)
 run_command('ln', '-sfn', meson.project_source_root() / 'data', meson.project_build_root() / 'pmtally-data', check: true)
 
 core_sources = []
-foreach layer : ['base', 'kernel', 'machine', 'event', 'catalog', 'config', 'plan', 'count', 'share', 'job', 'agent', 'cli']
+foreach layer : ['base', 'kernel', 'machine', 'event', 'catalog', 'config', 'formula', 'plan', 'count', 'access', 'release', 'demand', 'job', 'agent', 'cli']
   subdir('src' / layer)
 endforeach
 

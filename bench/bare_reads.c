@@ -18,7 +18,7 @@
 
 static int open_group(struct tally_kernel *kernel, int cpu, char **ids)
 {
-	struct tally_place place = { .cpu = cpu, .thread = -1, .cgroup_fd = -1 };
+	struct tally_open_args place = { .cpu = cpu, .thread = -1, .cgroup_fd = -1 };
 	int leader_fd = -1;
 
 	for (; *ids; ids++) {

@@ -51,7 +51,7 @@ int main(int argc, char **argv)
 	struct tally_encoding what = { .type = PERF_TYPE_TRACEPOINT, .config = strtoull(argv[2], NULL, 10) };
 	struct tally_encoding switches = { .type = PERF_TYPE_SOFTWARE,
 					   .config = PERF_COUNT_SW_CONTEXT_SWITCHES };
-	struct tally_place here = { .cpu = kernel->current_cpu(kernel), .thread = -1, .cgroup_fd = -1 };
+	struct tally_open_args here = { .cpu = kernel->current_cpu(kernel), .thread = -1, .cgroup_fd = -1 };
 	int fd = kernel->open(kernel, &what, &here, -1);
 	int status = fd < 0 || kernel->open(kernel, &switches, &here, fd) < 0 ||
 		     kernel->enable(kernel, fd, true) < 0 ||

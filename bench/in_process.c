@@ -68,7 +68,7 @@ static double bare_reads_ms(int n_cpus, uint64_t n_events)
 	struct tally_kernel *kernel = model_ctx(model)->kernel;
 
 	for (int cpu = 0; cpu < n_cpus; cpu++) {
-		struct tally_place place = { .cpu = cpu, .thread = -1, .cgroup_fd = -1 };
+		struct tally_open_args place = { .cpu = cpu, .thread = -1, .cgroup_fd = -1 };
 		struct tally_encoding what = { .type = PERF_TYPE_TRACEPOINT };
 
 		leaders[cpu] = kernel->open(kernel, &what, &place, -1);

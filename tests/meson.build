@@ -7,7 +7,7 @@ model_sources = files(
   'support/naming.c',
   'support/served.c',
   'support/server.c',
-  'support/sharing.c',
+  'support/demanding.c',
   'support/unit.c',
 )
 model = declare_dependency(
@@ -36,8 +36,8 @@ unit_tests = [
   'test_probe',
   'test_registry',
   'test_saved_holds',
-  'test_share',
-  'test_share_random',
+  'test_demand',
+  'test_demand_random',
   'test_spelling',
   'test_vendor',
 ]

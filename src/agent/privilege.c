@@ -54,9 +54,9 @@ static int try_counting(const struct agent *agent, uint64_t capabilities)
 {
 	struct tally_kernel *kernel = agent->ctx->kernel;
 	struct tally_encoding what = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS };
-	struct tally_place where = { .cpu = tally_cpuset_next(&agent->cpus, -1),
-				     .thread = -1,
-				     .cgroup_fd = -1 };
+	struct tally_open_args where = { .cpu = tally_cpuset_next(&agent->cpus, -1),
+					 .thread = -1,
+					 .cgroup_fd = -1 };
 	int fd = keep(CAP_EFFECTIVE, capabilities) < 0 ? -EPERM : kernel->open(kernel, &what, &where, -1);
 
 	if (fd >= 0)

@@ -4,9 +4,9 @@
 /* A tree is one part of what the agent serves. This is all that it sees of the agent; metric.h has the rest.
  */
 
+#include "access/access.h"
 #include "config/config.h"
 #include "count/engine.h"
-#include "share/access.h"
 
 struct agent;
 struct agent_fetch;

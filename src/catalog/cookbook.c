@@ -24,7 +24,7 @@ static bool fits(const char *glob, const char *name)
 	return fnmatch(glob, name, FNM_CASEFOLD) == 0;
 }
 
-static bool is_met(const struct loader *loader, const struct tally_match *match)
+static bool is_met(const struct loader *loader, const struct tally_recipe_match *match)
 {
 	char id[TALLY_CPU_ID_SIZE + 1];
 	const char *name;
@@ -56,7 +56,7 @@ static bool is_for_this_machine(const struct loader *loader, const struct tally_
 	for (size_t i = 0; *tally_machine_cpu_id(loader->machine) && i < recipe->matches.n; i++)
 		by_cpu |= recipe->matches.items[i].kind == TALLY_MATCH_CPU;
 	for (size_t i = 0; i < recipe->matches.n; i++) {
-		const struct tally_match *match = &recipe->matches.items[i];
+		const struct tally_recipe_match *match = &recipe->matches.items[i];
 
 		if (!(by_cpu && match->kind == TALLY_MATCH_LIBPFM4) && is_met(loader, match))
 			return true;

@@ -60,7 +60,7 @@ static int parse_match(struct parser *parser)
 {
 	static const char *const kinds[] = { "cpu", "libpfm4", "pmu", "any" };
 	const char *kind = next_word(parser);
-	struct tally_match match = { .kind = TALLY_MATCH_CPU, .glob = next_word(parser) };
+	struct tally_recipe_match match = { .kind = TALLY_MATCH_CPU, .glob = next_word(parser) };
 	int rc;
 
 	while (match.kind < TALLY_MATCH_ANY && !is(kind, kinds[match.kind]))

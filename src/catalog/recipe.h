@@ -21,7 +21,7 @@ enum tally_match_kind {
 	TALLY_MATCH_ANY,
 };
 
-struct tally_match {
+struct tally_recipe_match {
 	enum tally_match_kind kind;
 	const char *glob;
 };
@@ -30,7 +30,7 @@ struct tally_recipe {
 	char *text; /* all strings point into it */
 	const char *family;
 	unsigned counters; /* 0 if it does not say */
-	TALLY_LIST(struct tally_match) matches;
+	TALLY_LIST(struct tally_recipe_match) matches;
 	TALLY_LIST(struct tally_term) events; /* `event` lines */
 	TALLY_LIST(struct tally_named) metrics;
 	tally_definitions definitions; /* of one name, the first that resolves is used */

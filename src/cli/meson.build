@@ -19,7 +19,7 @@ cli_sources = files(
   'doctor/service.c',
   'release/release.c',
   'release/take.c',
-  'sandbox/keeper.c',
+  'sandbox/supervisor.c',
   'sandbox/layout.c',
   'sandbox/sandbox.c',
   'sandbox/tree.c',

@@ -2,7 +2,7 @@
 /* The lists of events that a config's sections add to. */
 #include "config/apply.h"
 
-#include "config/placement.h"
+#include "config/cpu_choice.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -64,13 +64,13 @@ int tally_apply_look_up(struct tally_apply *apply, const char *name, bool native
 
 struct tally_event *tally_apply_resolve(struct tally_apply *apply, const char *name, struct tally_err *why)
 {
-	const struct tally_entry everywhere = { .placement = TALLY_ON_EVERY_CPU };
+	const struct tally_entry everywhere = { .cpu_choice = TALLY_ON_EVERY_CPU };
 	struct tally_event *event = NULL;
 
 	if (tally_apply_look_up(apply, name, false, &event, why) < 0)
 		return NULL;
-	if (tally_place(event, &everywhere, 0, tally_catalog_machine(apply->catalog),
-			&apply->config->settings.excluded_cpus, why) == 0)
+	if (tally_choose_cpus(event, &everywhere, 0, tally_catalog_machine(apply->catalog),
+			      &apply->config->settings.excluded_cpus, why) == 0)
 		return event;
 	tally_event_unref(event);
 	return NULL;

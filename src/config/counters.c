@@ -2,7 +2,7 @@
 /* The sections behind perfevent.hwcounters.*: which of them apply, and where their events count. */
 #include "config/apply.h"
 
-#include "config/placement.h"
+#include "config/cpu_choice.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -30,7 +30,7 @@ static int resolve_entry(struct tally_apply *apply, const struct tally_section *
 	int rc = resolve_name(apply, section, name, out, err);
 	char bound[2 * TALLY_MAX_EVENT_NAME];
 
-	if (rc < 0 || entry->placement != TALLY_ON_ONE_CPU ||
+	if (rc < 0 || entry->cpu_choice != TALLY_ON_ONE_CPU ||
 	    !tally_part_has_own_cpus(&(*out)->parts.items[0]))
 		return rc;
 	/* The number then picks the package, die or cache that holds that CPU. */
@@ -59,7 +59,7 @@ static void warn_of_excluded_homes(struct tally_apply *apply, const struct tally
 
 static bool is_round_robin(const struct tally_entry *entry)
 {
-	return entry->placement == TALLY_ON_NEXT_CPU || entry->placement == TALLY_ON_NEXT_OF_NODES;
+	return entry->cpu_choice == TALLY_ON_NEXT_CPU || entry->cpu_choice == TALLY_ON_NEXT_OF_NODES;
 }
 
 /* An earlier round-robin line of the section that says the same, whose turn this one would not share. */
@@ -67,7 +67,7 @@ static const struct tally_entry *earlier_twin(const struct tally_section *sectio
 					      const struct tally_entry *entry)
 {
 	for (const struct tally_entry *other = section->entries.items; other < entry; other++)
-		if (other->placement == entry->placement && !other->spelling && !entry->spelling &&
+		if (other->cpu_choice == entry->cpu_choice && !other->spelling && !entry->spelling &&
 		    strcmp(other->name.text, entry->name.text) == 0)
 			return other;
 	return NULL;
@@ -80,7 +80,7 @@ static void add_entry(struct tally_apply *apply, const struct tally_section *sec
 	struct tally_event *event = NULL;
 	struct tally_err why;
 
-	if (entry->placement == TALLY_ON_EVERY_CPU &&
+	if (entry->cpu_choice == TALLY_ON_EVERY_CPU &&
 	    tally_portable_bare(entry->name.text) != entry->name.text) {
 		tally_apply_portable_name(apply, &entry->name);
 		return;
@@ -92,8 +92,8 @@ static void add_entry(struct tally_apply *apply, const struct tally_section *sec
 	}
 	if (resolve_entry(apply, section, entry, &event, &why) == 0) {
 		warn_of_excluded_homes(apply, entry, event);
-		if (tally_place(event, entry, turn, tally_catalog_machine(apply->catalog),
-				&apply->config->settings.excluded_cpus, &why) < 0) {
+		if (tally_choose_cpus(event, entry, turn, tally_catalog_machine(apply->catalog),
+				      &apply->config->settings.excluded_cpus, &why) < 0) {
 			tally_event_unref(event);
 			event = NULL;
 		}
@@ -106,7 +106,7 @@ static void add_entry(struct tally_apply *apply, const struct tally_section *sec
 static void add_section(struct tally_apply *apply, const struct tally_section *section, struct turns *turns)
 {
 	for (size_t i = 0; i < section->entries.n; i++)
-		turns->taken[section->entries.items[i].placement]++;
+		turns->taken[section->entries.items[i].cpu_choice]++;
 
 	struct turns left = *turns;
 
@@ -114,7 +114,7 @@ static void add_section(struct tally_apply *apply, const struct tally_section *s
 		const struct tally_entry *entry = &section->entries.items[i];
 
 		if (tally_apply_has_room(apply, entry->name.at))
-			add_entry(apply, section, entry, --left.taken[entry->placement]);
+			add_entry(apply, section, entry, --left.taken[entry->cpu_choice]);
 	}
 }
 

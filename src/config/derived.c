@@ -53,7 +53,7 @@ static int find_scale(struct tally_apply *apply, const struct tally_entry *entry
 	struct tally_cpuset cpus;
 
 	tally_event_cpus(event, &cpus);
-	if (entry->placement == TALLY_ON_ONE_CPU && event->parts.items[0].kind != TALLY_KIND_UNCORE &&
+	if (entry->cpu_choice == TALLY_ON_ONE_CPU && event->parts.items[0].kind != TALLY_KIND_UNCORE &&
 	    (tally_cpuset_count(&cpus) > 1 || !tally_cpuset_has(&cpus, (int)entry->cpu)))
 		return tally_fail(
 			err, -EINVAL,

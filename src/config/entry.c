@@ -11,7 +11,7 @@
 #define RAW_PREFIX "RAW:"
 #define RAW_OPTION "rawcode="
 
-/* In the order of enum tally_placement. */
+/* In the order of enum tally_cpu_choice. */
 static const char *const placements[] = { "cpu", "cpu_rr", "node", "node_rr", NULL };
 static const char *const derived_options[] = { "cpu", "cpu_rr", "node", "node_rr", "perf_scale", NULL };
 
@@ -46,17 +46,18 @@ static bool starts_with_any_case(const char *text, const char *prefix)
 	return strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static bool set_placement(struct line *line, const struct tally_word *word, enum tally_placement placement)
+static bool set_cpu_choice(struct line *line, const struct tally_word *word, enum tally_cpu_choice cpu_choice)
 {
 	struct tally_entry *entry = line->entry;
 
-	if (entry->placement_at.line && line->kind == TALLY_SECTION_DERIVED && placement == TALLY_ON_ONE_CPU)
+	if (entry->cpu_choice_at.line && line->kind == TALLY_SECTION_DERIVED &&
+	    cpu_choice == TALLY_ON_ONE_CPU)
 		return reject(line, word->at, "a whole number is a CPU; for a scale, write %.40s.0",
 			      word->text);
-	if (entry->placement_at.line)
+	if (entry->cpu_choice_at.line)
 		return reject(line, word->at, "\"%.80s\" is a second placement; keep one", word->text);
-	entry->placement = placement;
-	entry->placement_at = word->at;
+	entry->cpu_choice = cpu_choice;
+	entry->cpu_choice_at = word->at;
 	return true;
 }
 
@@ -76,7 +77,7 @@ static bool parse_number(struct line *line, const struct tally_word *word)
 	int rc = tally_parse_u64(word->text, &line->entry->cpu);
 
 	if (rc == 0 && line->entry->cpu < TALLY_MAX_CPUS)
-		return set_placement(line, word, TALLY_ON_ONE_CPU);
+		return set_cpu_choice(line, word, TALLY_ON_ONE_CPU);
 	if (rc == -EINVAL && line->kind == TALLY_SECTION_DERIVED)
 		return parse_scale(line, word);
 	return reject(line, word->at, "\"%.80s\" is not a CPU; use one number from 0 to %d%s", word->text,
@@ -117,14 +118,14 @@ static bool parse_parameter(struct line *line, const struct tally_word *word, ch
 static bool parse_option(struct line *line, const struct tally_word *word)
 {
 	bool derived = line->kind == TALLY_SECTION_DERIVED;
-	int placement = tally_word_find(word, placements);
+	int cpu_choice = tally_word_find(word, placements);
 	char *colon = strchr(word->text, ':');
 
 	if (line->kind == TALLY_SECTION_PORTABLE || line->kind == TALLY_SECTION_CGROUP)
 		return reject(line, word->at, "\"%.80s\" follows a name; this section takes one name a line",
 			      word->text);
-	if (placement >= 0)
-		return set_placement(line, word, (enum tally_placement)placement);
+	if (cpu_choice >= 0)
+		return set_cpu_choice(line, word, (enum tally_cpu_choice)cpu_choice);
 	if (word->text[0] && strchr("0123456789+-.", word->text[0]))
 		return parse_number(line, word);
 	if (starts_with_any_case(word->text, RAW_OPTION))

@@ -5,7 +5,7 @@ core_sources += files(
   'defaults.c',
   'derived.c',
   'entry.c',
-  'placement.c',
+  'cpu_choice.c',
   'portable.c',
   'report.c',
   'settings.c',

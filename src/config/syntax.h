@@ -5,7 +5,7 @@
 
 #include "config/words.h"
 
-enum tally_placement {
+enum tally_cpu_choice {
 	TALLY_ON_EVERY_CPU,
 	TALLY_ON_NEXT_CPU,
 	TALLY_ON_FIRST_OF_NODES,
@@ -19,9 +19,9 @@ struct tally_entry {
 	char *spelling; /* what to resolve, if options make it differ from the name */
 	char *leaf;
 
-	enum tally_placement placement;
+	enum tally_cpu_choice cpu_choice;
 	uint64_t cpu; /* for TALLY_ON_ONE_CPU */
-	struct tally_position placement_at;
+	struct tally_position cpu_choice_at;
 
 	/* In a derived event: */
 	unsigned alternative;

@@ -48,7 +48,7 @@ bool tally_batch_read(struct tally_target *target, size_t site, uint64_t now_ns)
 		if (!can_batch(group) || n_fds + group->n > TALLY_MAX_READ_MANY)
 			continue;
 		groups[n_groups++] = group;
-		interrupts += group->placement->duty;
+		interrupts += group->assignment->duty;
 		for (size_t i = 0; i < group->n; i++)
 			fds[n_fds++] = group->members[i].fd;
 	}

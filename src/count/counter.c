@@ -3,42 +3,42 @@
 
 #include <stdlib.h>
 
-struct placement *tally_placement_new(struct tally_engine *engine, int code, const char *reason)
+struct assignment *tally_assignment_new(struct tally_engine *engine, int code, const char *reason)
 {
-	struct placement *placement = calloc(1, sizeof(*placement) + strlen(reason) + 1);
+	struct assignment *assignment = calloc(1, sizeof(*assignment) + strlen(reason) + 1);
 
-	if (!placement)
+	if (!assignment)
 		return NULL;
-	*placement = (struct placement){
+	*assignment = (struct assignment){
 		.refs = 1,
-		.id = ++engine->n_placements,
+		.id = ++engine->n_assignments,
 		.code = code,
-		.reason = memcpy(placement + 1, reason, strlen(reason) + 1),
+		.reason = memcpy(assignment + 1, reason, strlen(reason) + 1),
 		.duty = code ? 0 : 1,
 		.verified = !engine->settings.plan_only,
 	};
-	return placement;
+	return assignment;
 }
 
-void tally_placement_unref(struct placement *placement)
+void tally_assignment_unref(struct assignment *assignment)
 {
-	if (placement && --placement->refs == 0)
-		free(placement);
+	if (assignment && --assignment->refs == 0)
+		free(assignment);
 }
 
-void tally_cell_place(struct counter *counter, size_t site, struct placement *placement)
+void tally_cell_assign(struct counter *counter, size_t site, struct assignment *assignment)
 {
 	struct tally_target *target = counter->target;
 	struct cell *cell = cell_at(counter, site);
 
-	if (placement)
-		placement->refs++;
+	if (assignment)
+		assignment->refs++;
 	if (!target->finished)
-		target->engine->stats.descriptors_needed -= cell_is_placed(cell);
-	tally_placement_unref(cell->placement);
-	cell->placement = placement;
+		target->engine->stats.descriptors_needed -= cell_is_assigned(cell);
+	tally_assignment_unref(cell->assignment);
+	cell->assignment = assignment;
 	cell->held_back = false;
-	if (!target->finished && cell_is_placed(cell)) {
+	if (!target->finished && cell_is_assigned(cell)) {
 		target->engine->stats.descriptors_needed++;
 		tally_target_touch(target, site);
 	}
@@ -91,7 +91,7 @@ static void abandon(struct counter *counter, size_t site)
 	struct tally_engine *engine = counter->target->engine;
 	struct cell *cell = cell_at(counter, site);
 
-	if (cell_is_placed(cell) && !counter->target->finished) {
+	if (cell_is_assigned(cell) && !counter->target->finished) {
 		engine->freed = true;
 		engine->stats.generation++;
 	}
@@ -99,7 +99,7 @@ static void abandon(struct counter *counter, size_t site)
 		tally_group_leave(cell->group, counter);
 		tally_target_touch(counter->target, site);
 	}
-	tally_cell_place(counter, site, NULL);
+	tally_cell_assign(counter, site, NULL);
 	cell->counting = false;
 	cell->trouble = TROUBLE_NONE;
 }
@@ -118,7 +118,7 @@ void tally_counter_refresh(struct counter *counter)
 		if (cell->wanted && !wanted)
 			abandon(counter, site);
 		cell->wanted = wanted;
-		target->unplanned |= wanted && !cell->placement;
+		target->unplanned |= wanted && !cell->assignment;
 	}
 }
 

@@ -132,13 +132,13 @@ static bool has_unplanned_cell(const struct tally_watch *watch)
 		if (watch->target->engine->released && tally_kind_is_scarce(term->part->kind))
 			continue;
 		for_each_site (site, &term->counter->sites)
-			if (!cell_at(term->counter, site)->placement && term_wants(term, site))
+			if (!cell_at(term->counter, site)->assignment && term_wants(term, site))
 				return true;
 	}
 	return false;
 }
 
-/* Plans again, each with its own policy, the requests that have cells without a placement. */
+/* Plans again, each with its own policy, the requests that have cells without an assignment. */
 static void plan_late(struct tally_target *target, uint64_t deadline_ns)
 {
 	struct tally_watch **watches = target->watches.items;

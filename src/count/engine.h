@@ -134,7 +134,7 @@ void tally_watch_settle(struct tally_watch *const *watches, size_t n, uint64_t t
 
 struct tally_sample {
 	int cpu;	/* -1 for a total */
-	uint64_t count; /* scaled for multiplexing; it never falls, unless the event is a snapshot */
+	uint64_t count; /* scaled for multiplexing; it never falls, unless the event is a gauge */
 	double value;	/* the same with its fraction, before the event's scale */
 };
 
@@ -155,8 +155,8 @@ void tally_watch_last_total(struct tally_watch *watch, struct tally_sample *out)
 
 enum tally_state {
 	TALLY_EXACT,
-	TALLY_SHARED,	/* multiplexed: the value is an estimate */
-	TALLY_STARTING, /* not open everywhere yet, or waiting for its first turn */
+	TALLY_MULTIPLEXED, /* multiplexed: the value is an estimate */
+	TALLY_STARTING,	   /* not open everywhere yet, or waiting for its first turn */
 	TALLY_RELEASED,
 	TALLY_LOST, /* it ran, and something took its counter or broke it */
 	TALLY_REFUSED,

@@ -61,7 +61,7 @@ static void forget(struct group *group)
 {
 	tally_group_dequeue(group);
 	tally_list_drop(&group->target->sites[group->site].groups, group);
-	tally_placement_unref(group->placement);
+	tally_assignment_unref(group->assignment);
 	group->target->engine->stats.groups--;
 	free(group);
 }
@@ -138,11 +138,11 @@ static void note_failed_open(struct counter *counter, size_t site, int code, boo
 	}
 	if (!alone) {
 		/* It is retried by itself, so that the others' group stays as it is. */
-		struct placement *own = tally_placement_new(engine, 0, "");
+		struct assignment *own = tally_assignment_new(engine, 0, "");
 
 		if (own)
-			tally_cell_place(counter, site, own);
-		tally_placement_unref(own);
+			tally_cell_assign(counter, site, own);
+		tally_assignment_unref(own);
 	}
 	tally_cell_broke(counter, site, tally_now_ns(engine->ctx));
 	cell->trouble = TROUBLE_OPEN;
@@ -155,16 +155,16 @@ static void note_failed_open(struct counter *counter, size_t site, int code, boo
 static int open_member(struct group *group, struct counter *counter)
 {
 	struct tally_kernel *kernel = kernel_of(group);
-	struct tally_place place = tally_target_place(group->target, group->site);
+	struct tally_open_args open_args = tally_target_open_args(group->target, group->site);
 	struct tally_encoding encoding = counter->part.encoding;
 	struct member member = { .counter = counter, .total = total_at(counter, group->site) };
 
-	if (group->placement->pinned)
+	if (group->assignment->pinned)
 		encoding.flags |= TALLY_PINNED;
 	if (encoding.source == TALLY_SOURCE_PERF)
-		member.fd = kernel->open(kernel, &encoding, &place, group->n ? group->members[0].fd : -1);
+		member.fd = kernel->open(kernel, &encoding, &open_args, group->n ? group->members[0].fd : -1);
 	else
-		member.fd = kernel->open_register(kernel, &encoding, place.cpu);
+		member.fd = kernel->open_register(kernel, &encoding, open_args.cpu);
 	if (member.fd < 0)
 		return member.fd;
 
@@ -182,7 +182,7 @@ static int open_member(struct group *group, struct counter *counter)
 		group->kind = counter->part.kind;
 		group->unscaled = counter->part.hybrid && group->target->kind == TARGET_THREADS;
 	}
-	group->snapshot |= counter->part.snapshot;
+	group->gauge |= counter->part.gauge;
 	if (counter->part.read_every_ns &&
 	    (!group->read_every_ns || counter->part.read_every_ns < group->read_every_ns))
 		group->read_every_ns = counter->part.read_every_ns;
@@ -216,7 +216,7 @@ static void take_over(struct group *group, uint64_t now_ns)
 void tally_group_open(struct counter *const *counters, size_t n, size_t site)
 {
 	struct tally_target *target = counters[0]->target;
-	struct placement *placement = cell_at(counters[0], site)->placement;
+	struct assignment *assignment = cell_at(counters[0], site)->assignment;
 	struct group *group = calloc(1, sizeof(*group) + n * sizeof(group->members[0]));
 
 	if (!group || tally_list_push(&target->sites[site].groups, group) < 0) {
@@ -225,8 +225,8 @@ void tally_group_open(struct counter *const *counters, size_t n, size_t site)
 			note_failed_open(counters[i], site, -ENOMEM, true);
 		return;
 	}
-	*group = (struct group){ .target = target, .site = site, .placement = placement };
-	placement->refs++;
+	*group = (struct group){ .target = target, .site = site, .assignment = assignment };
+	assignment->refs++;
 	target->engine->stats.groups++;
 	for (size_t i = 0; i < n; i++) {
 		int rc = open_member(group, counters[i]);

@@ -3,8 +3,8 @@
 
 /*
  * The engine's objects. A target has sites: its CPUs, or its threads. A counter is one encoding on one
- * target, with a cell for each site that it reaches. Planning gives each wanted cell a placement, and the
- * cells of a site that have the same placement are opened as one group.
+ * target, with a cell for each site that it reaches. Planning gives each wanted cell an assignment, and the
+ * cells of a site that have the same assignment are opened as one group.
  */
 
 #include "base/map.h"
@@ -14,7 +14,7 @@
 #include "plan/plan.h"
 
 /* What planning decided for some cells: one group on each of their sites, or a refusal. */
-struct placement {
+struct assignment {
 	unsigned refs;
 	unsigned id;
 	int code; /* -errno if refused */
@@ -24,7 +24,7 @@ struct placement {
 	bool pinned; /* by the request's policy */
 };
 
-/* Why a placed cell is not counting. */
+/* Why a assigned cell is not counting. */
 enum trouble {
 	TROUBLE_NONE,
 	TROUBLE_OPEN,
@@ -35,7 +35,7 @@ enum trouble {
 
 struct cell {
 	struct group *group;		 /* NULL unless open */
-	struct placement *placement;	 /* NULL unless planned */
+	struct assignment *assignment;	 /* NULL unless planned */
 	uint64_t enabled_ns, running_ns; /* in earlier groups */
 	int16_t error;			 /* -errno, with trouble */
 	uint8_t trouble;
@@ -87,12 +87,12 @@ struct group {
 
 	struct tally_target *target;
 	size_t site;
-	struct placement *placement;
+	struct assignment *assignment;
 	enum tally_kind kind;
 	struct tally_encoding leader;
 	bool unscaled; /* a thread's on a hybrid CPU: time off the PMU may be time on the other kind of core
 			*/
-	bool snapshot;
+	bool gauge;
 	bool batched;	 /* closing a member would change its reads at an unknown time */
 	bool splittable; /* starved, and not yet looked at */
 	uint64_t read_every_ns;
@@ -123,7 +123,7 @@ struct tally_target {
 	int cgroup_fd;
 	bool start_on_exec;
 	bool finished;
-	bool unplanned;	    /* some wanted cell may have no placement */
+	bool unplanned;	    /* some wanted cell may have no assignment */
 	struct site *sites; /* by CPU number, or one for each thread */
 	size_t n_sites, n_dirty;
 	size_t n_unfed; /* sites, from the first on, that are still to be searched for starved groups */
@@ -178,7 +178,7 @@ struct tally_engine {
 	tally_fds probes;  /* the planner's, closed once all is open */
 	size_t n_tallies;  /* see TALLY_MAX_TALLIES */
 	uint64_t trial_allowance_ns;
-	unsigned n_requests, n_placements;
+	unsigned n_requests, n_assignments;
 	uint64_t n_counters;
 	uint64_t timed_read_at_ns, retry_at_ns, retry_delay_ns, retried_at_ns;
 	bool freed; /* counters have become free since refused watches were last tried */
@@ -229,9 +229,9 @@ static inline bool term_wants(const struct term *term, size_t site)
 	return term_reaches(term, site) && cell_at(term->counter, site)->wanted;
 }
 
-static inline bool cell_is_placed(const struct cell *cell)
+static inline bool cell_is_assigned(const struct cell *cell)
 {
-	return cell->placement && cell->placement->code == 0;
+	return cell->assignment && cell->assignment->code == 0;
 }
 
 static inline size_t watch_n_levels(const struct tally_watch *watch)
@@ -251,14 +251,14 @@ static inline bool parts_compete(const struct tally_part *a, const struct tally_
 }
 
 /* counter.c */
-struct placement *tally_placement_new(struct tally_engine *engine, int code,
-				      const char *reason); /* NULL if memory ran out */
-void tally_placement_unref(struct placement *placement);
+struct assignment *tally_assignment_new(struct tally_engine *engine, int code,
+					const char *reason); /* NULL if memory ran out */
+void tally_assignment_unref(struct assignment *assignment);
 int tally_counter_use(struct tally_target *target, struct term *term);
 int tally_counter_widen(struct counter *counter, const struct tally_part *part); /* to its sites */
 void tally_counter_drop(struct term *term);
 void tally_counter_refresh(struct counter *counter); /* after its users or the CPUs in use changed */
-void tally_cell_place(struct counter *counter, size_t site, struct placement *placement);
+void tally_cell_assign(struct counter *counter, size_t site, struct assignment *assignment);
 void tally_cell_end(struct counter *counter, size_t site); /* its total is final */
 void tally_cell_started(struct counter *counter, size_t site, uint64_t now_ns);
 void tally_cell_broke(struct counter *counter, size_t site, uint64_t now_ns);
@@ -266,7 +266,7 @@ void tally_cell_broke(struct counter *counter, size_t site, uint64_t now_ns);
 /* target.c */
 int tally_target_new_system(struct tally_engine *engine);
 int tally_target_grow(struct tally_target *target, size_t n_sites);
-struct tally_place tally_target_place(const struct tally_target *target, size_t site);
+struct tally_open_args tally_target_open_args(const struct tally_target *target, size_t site);
 void tally_target_touch(struct tally_target *target, size_t site);
 
 /* watch.c */
@@ -277,7 +277,7 @@ int tally_request_plan(struct tally_target *target, struct tally_watch *const *w
 		       const struct tally_policy *policy, struct tally_err *err);
 
 /* group.c */
-/* The counters have one placement on this site, and their leaders come first. */
+/* The counters have one assignment on this site, and their leaders come first. */
 void tally_group_open(struct counter *const *counters, size_t n, size_t site);
 void tally_group_set_state(struct group *group, enum group_state state);
 struct member *tally_group_member(struct group *group, struct counter *counter); /* it must be one */

@@ -34,7 +34,7 @@ static struct tally_probe count_loop(struct tally_kernel *kernel, int cpu, uint3
 						     .config = PERF_COUNT_HW_INSTRUCTIONS,
 						     .flags = flags | TALLY_EXCLUDE_KERNEL |
 							      TALLY_EXCLUDE_HV };
-	const struct tally_place here = { .cpu = cpu, .thread = 0, .cgroup_fd = -1 };
+	const struct tally_open_args here = { .cpu = cpu, .thread = 0, .cgroup_fd = -1 };
 	union {
 		struct tally_group_read group;
 		uint64_t room[4];

@@ -21,7 +21,7 @@ static void credit(struct member *member, uint64_t count, double scale)
 	uint64_t gain = count - member->count;
 
 	member->count = count;
-	if (member->counter->part.snapshot) {
+	if (member->counter->part.gauge) {
 		member->total->count = count;
 		return;
 	}
@@ -37,7 +37,7 @@ static void credit(struct member *member, uint64_t count, double scale)
 
 static void credit_all(struct group *group, const uint64_t *counts, double scale)
 {
-	bool exact = scale <= 1 && !group->snapshot;
+	bool exact = scale <= 1 && !group->gauge;
 
 	for (struct member *member = group->members, *end = member + group->n; member < end;
 	     member++, counts++) {
@@ -192,7 +192,7 @@ static bool read_register(struct group *group, uint64_t now_ns)
 	engine->stats.group_reads++;
 	if (rc < 0)
 		return fail(group, TROUBLE_READ, rc, now_ns);
-	if (member->counter && !group->snapshot && value < member->count)
+	if (member->counter && !group->gauge && value < member->count)
 		member->count -= group->leader.config2 + 1; /* it wrapped */
 	if (member->counter)
 		credit(member, value, 1);

@@ -52,11 +52,11 @@ static void split(const struct group *group, const struct tally_part *pmu)
 {
 	struct tally_engine *engine = group->target->engine;
 	struct site_plan alike = {
-		.share = 1,
+		.open_fraction = 1,
 		.plan = {
 			.ctx = engine->ctx,
 			.kind = pmu->kind,
-			.place = tally_target_place(group->target, group->site),
+			.open_args = tally_target_open_args(group->target, group->site),
 			.cpu = (int)group->site,
 			.verified = true,
 			.deadline_ns = TALLY_NEVER,
@@ -103,7 +103,7 @@ bool tally_feed_starved(struct tally_target *target, uint64_t deadline_ns)
 
 static bool is_worth_replanning(const struct counter *counter, const struct cell *cell, bool timed)
 {
-	int code = cell->placement ? cell->placement->code : 0;
+	int code = cell->assignment ? cell->assignment->code : 0;
 
 	if (code != -EBUSY && (timed || (code != -ENOSPC && code != -EMFILE)))
 		return false;
@@ -124,7 +124,7 @@ static void retry_cells(struct counter *counter, bool timed)
 			cell->held_back = false;
 			tally_target_touch(target, site);
 		} else if (is_worth_replanning(counter, cell, timed)) {
-			tally_cell_place(counter, site, NULL);
+			tally_cell_assign(counter, site, NULL);
 			target->unplanned = true;
 		}
 	}

@@ -19,13 +19,13 @@ static bool is_on_hold(const struct term *term)
 	return term->counter->target->engine->released && tally_kind_is_scarce(term->part->kind);
 }
 
-static bool needs_place(const struct term *term, size_t site)
+static bool needs_assignment(const struct term *term, size_t site)
 {
-	return term_wants(term, site) && !cell_is_placed(cell_at(term->counter, site));
+	return term_wants(term, site) && !cell_is_assigned(cell_at(term->counter, site));
 }
 
 /* The leader that a top-down part must join, if that is placed already. */
-static const struct cell *placed_leader(const struct term *term, size_t site)
+static const struct cell *assigned_leader(const struct term *term, size_t site)
 {
 	const struct tally_watch *watch = term->watch;
 
@@ -33,7 +33,7 @@ static const struct cell *placed_leader(const struct term *term, size_t site)
 		const struct term *other = &watch->terms[t];
 
 		if (other->part->leads && parts_compete(other->part, term->part) &&
-		    cell_is_placed(cell_at(other->counter, site)))
+		    cell_is_assigned(cell_at(other->counter, site)))
 			return cell_at(other->counter, site);
 	}
 	return NULL;
@@ -49,7 +49,7 @@ static size_t descriptors_for(const struct tally_watch *watch, struct tally_map 
 		if (term->part->every_cpu && tally_map_get(counted, &term->counter, sizeof(term->counter)))
 			continue;
 		for_each_site (site, &term->counter->sites)
-			n += needs_place(term, site);
+			n += needs_assignment(term, site);
 		if (term->part->every_cpu) /* without memory, a shared counter is merely counted twice */
 			tally_map_put(counted, &term->counter, sizeof(term->counter), term->counter);
 	}
@@ -96,8 +96,8 @@ static void sign_residents(const struct tally_target *target, const struct tally
 		if (!parts_compete(&counter->part, pmu))
 			continue;
 		for_each_site (site, &counter->sites)
-			if (signatures[site] && cell_is_placed(cell_at(counter, site)))
-				mix(&signatures[site], (uint64_t)cell_at(counter, site)->placement->id << 8);
+			if (signatures[site] && cell_is_assigned(cell_at(counter, site)))
+				mix(&signatures[site], (uint64_t)cell_at(counter, site)->assignment->id << 8);
 	}
 }
 
@@ -113,7 +113,7 @@ static void sign_sites(const struct request *request, const struct tally_part *p
 			if (!parts_compete(term->part, pmu))
 				continue;
 			for_each_site (site, &term->counter->sites)
-				if (needs_place(term, site) && !placed_leader(term, site))
+				if (needs_assignment(term, site) && !assigned_leader(term, site))
 					mix(&signatures[site], (uintptr_t)term);
 		}
 	}
@@ -131,7 +131,8 @@ static int add_unit(struct site_plan *alike, struct tally_watch *watch, const st
 
 	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms && rc == 0;
 	     term++) {
-		if (needs_place(term, site) && parts_compete(term->part, pmu) && !placed_leader(term, site)) {
+		if (needs_assignment(term, site) && parts_compete(term->part, pmu) &&
+		    !assigned_leader(term, site)) {
 			tally_list_drop(&unit.parts, &term->counter->part);
 			rc = tally_list_push(&unit.parts, &term->counter->part);
 		}
@@ -249,18 +250,19 @@ static int find_refusal(const struct request *request, struct tally_err *err)
 }
 
 /* Places the cells that the planner was not asked about: behind their leader, or else as `otherwise`. */
-static void place_the_rest(const struct tally_watch *watch, struct placement *otherwise)
+static void assign_the_rest(const struct tally_watch *watch, struct assignment *otherwise)
 {
 	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
 		if (!otherwise && !term->part->read_every_ns)
 			continue;
 		for_each_site (site, &term->counter->sites) {
-			if (!needs_place(term, site))
+			if (!needs_assignment(term, site))
 				continue;
 			if (otherwise)
-				tally_cell_place(term->counter, site, otherwise);
-			else if (placed_leader(term, site))
-				tally_cell_place(term->counter, site, placed_leader(term, site)->placement);
+				tally_cell_assign(term->counter, site, otherwise);
+			else if (assigned_leader(term, site))
+				tally_cell_assign(term->counter, site,
+						  assigned_leader(term, site)->assignment);
 		}
 	}
 }
@@ -279,16 +281,16 @@ static int commit(const struct request *request)
 				tally_schedule_retry(engine);
 	}
 	for (size_t w = 0; w < request->watches.n && rc == 0; w++)
-		place_the_rest(request->watches.items[w], NULL);
+		assign_the_rest(request->watches.items[w], NULL);
 	if (rc < 0 || request->too_many.n == 0)
 		return rc;
 
-	struct placement *refusal = tally_placement_new(engine, -EMFILE, request->too_many_reason.text);
+	struct assignment *refusal = tally_assignment_new(engine, -EMFILE, request->too_many_reason.text);
 
 	for (size_t w = 0; w < request->too_many.n && refusal; w++)
-		place_the_rest(request->too_many.items[w], refusal);
+		assign_the_rest(request->too_many.items[w], refusal);
 	rc = refusal ? 0 : -ENOMEM;
-	tally_placement_unref(refusal);
+	tally_assignment_unref(refusal);
 	return rc;
 }
 

@@ -77,11 +77,11 @@ static bool needs_opening(const struct counter *counter, size_t site)
 {
 	const struct cell *cell = cell_at(counter, site);
 
-	if (!cell_is_placed(cell) || cell->held_back || cell->ended)
+	if (!cell_is_assigned(cell) || cell->held_back || cell->ended)
 		return false;
 	if (counter->target->engine->released && tally_kind_is_scarce(counter->part.kind))
 		return false;
-	return !cell->group || cell->group->placement != cell->placement || needs_new_leader(cell->group);
+	return !cell->group || cell->group->assignment != cell->assignment || needs_new_leader(cell->group);
 }
 
 /*
@@ -91,8 +91,8 @@ static bool needs_opening(const struct counter *counter, size_t site)
 static int by_opening_order(const void *a, const void *b, void *site)
 {
 	const struct counter *x = *(struct counter *const *)a, *y = *(struct counter *const *)b;
-	unsigned x_id = cell_at(x, *(size_t *)site)->placement->id,
-		 y_id = cell_at(y, *(size_t *)site)->placement->id;
+	unsigned x_id = cell_at(x, *(size_t *)site)->assignment->id,
+		 y_id = cell_at(y, *(size_t *)site)->assignment->id;
 
 	if (x_id != y_id)
 		return x_id < y_id ? -1 : 1;
@@ -111,7 +111,7 @@ static size_t line_up(struct tally_target *target, size_t site)
 	for (size_t i = 0; i < target->counters.n; i++) {
 		struct counter *counter = target->counters.items[i];
 
-		if (!cell_is_placed(cell_at(counter, site)) || cell_at(counter, site)->ended)
+		if (!cell_is_assigned(cell_at(counter, site)) || cell_at(counter, site)->ended)
 			continue;
 		any = any || needs_opening(counter, site);
 		lineup[n++] = counter;
@@ -130,10 +130,10 @@ static bool open_groups(struct tally_target *target, size_t site, uint64_t deadl
 
 	for (size_t n; (n = line_up(target, site)) > 0;) {
 		for (size_t first = 0, end; first < n; first = end) {
-			const struct placement *placement = cell_at(lineup[first], site)->placement;
+			const struct assignment *assignment = cell_at(lineup[first], site)->assignment;
 			bool needed = false;
 
-			for (end = first; end < n && cell_at(lineup[end], site)->placement == placement;
+			for (end = first; end < n && cell_at(lineup[end], site)->assignment == assignment;
 			     end++)
 				needed = needed || needs_opening(lineup[end], site);
 			if (!needed)

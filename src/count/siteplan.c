@@ -29,11 +29,11 @@ static int add_resident(struct tally_plan *plan, const struct counter *counter, 
 	struct tally_plan_group *group = NULL;
 
 	for (size_t i = plan->groups.n; i-- > 0 && !group;)
-		if (plan->groups.items[i].resident == cell->placement)
+		if (plan->groups.items[i].resident == cell->assignment)
 			group = &plan->groups.items[i];
 	if (!group) {
-		if (tally_list_push(&plan->groups, (struct tally_plan_group){ .resident = cell->placement }) <
-		    0)
+		if (tally_list_push(&plan->groups,
+				    (struct tally_plan_group){ .resident = cell->assignment }) < 0)
 			return -ENOMEM;
 		group = &plan->groups.items[plan->groups.n - 1];
 	}
@@ -53,8 +53,8 @@ static int add_resident(struct tally_plan *plan, const struct counter *counter, 
 
 static int by_age(const void *a, const void *b)
 {
-	const struct placement *x = ((const struct tally_plan_group *)a)->resident;
-	const struct placement *y = ((const struct tally_plan_group *)b)->resident;
+	const struct assignment *x = ((const struct tally_plan_group *)a)->resident;
+	const struct assignment *y = ((const struct tally_plan_group *)b)->resident;
 
 	return x->id < y->id ? -1 : x->id > y->id;
 }
@@ -67,7 +67,7 @@ static int add_residents(struct tally_plan *plan, const struct tally_target *tar
 	for (size_t i = 0; i < target->counters.n && rc == 0; i++) {
 		const struct counter *counter = target->counters.items[i];
 
-		if (cell_is_placed(cell_at(counter, site)) && parts_compete(&counter->part, pmu))
+		if (cell_is_assigned(cell_at(counter, site)) && parts_compete(&counter->part, pmu))
 			rc = add_resident(plan, counter, cell_at(counter, site));
 	}
 	if (plan->groups.n > 1)
@@ -84,12 +84,12 @@ int tally_site_plan_prepare(struct site_plan *alike, struct tally_target *target
 	size_t site = pick_site(alike, target, current_cpu);
 	bool core = pmu->kind == TALLY_KIND_CORE;
 
-	alike->share = 1;
+	alike->open_fraction = 1;
 	alike->pinned = policy->pinned && core;
 	alike->plan = (struct tally_plan){
 		.ctx = engine->ctx,
 		.kind = pmu->kind,
-		.place = tally_target_place(target, site),
+		.open_args = tally_target_open_args(target, site),
 		.cpu = target->kind == TARGET_THREADS ? pick_cpu_for_threads(engine, pmu, current_cpu)
 						      : (int)site,
 		.no_multiplex = policy->no_multiplex || alike->pinned,
@@ -141,24 +141,26 @@ int tally_site_plan_run(struct site_plan *alike, struct tally_target *target)
 	if (!shut_out || tally_spacers_add(target, shut_out) < 0)
 		return rc;
 
-	alike->share = 1.0 / 3; /* at most: the spacers and one or more other groups take turns */
+	alike->open_fraction = 1.0 / 3; /* at most: the spacers and one or more other groups take turns */
 	tally_plan_reset(plan);
 	plan->leftovers = false;
 	plan->spare = 1;
 	return run_within_allowance(plan, target->engine);
 }
 
-static void place_parts(const struct site_plan *alike, const tally_parts *parts, struct placement *placement)
+static void place_parts(const struct site_plan *alike, const tally_parts *parts,
+			struct assignment *assignment)
 {
 	for (size_t i = 0; i < parts->n; i++) {
 		struct counter *counter = counter_of(parts->items[i]);
 
 		for (size_t s = 0; s < alike->sites.n; s++)
-			if (placement->code == 0 || !cell_is_placed(cell_at(counter, alike->sites.items[s])))
-				tally_cell_place(counter, alike->sites.items[s], placement);
+			if (assignment->code == 0 ||
+			    !cell_is_assigned(cell_at(counter, alike->sites.items[s])))
+				tally_cell_assign(counter, alike->sites.items[s], assignment);
 	}
-	placement->verified = alike->plan.verified;
-	tally_placement_unref(placement);
+	assignment->verified = alike->plan.verified;
+	tally_assignment_unref(assignment);
 }
 
 int tally_site_plan_commit(const struct site_plan *alike, struct tally_target *target)
@@ -167,19 +169,19 @@ int tally_site_plan_commit(const struct site_plan *alike, struct tally_target *t
 
 	for (size_t i = 0; i < plan->groups.n; i++) {
 		const struct tally_plan_group *group = &plan->groups.items[i];
-		struct placement *placement = group->resident;
+		struct assignment *assignment = group->resident;
 
-		if (placement) {
+		if (assignment) {
 			if (counter_of(group->parts.items[0])->target == target)
-				placement->duty = group->duty * alike->share;
+				assignment->duty = group->duty * alike->open_fraction;
 			continue;
 		}
-		placement = tally_placement_new(target->engine, 0, "");
-		if (!placement)
+		assignment = tally_assignment_new(target->engine, 0, "");
+		if (!assignment)
 			return -ENOMEM;
-		placement->duty = group->duty * alike->share;
-		placement->pinned = alike->pinned;
-		place_parts(alike, &group->parts, placement);
+		assignment->duty = group->duty * alike->open_fraction;
+		assignment->pinned = alike->pinned;
+		place_parts(alike, &group->parts, assignment);
 	}
 	for (size_t i = 0; i < plan->units.n; i++) {
 		const struct tally_plan_unit *unit = &plan->units.items[i];
@@ -187,7 +189,7 @@ int tally_site_plan_commit(const struct site_plan *alike, struct tally_target *t
 		if (unit->code == 0)
 			continue;
 
-		struct placement *refusal = tally_placement_new(target->engine, unit->code, unit->reason);
+		struct assignment *refusal = tally_assignment_new(target->engine, unit->code, unit->reason);
 
 		if (!refusal)
 			return -ENOMEM;

@@ -11,13 +11,13 @@ struct site_plan {
 	TALLY_LIST(struct tally_watch *) owners; /* of the plan's units */
 	struct tally_plan plan;
 	bool pinned;
-	double share; /* of the time in which the PMU is open to this target at all */
+	double open_fraction; /* of the time in which the PMU is open to this target at all */
 };
 
 /* Sets the plan up for its sites, with the groups that are already there. Units are the caller's to add. */
 int tally_site_plan_prepare(struct site_plan *alike, struct tally_target *target,
 			    const struct tally_part *pmu, const struct tally_policy *policy);
 int tally_site_plan_run(struct site_plan *alike, struct tally_target *target);
-/* Gives the cells of every site their placements. */
+/* Gives the cells of every site their assignments. */
 int tally_site_plan_commit(const struct site_plan *alike, struct tally_target *target);
 void tally_site_plan_free(struct site_plan *alike);

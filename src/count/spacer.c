@@ -26,14 +26,14 @@ static struct tally_event *spacer_event(const struct tally_part *filler, uint32_
 static int insist(const struct tally_watch *exclusive)
 {
 	struct counter *counter = exclusive->terms[0].counter;
-	struct placement *placement = tally_placement_new(counter->target->engine, 0, "");
+	struct assignment *assignment = tally_assignment_new(counter->target->engine, 0, "");
 
-	if (!placement)
+	if (!assignment)
 		return -ENOMEM;
 	for_each_site (site, &counter->sites)
-		if (cell_at(counter, site)->placement && cell_at(counter, site)->placement->code == -EBUSY)
-			tally_cell_place(counter, site, placement);
-	tally_placement_unref(placement);
+		if (cell_at(counter, site)->assignment && cell_at(counter, site)->assignment->code == -EBUSY)
+			tally_cell_assign(counter, site, assignment);
+	tally_assignment_unref(assignment);
 	return 0;
 }
 

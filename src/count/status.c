@@ -22,8 +22,8 @@ struct finding {
 const char *tally_state_name(enum tally_state state)
 {
 	static const char *const names[] = {
-		[TALLY_EXACT] = "exact",       [TALLY_SHARED] = "shared", [TALLY_STARTING] = "starting",
-		[TALLY_RELEASED] = "released", [TALLY_LOST] = "lost",	  [TALLY_REFUSED] = "refused",
+		[TALLY_EXACT] = "exact",       [TALLY_MULTIPLEXED] = "shared", [TALLY_STARTING] = "starting",
+		[TALLY_RELEASED] = "released", [TALLY_LOST] = "lost",	       [TALLY_REFUSED] = "refused",
 	};
 
 	return names[state];
@@ -60,7 +60,7 @@ static double duty_of(struct times times, double expected, bool final)
 
 static enum tally_state cell_state(const struct counter *counter, const struct cell *cell)
 {
-	if (cell->placement && cell->placement->code)
+	if (cell->assignment && cell->assignment->code)
 		return TALLY_REFUSED;
 	if (cell->ended)
 		return TALLY_EXACT;
@@ -96,7 +96,7 @@ static void examine(const struct term *term, struct finding *worst)
 			keep_worse(worst, found);
 			continue;
 		}
-		found.duty = duty_of(times, cell->placement->duty, false);
+		found.duty = duty_of(times, cell->assignment->duty, false);
 		sum.enabled_ns += times.enabled_ns;
 		sum.running_ns += times.running_ns;
 		keep_worse(&counted, found);
@@ -104,8 +104,8 @@ static void examine(const struct term *term, struct finding *worst)
 	if (!counted.term)
 		return;
 	if (target->kind != TARGET_SYSTEM)
-		counted.duty = duty_of(sum, cell_of(&counted)->placement->duty, true);
-	counted.state = counted.duty < EXACT_DUTY ? TALLY_SHARED : TALLY_EXACT;
+		counted.duty = duty_of(sum, cell_of(&counted)->assignment->duty, true);
+	counted.state = counted.duty < EXACT_DUTY ? TALLY_MULTIPLEXED : TALLY_EXACT;
 	keep_worse(worst, counted);
 }
 
@@ -115,8 +115,8 @@ static void name_others(const struct tally_target *target, size_t site, const st
 	for (size_t i = 0; i < target->counters.n && names->n <= TALLY_MOST_NAMES; i++) {
 		const struct counter *other = target->counters.items[i];
 
-		if (cell_is_placed(cell_at(other, site)) &&
-		    cell_at(other, site)->placement != cell_of(finding)->placement &&
+		if (cell_is_assigned(cell_at(other, site)) &&
+		    cell_at(other, site)->assignment != cell_of(finding)->assignment &&
 		    parts_compete(&other->part, finding->term->part))
 			tally_name_list_add(names, other->part.name);
 	}
@@ -165,16 +165,17 @@ static void explain_where(const struct finding *finding, struct tally_buf *out)
 static int explain_trouble(const struct finding *finding, struct tally_buf *out)
 {
 	struct tally_target *target = finding->term->counter->target;
-	struct tally_place place = tally_target_place(target, finding->site);
+	struct tally_open_args open_args = tally_target_open_args(target, finding->site);
 	const struct cell *cell = cell_of(finding);
 
 	explain_where(finding, out);
-	if (cell->placement && cell->placement->code) {
-		tally_buf_printf(out, "%s", cell->placement->reason);
-		return cell->placement->code;
+	if (cell->assignment && cell->assignment->code) {
+		tally_buf_printf(out, "%s", cell->assignment->reason);
+		return cell->assignment->code;
 	}
 	if (cell->trouble == TROUBLE_OPEN)
-		return tally_explain_open(target->engine->ctx, finding->term->part, &place, cell->error, out);
+		return tally_explain_open(target->engine->ctx, finding->term->part, &open_args, cell->error,
+					  out);
 	if (cell->trouble == TROUBLE_READ)
 		tally_buf_printf(out, "reading it failed (%s); it will be tried again",
 				 strerror(-cell->error));
@@ -206,7 +207,7 @@ static int explain(const struct tally_watch *watch, const struct finding *findin
 				 watch->unfit ? watch->unfit->reason
 					      : "its CPUs are all offline or excluded");
 		code = watch->unfit ? watch->unfit->code : -EOPNOTSUPP;
-	} else if (finding->state == TALLY_SHARED) {
+	} else if (finding->state == TALLY_MULTIPLEXED) {
 		explain_sharing(finding, out);
 	} else if (finding->state == TALLY_STARTING) {
 		tally_buf_printf(out, cell_of(finding)->group ? "waiting for its first turn on the PMU"
@@ -247,12 +248,12 @@ void tally_watch_status(const struct tally_watch *watch, struct tally_status *ou
 
 	for (size_t t = 0; t < watch->n_terms; t++)
 		examine(&watch->terms[t], &worst);
-	if (worst.state <= TALLY_SHARED && !isnan(coverage)) {
+	if (worst.state <= TALLY_MULTIPLEXED && !isnan(coverage)) {
 		worst.duty = coverage;
-		worst.state = coverage < EXACT_DUTY ? TALLY_SHARED : TALLY_EXACT;
+		worst.state = coverage < EXACT_DUTY ? TALLY_MULTIPLEXED : TALLY_EXACT;
 	}
 
-	bool never_ran = worst.state <= TALLY_SHARED && tally_watch_never_ran(watch);
+	bool never_ran = worst.state <= TALLY_MULTIPLEXED && tally_watch_never_ran(watch);
 
 	*out = (struct tally_status){ .state = worst.state,
 				      .duty = worst.duty,
@@ -264,7 +265,7 @@ void tally_watch_status(const struct tally_watch *watch, struct tally_status *ou
 		out->reason =
 			"it has had no turn on the PMU while its target ran: other events hold the counters";
 	}
-	if (out->state <= TALLY_SHARED)
+	if (out->state <= TALLY_MULTIPLEXED)
 		out->since_ns = watch->since_ns;
 	else
 		out->duty = NAN;
@@ -272,14 +273,14 @@ void tally_watch_status(const struct tally_watch *watch, struct tally_status *ou
 
 static struct finding planned(const struct term *term, size_t site)
 {
-	const struct placement *placement = cell_at(term->counter, site)->placement;
+	const struct assignment *assignment = cell_at(term->counter, site)->assignment;
 
-	if (!placement) /* nothing is planned during a release */
+	if (!assignment) /* nothing is planned during a release */
 		return (struct finding){ TALLY_RELEASED, term, site, 0 };
-	if (placement->code)
+	if (assignment->code)
 		return (struct finding){ TALLY_REFUSED, term, site, 0 };
-	return (struct finding){ placement->duty < EXACT_DUTY ? TALLY_SHARED : TALLY_EXACT, term, site,
-				 placement->duty };
+	return (struct finding){ assignment->duty < EXACT_DUTY ? TALLY_MULTIPLEXED : TALLY_EXACT, term, site,
+				 assignment->duty };
 }
 
 void tally_watch_verdict(const struct tally_watch *watch, size_t part, struct tally_verdict *out)
@@ -291,13 +292,13 @@ void tally_watch_verdict(const struct tally_watch *watch, size_t part, struct ta
 			if ((part == TALLY_ALL_PARTS || part == t) && term_wants(&watch->terms[t], site))
 				keep_worse(&worst, planned(&watch->terms[t], site));
 
-	const struct placement *placement = worst.term ? cell_of(&worst)->placement : NULL;
+	const struct assignment *assignment = worst.term ? cell_of(&worst)->assignment : NULL;
 
 	*out = (struct tally_verdict){
-		.state = worst.state > TALLY_SHARED ? TALLY_REFUSED : worst.state,
+		.state = worst.state > TALLY_MULTIPLEXED ? TALLY_REFUSED : worst.state,
 		.duty = worst.duty,
-		.verified = placement ? placement->verified : !watch->target->engine->settings.plan_only,
-		.group = placement && placement->code == 0 ? placement->id : 0,
+		.verified = assignment ? assignment->verified : !watch->target->engine->settings.plan_only,
+		.group = assignment && assignment->code == 0 ? assignment->id : 0,
 	};
 	out->code = explain(watch, &worst, &out->reason);
 }

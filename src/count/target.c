@@ -75,11 +75,13 @@ int tally_target_new_threads(struct tally_engine *engine, const pid_t *threads, 
 	return 0;
 }
 
-struct tally_place tally_target_place(const struct tally_target *target, size_t site)
+struct tally_open_args tally_target_open_args(const struct tally_target *target, size_t site)
 {
 	if (target->kind != TARGET_THREADS)
-		return (struct tally_place){ .cpu = (int)site, .thread = -1, .cgroup_fd = target->cgroup_fd };
-	return (struct tally_place){
+		return (struct tally_open_args){ .cpu = (int)site,
+						 .thread = -1,
+						 .cgroup_fd = target->cgroup_fd };
+	return (struct tally_open_args){
 		.cpu = -1,
 		.thread = target->sites[site].thread,
 		.cgroup_fd = -1,
@@ -110,7 +112,7 @@ void tally_target_finish(struct tally_target *target)
 		target->sites[site].dirty = false;
 		for (size_t i = 0; i < target->counters.n; i++)
 			target->engine->stats.descriptors_needed -=
-				cell_is_placed(cell_at(target->counters.items[i], site));
+				cell_is_assigned(cell_at(target->counters.items[i], site));
 	}
 	target->finished = true;
 	target->n_dirty = target->n_unfed = 0;

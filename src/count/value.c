@@ -112,9 +112,9 @@ static union tally_amount level_sum(const struct tally_watch *watch, size_t leve
 	return sum;
 }
 
-static bool is_snapshot(const struct tally_watch *watch)
+static bool is_gauge(const struct tally_watch *watch)
 {
-	return watch->n_terms > 0 && watch->terms[0].part->snapshot;
+	return watch->n_terms > 0 && watch->terms[0].part->gauge;
 }
 
 static struct tally_sample sample_of(const struct tally_watch *watch, int cpu, union tally_amount amount)
@@ -131,7 +131,7 @@ static union tally_amount update(struct tally_watch *watch, size_t index)
 	struct tally_level *level = &watch->levels[index];
 	union tally_amount sum = level_sum(watch, index);
 
-	if (is_snapshot(watch))
+	if (is_gauge(watch))
 		level->last = sum;
 	else if (!watch->whole)
 		level->last.real = TALLY_MAX(level->last.real, sum.real + level->offset.real);
@@ -188,8 +188,8 @@ bool tally_watch_plain(const struct tally_watch *watch, struct tally_plain *out)
 
 	*out = (struct tally_plain){ term->counter->totals, watch->levels,
 				     TALLY_MIN(watch->sites.n, term->counter->sites.n) };
-	return term->part->weight == 1 && term->part->every_cpu && !term->part->snapshot &&
-	       !watch->sites.list && !term->counter->sites.list;
+	return term->part->weight == 1 && term->part->every_cpu && !term->part->gauge && !watch->sites.list &&
+	       !term->counter->sites.list;
 }
 
 static size_t plain_samples(const struct tally_plain *plain, struct tally_sample *out)

@@ -34,7 +34,7 @@ struct tally_part {
 	bool hybrid;	  /* a core PMU that only some CPUs have */
 	bool system_only; /* cannot count for a process or cgroup */
 
-	bool snapshot;		/* a level, not a running count */
+	bool gauge;		/* a level, not a running count */
 	bool leads;		/* must lead its group, as `slots` leads the top-down events */
 	uint64_t read_every_ns; /* it wraps or loses precision unless read this often; 0 for never */
 

@@ -63,12 +63,12 @@ int tally_rapl_add_register(struct lookup *lookup, const struct rapl_event *rapl
 				   .weight = weight,
 				   .cpus = *cpus,
 				   .system_only = true,
-				   .snapshot = rapl->file != TALLY_POWERCAP_ENERGY };
+				   .gauge = rapl->file != TALLY_POWERCAP_ENERGY };
 	double wrap_s = (double)encoding->config2 * weight / MOST_MILLIWATTS;
 
 	snprintf(part.pmu, sizeof(part.pmu), "%s",
 		 encoding->source == TALLY_SOURCE_MSR ? "rapl-msr" : "powercap");
-	if (!part.snapshot)
+	if (!part.gauge)
 		part.read_every_ns = (uint64_t)(TALLY_MAX(1, TALLY_MIN(wrap_s / 2, LONGEST_READ_S)) *
 						(double)TALLY_SECOND);
 	if (lookup->modifiers.bound) {

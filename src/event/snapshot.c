@@ -16,7 +16,7 @@ static unsigned measure_counters(const struct tally_natives *natives, const stru
 {
 	struct tally_kernel *kernel = natives->ctx->kernel;
 	/* Arm's driver leaves a disabled leader out of its reckoning, unless exec would start it. */
-	struct tally_place own_thread = {
+	struct tally_open_args own_thread = {
 		.start_on_exec = true, .cpu = tally_cpuset_next(&pmu->cpus, -1), .thread = 0, .cgroup_fd = -1
 	};
 	bool is_arm = tally_machine_cpu_model(natives->machine).vendor == TALLY_VENDOR_ARM;

@@ -106,7 +106,7 @@ int tally_lookup_add_alias(struct lookup *lookup, const struct tally_terms *term
 	for (size_t i = first; i < event->parts.n; i++) {
 		struct tally_part *part = &event->parts.items[i];
 
-		part->snapshot = alias->snapshot;
+		part->gauge = alias->gauge;
 		if (alias->per_package) {
 			tally_machine_one_per_unit(lookup->machine, TALLY_SCOPE_DIE, &part->cpus);
 			part->every_cpu = false;

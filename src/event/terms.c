@@ -261,7 +261,7 @@ int tally_alias_find(const struct tally_machine *machine, const struct tally_pmu
 				     .unit = unit ? unit : "",
 				     .scale = 1,
 				     .per_package = is_set(attribute(events, name, "per-pkg")),
-				     .snapshot = is_set(attribute(events, name, "snapshot")) };
+				     .gauge = is_set(attribute(events, name, "snapshot")) };
 	if (scale && (tally_parse_double(scale, &out->scale) < 0 || out->scale <= 0))
 		return tally_fail(err, -EINVAL,
 				  "%s/events/%s.scale holds '%.60s', which is not a positive number",

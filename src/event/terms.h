@@ -25,7 +25,7 @@ int tally_terms_finish(const struct tally_terms *terms, struct tally_err *err);
 struct tally_alias {
 	const char *name, *terms, *unit; /* the machine's; unit is "" for a plain count */
 	double scale;
-	bool per_package, snapshot;
+	bool per_package, gauge;
 };
 
 /* Letter case does not matter, nor '-' against '_'. 1 if found, 0 if not, or -EINVAL for a bad scale. */

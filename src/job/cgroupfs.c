@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "job/folder.h"
-#include "job/proc.h"
+#include "job/pid_handle.h"
 
 #include <fcntl.h>
 #include <mntent.h>
@@ -129,11 +129,11 @@ bool tally_cgroupfs_has_processes(const struct tally_cgroupfs *fs, const char *p
 static bool accept_user(pid_t pid, void *data)
 {
 	struct tally_tracer tracer = { 0 };
-	struct tally_proc proc;
+	struct tally_pid_handle proc;
 
-	if (tally_proc_open(pid, &proc, NULL) == 0) {
-		tally_proc_tracer(&proc, &tracer);
-		tally_proc_close(&proc);
+	if (tally_pid_handle_open(pid, &proc, NULL) == 0) {
+		tally_pid_handle_tracer(&proc, &tracer);
+		tally_pid_handle_close(&proc);
 	}
 	if (tracer.uid != 0)
 		*(uid_t *)data = tracer.uid;

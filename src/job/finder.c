@@ -62,7 +62,7 @@ static bool next_name(const char **rest, char out[PATH_MAX])
 	return length > 0;
 }
 
-enum tally_match tally_cgroup_match(const char *pattern, const char *path)
+enum tally_cgroup_match tally_cgroup_match(const char *pattern, const char *path)
 {
 	char glob[PATH_MAX], name[PATH_MAX];
 
@@ -74,7 +74,7 @@ enum tally_match tally_cgroup_match(const char *pattern, const char *path)
 	return next_name(&pattern, glob) ? TALLY_MATCH_BELOW : TALLY_MATCH_FULL;
 }
 
-static bool any_pattern(const struct tally_finder *finder, const char *path, enum tally_match match)
+static bool any_pattern(const struct tally_finder *finder, const char *path, enum tally_cgroup_match match)
 {
 	for (size_t i = 0; i < finder->config->cgroups.n; i++)
 		if (tally_cgroup_match(finder->config->cgroups.items[i].pattern, path) == match)

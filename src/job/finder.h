@@ -40,11 +40,11 @@ bool tally_finder_is_busy(const struct tally_finder *finder);
 void tally_finder_step(struct tally_finder *finder);
 struct tally_finder_stats tally_finder_stats(const struct tally_finder *finder);
 
-enum tally_match {
+enum tally_cgroup_match {
 	TALLY_MATCH_NONE,
 	TALLY_MATCH_BELOW, /* a cgroup below it could match */
 	TALLY_MATCH_FULL,
 };
 
 /* A glob, matched name by name: '*' does not cross a '/'. */
-enum tally_match tally_cgroup_match(const char *pattern, const char *path);
+enum tally_cgroup_match tally_cgroup_match(const char *pattern, const char *path);

@@ -189,11 +189,11 @@ struct tally_job_summary tally_job_summarize(const struct tally_job *job, struct
 		tally_job_count_status(count, &status);
 		worst = TALLY_MAX(worst, status.state);
 		summary.duty = fmin(summary.duty, status.duty);
-		if (status.state > TALLY_SHARED || status.gaps > 0 || count->missed)
+		if (status.state > TALLY_MULTIPLEXED || status.gaps > 0 || count->missed)
 			summary.complete = false;
 		add_reason(reason, start, count->leaf, status.reason);
 		add_reason(reason, start, count->leaf, count->missed);
-		if (status.gaps > 0 && status.state <= TALLY_SHARED)
+		if (status.gaps > 0 && status.state <= TALLY_MULTIPLEXED)
 			add_reason(reason, start, count->leaf, "counting was interrupted");
 	}
 	summary.state = job->ended_ns ? "ended" : tally_state_name(worst);

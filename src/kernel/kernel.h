@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 /* Where a perf event counts. */
-struct tally_place {
+struct tally_open_args {
 	int cpu;       /* -1: wherever the thread runs */
 	pid_t thread;  /* -1: everything on the CPU; 0: the caller */
 	int cgroup_fd; /* -1: none */
@@ -40,7 +40,7 @@ struct tally_kernel {
 	/* With leader_fd -1 it opens a leader, disabled. Only a leader takes TALLY_PINNED and
 	 * TALLY_EXCLUSIVE. */
 	int (*open)(struct tally_kernel *self, const struct tally_encoding *what,
-		    const struct tally_place *where, int leader_fd);
+		    const struct tally_open_args *where, int leader_fd);
 	/* Bytes read: 0 from a pinned group that has lost its counters. */
 	ssize_t (*read)(struct tally_kernel *self, int fd, struct tally_group_read *out, size_t size);
 	/*

@@ -39,7 +39,7 @@ struct linux_kernel {
 };
 
 static int open_event(struct tally_kernel *self, const struct tally_encoding *what,
-		      const struct tally_place *where, int leader_fd)
+		      const struct tally_open_args *where, int leader_fd)
 {
 	bool leads = leader_fd < 0, in_cgroup = where->cgroup_fd >= 0;
 	union wide_attr wide;

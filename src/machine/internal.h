@@ -8,7 +8,7 @@
 #define NODE_FOLDER "devices/system/node"
 #define PMU_FOLDER "bus/event_source/devices"
 
-struct cpu_place {
+struct cpu_topology {
 	struct tally_topology ids;
 	int first_thread, first_in_cache; /* -1 if unknown */
 };
@@ -20,8 +20,8 @@ struct tally_machine {
 	bool live;
 
 	struct tally_cpuset online, present, isolated;
-	struct cpu_place *places; /* by CPU number */
-	int n_places;
+	struct cpu_topology *topology; /* by CPU number */
+	int n_topology;
 	bool has_smt;
 
 	char cpu_id[TALLY_CPU_ID_SIZE];

@@ -145,7 +145,7 @@ void tally_machine_free(struct tally_machine *machine)
 	if (!machine)
 		return;
 	free(machine->pmus.items);
-	free(machine->places);
+	free(machine->topology);
 	free(machine->lines.items);
 	free(machine->text);
 	free(machine->origin);

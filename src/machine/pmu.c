@@ -96,7 +96,7 @@ static void one_per_cache(const struct tally_machine *machine, struct tally_cpus
 {
 	int first = tally_cpuset_next(cpus, -1);
 
-	if (first >= 0 && machine->places[first].first_in_cache >= 0)
+	if (first >= 0 && machine->topology[first].first_in_cache >= 0)
 		tally_machine_one_per_unit(machine, TALLY_SCOPE_CACHE, cpus);
 	else if (first >= 0)
 		one_per_stride(cpus);

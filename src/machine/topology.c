@@ -8,11 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct cpu_place nowhere = { { -1, -1, -1, -1 }, -1, -1 };
+static const struct cpu_topology nowhere = { { -1, -1, -1, -1 }, -1, -1 };
 
-static const struct cpu_place *place_of(const struct tally_machine *machine, int cpu)
+static const struct cpu_topology *topology_of(const struct tally_machine *machine, int cpu)
 {
-	return cpu >= 0 && cpu < machine->n_places ? &machine->places[cpu] : &nowhere;
+	return cpu >= 0 && cpu < machine->n_topology ? &machine->topology[cpu] : &nowhere;
 }
 
 /* N of a folder such as cpuN, or -1. */
@@ -90,20 +90,22 @@ static int first_listed(const struct tally_machine *machine, struct tally_dir di
 	return rc;
 }
 
-static int read_place(const struct tally_machine *machine, struct tally_dir dir, struct cpu_place *place,
-		      struct tally_err *err)
+static int read_position(const struct tally_machine *machine, struct tally_dir dir,
+			 struct cpu_topology *position, struct tally_err *err)
 {
-	int rc = tally_machine_number(machine, dir, "topology/core_id", &place->ids.core, err);
+	int rc = tally_machine_number(machine, dir, "topology/core_id", &position->ids.core, err);
 
 	if (rc >= 0)
-		rc = tally_machine_number(machine, dir, "topology/die_id", &place->ids.die, err);
+		rc = tally_machine_number(machine, dir, "topology/die_id", &position->ids.die, err);
 	if (rc >= 0)
-		rc = tally_machine_number(machine, dir, "topology/physical_package_id", &place->ids.package,
-					  err);
+		rc = tally_machine_number(machine, dir, "topology/physical_package_id",
+					  &position->ids.package, err);
 	if (rc >= 0)
-		rc = first_listed(machine, dir, "topology/thread_siblings_list", &place->first_thread, err);
+		rc = first_listed(machine, dir, "topology/thread_siblings_list", &position->first_thread,
+				  err);
 	if (rc >= 0)
-		rc = first_listed(machine, dir, "cache/index3/shared_cpu_list", &place->first_in_cache, err);
+		rc = first_listed(machine, dir, "cache/index3/shared_cpu_list", &position->first_in_cache,
+				  err);
 	return rc;
 }
 
@@ -120,8 +122,8 @@ static int read_nodes(struct tally_machine *machine, struct tally_err *err)
 		if (rc < 0)
 			return rc;
 		tally_for_each_cpu (cpu, &cpus)
-			if (cpu < machine->n_places)
-				machine->places[cpu].ids.node = node;
+			if (cpu < machine->n_topology)
+				machine->topology[cpu].ids.node = node;
 	}
 	return 0;
 }
@@ -147,16 +149,16 @@ int tally_machine_find_cpus(struct tally_machine *machine, struct tally_err *err
 
 	int n = tally_cpuset_last(&machine->online) + 1;
 
-	machine->places = calloc((size_t)n, sizeof(*machine->places));
-	if (!machine->places)
+	machine->topology = calloc((size_t)n, sizeof(*machine->topology));
+	if (!machine->topology)
 		return tally_no_memory(err);
-	while (machine->n_places < n)
-		machine->places[machine->n_places++] = nowhere;
+	while (machine->n_topology < n)
+		machine->topology[machine->n_topology++] = nowhere;
 	while (rc >= 0 && tally_dir_next_folder(&rest, name, sizeof(name), &dir)) {
 		int cpu = folder_number(name, "cpu");
 
 		if (cpu >= 0 && cpu < n)
-			rc = read_place(machine, dir, &machine->places[cpu], err);
+			rc = read_position(machine, dir, &machine->topology[cpu], err);
 	}
 	machine->has_smt = find_smt(machine);
 	return rc < 0 ? rc : read_nodes(machine, err);
@@ -174,7 +176,7 @@ const struct tally_cpuset *tally_machine_isolated(const struct tally_machine *ma
 
 struct tally_topology tally_machine_topology(const struct tally_machine *machine, int cpu)
 {
-	return place_of(machine, cpu)->ids;
+	return topology_of(machine, cpu)->ids;
 }
 
 int tally_machine_check_cpu(const struct tally_machine *machine, uint64_t cpu, struct tally_err *err)
@@ -195,7 +197,7 @@ int tally_machine_check_cpu(const struct tally_machine *machine, uint64_t cpu, s
 
 bool tally_machine_same_unit(const struct tally_machine *machine, enum tally_scope scope, int a, int b)
 {
-	const struct cpu_place *at_a = place_of(machine, a), *at_b = place_of(machine, b);
+	const struct cpu_topology *at_a = topology_of(machine, a), *at_b = topology_of(machine, b);
 	bool same_package = at_a->ids.package == at_b->ids.package;
 	bool same_die = same_package && at_a->ids.die == at_b->ids.die; /* die ids repeat in each package */
 

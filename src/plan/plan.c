@@ -45,7 +45,8 @@ static int validate(struct tally_plan *plan, struct tally_plan_unit *unit)
 		if (code < 0 && unit->parts.n > 1)
 			tally_buf_printf(&reason, "its part %s: ", part->name);
 		if (code < 0)
-			return refuse(unit, tally_explain_open(plan->ctx, part, &plan->place, code, &reason),
+			return refuse(unit,
+				      tally_explain_open(plan->ctx, part, &plan->open_args, code, &reason),
 				      &reason);
 	}
 	return 0;
@@ -98,8 +99,8 @@ static void order(const struct tally_plan *plan, families *all)
 }
 
 /* 0, -ENOMEM, or a refusal's code with its reason, which leaves the groups as they were. */
-static int place(struct tally_plan *plan, const tally_parts *parts, bool may_split, const double *floors,
-		 struct tally_buf *reason)
+static int open_args(struct tally_plan *plan, const tally_parts *parts, bool may_split, const double *floors,
+		     struct tally_buf *reason)
 {
 	tally_parts added = { 0 };
 	int rc = 0;
@@ -125,12 +126,12 @@ static int place(struct tally_plan *plan, const tally_parts *parts, bool may_spl
 static int place_family(struct tally_plan *plan, const struct family *family, const double *floors)
 {
 	struct tally_buf reason = { 0 };
-	int rc = family->units.n > 1 ? place(plan, &family->parts, false, floors, &reason) : -ENOSPC;
+	int rc = family->units.n > 1 ? open_args(plan, &family->parts, false, floors, &reason) : -ENOSPC;
 	bool whole = rc == 0;
 
 	for (size_t i = 0; i < family->units.n && !whole && rc != -ENOMEM; i++) {
 		tally_buf_clear(&reason);
-		rc = place(plan, &family->units.items[i]->parts, true, floors, &reason);
+		rc = open_args(plan, &family->units.items[i]->parts, true, floors, &reason);
 		if (rc < 0 && rc != -ENOMEM)
 			rc = refuse(family->units.items[i], rc, &reason);
 	}

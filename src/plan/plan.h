@@ -30,8 +30,8 @@ struct tally_plan_group {
 struct tally_plan {
 	struct tally_ctx *ctx;
 	enum tally_kind kind;
-	struct tally_place place; /* where the groups will be opened */
-	int cpu;		  /* where the trials take place */
+	struct tally_open_args open_args; /* where the groups will be opened */
+	int cpu;			  /* where the trials take place */
 	bool no_multiplex;
 	double duty_floor;
 	unsigned reserve; /* counters to leave free; implies no_multiplex */

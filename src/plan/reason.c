@@ -5,11 +5,11 @@
 #include <string.h>
 
 static void explain_denial(struct tally_ctx *ctx, const struct tally_part *part,
-			   const struct tally_place *place, int code, struct tally_buf *out)
+			   const struct tally_open_args *open_args, int code, struct tally_buf *out)
 {
 	int paranoia = ctx->kernel->paranoia(ctx->kernel);
 	bool user_only = part->encoding.flags & TALLY_EXCLUDE_KERNEL;
-	int needed = place->thread < 0 ? 0 : user_only ? 2 : 1;
+	int needed = open_args->thread < 0 ? 0 : user_only ? 2 : 1;
 
 	if (part->encoding.source == TALLY_SOURCE_MSR)
 		tally_buf_printf(
@@ -21,20 +21,21 @@ static void explain_denial(struct tally_ctx *ctx, const struct tally_part *part,
 			out,
 			"denied: kernel.perf_event_paranoid is %d; run as root, grant %s, or set it to %d%s",
 			paranoia, paranoia > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON", needed,
-			place->thread > 0 ? "; the process must also be one that you may trace" : "");
-	else if (code == -EACCES && place->thread > 0)
-		tally_buf_printf(out, "denied: process %d is not one that you may trace", (int)place->thread);
+			open_args->thread > 0 ? "; the process must also be one that you may trace" : "");
+	else if (code == -EACCES && open_args->thread > 0)
+		tally_buf_printf(out, "denied: process %d is not one that you may trace",
+				 (int)open_args->thread);
 	else
 		tally_buf_printf(
 			out, "denied by a container's seccomp filter, a security module or kernel lockdown; "
 			     "allow perf_event_open and grant CAP_PERFMON");
 }
 
-int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part, const struct tally_place *place,
-		       int code, struct tally_buf *out)
+int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part,
+		       const struct tally_open_args *open_args, int code, struct tally_buf *out)
 {
 	if (code == -EACCES || code == -EPERM) {
-		explain_denial(ctx, part, place, code, out);
+		explain_denial(ctx, part, open_args, code, out);
 		return -EACCES;
 	}
 	if (code == -EMFILE || code == -ENFILE) {
@@ -54,7 +55,7 @@ int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part, con
 		tally_buf_printf(out, "cannot open its powercap file (%s)", strerror(-code));
 	else if (code == -ENOSYS)
 		tally_buf_printf(out, "this kernel or container has no perf_event_open");
-	else if (code == -ENOENT && place->cgroup_fd >= 0 && part->kind == TALLY_KIND_SOFTWARE)
+	else if (code == -ENOENT && open_args->cgroup_fd >= 0 && part->kind == TALLY_KIND_SOFTWARE)
 		tally_buf_printf(out, "the cgroup has no perf_event controller: it has just been removed, "
 				      "the controller is on "
 				      "another hierarchy, or nothing has yet been written to the root's "

@@ -8,7 +8,7 @@
 #define USUAL_COUNTERS 4 /* of a PMU that does not say, and for breakpoints */
 #define MOST_AT_ONCE 256 /* far more counters than any PMU has */
 
-static const struct tally_place this_thread = { .cpu = -1, .thread = 0, .cgroup_fd = -1 };
+static const struct tally_open_args this_thread = { .cpu = -1, .thread = 0, .cgroup_fd = -1 };
 
 /* The events of one trial, each group's leader first. */
 struct lineup {
@@ -67,10 +67,10 @@ int tally_trial_open(struct tally_plan *plan, const struct tally_part *part)
 	if (part->encoding.source != TALLY_SOURCE_PERF)
 		fd = kernel->open_register(kernel, &part->encoding, plan->cpu);
 	else
-		fd = kernel->open(kernel, &part->encoding, &plan->place, -1);
-	if (fd == -ESRCH && plan->place.thread > 0) {
+		fd = kernel->open(kernel, &part->encoding, &plan->open_args, -1);
+	if (fd == -ESRCH && plan->open_args.thread > 0) {
 		/* The thread that stood for the rest has gone; any thread's events are planned alike. */
-		plan->place.thread = 0;
+		plan->open_args.thread = 0;
 		return tally_trial_open(plan, part);
 	}
 	if (fd < 0)
@@ -119,12 +119,13 @@ static bool fits_by_number(const struct tally_plan *plan, const struct lineup *l
  * displaces only flexible events, for a moment. Pinned to the CPU, it would also break other programs' pinned
  * events.
  */
-static const struct tally_place *trial_place(const struct tally_plan *plan, const struct lineup *lineup)
+static const struct tally_open_args *trial_open_args(const struct tally_plan *plan,
+						     const struct lineup *lineup)
 {
 	for (size_t i = 0; i < lineup->n; i++)
 		if (lineup->parts[i]->system_only)
-			return &plan->place;
-	return plan->kind == TALLY_KIND_CORE ? &this_thread : &plan->place;
+			return &plan->open_args;
+	return plan->kind == TALLY_KIND_CORE ? &this_thread : &plan->open_args;
 }
 
 static bool is_on_pmu(struct tally_plan *plan, int leader_fd)
@@ -148,18 +149,18 @@ static bool is_on_pmu(struct tally_plan *plan, int leader_fd)
 static bool fits_in_kernel(struct tally_plan *plan, const struct lineup *lineup)
 {
 	struct tally_kernel *kernel = plan->ctx->kernel;
-	struct tally_place place = *trial_place(plan, lineup);
+	struct tally_open_args open_args = *trial_open_args(plan, lineup);
 	bool competes = plan->kind == TALLY_KIND_CORE || plan->kind == TALLY_KIND_UNCORE, fits = true;
 	int fds[MOST_AT_ONCE], leader_fd = -1;
 	size_t n_open = 0;
 
-	place.start_on_exec = false;
+	open_args.start_on_exec = false;
 	for (size_t i = 0; i < lineup->n && fits; i++) {
 		struct tally_encoding encoding = lineup->parts[i]->encoding;
 
 		if (competes && !plan->leftovers)
 			encoding.flags |= TALLY_PINNED;
-		fds[i] = kernel->open(kernel, &encoding, &place, lineup->leads[i] ? -1 : leader_fd);
+		fds[i] = kernel->open(kernel, &encoding, &open_args, lineup->leads[i] ? -1 : leader_fd);
 		fits = fds[i] >= 0;
 		n_open += fits;
 		if (lineup->leads[i])

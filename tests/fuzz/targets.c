@@ -8,10 +8,10 @@
 #include "catalog/recipe.h"
 #include "config/syntax.h"
 #include "count/engine.h"
+#include "demand/saved.h"
 #include "event/vendor.h"
-#include "job/attachments.h"
+#include "job/attached_file.h"
 #include "kernel/kernel.h"
-#include "share/saved.h"
 
 #include <json.h>
 #include <limits.h>

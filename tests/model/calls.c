@@ -86,7 +86,7 @@ static int join(struct model_fd *leader, struct model_fd *event)
 }
 
 static int open_event(struct tally_kernel *self, const struct tally_encoding *what,
-		      const struct tally_place *where, int leader_fd)
+		      const struct tally_open_args *where, int leader_fd)
 {
 	struct model *model = (struct model *)self;
 	struct model_fd *event = model_allocated(calloc(1, sizeof(*event)));

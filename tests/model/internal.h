@@ -9,7 +9,7 @@
 /* An open descriptor. The fields from `members` on matter for a leader only. */
 struct model_fd {
 	struct tally_encoding what;
-	struct tally_place where;
+	struct tally_open_args where;
 	const struct model_pmu *pmu; /* NULL for software events, breakpoints and registers */
 	unsigned pmu_index;
 	struct model_fd *leader;

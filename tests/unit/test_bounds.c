@@ -7,7 +7,7 @@
 
 #define SLICE_NS (50 * TALLY_MS)
 
-static const struct tally_policy share = { .retry = true }, whole = { .all_or_nothing = true };
+static const struct tally_policy ondemand = { .retry = true }, whole = { .all_or_nothing = true };
 
 static uint64_t now_ns(const struct modelled *rig)
 {
@@ -56,7 +56,7 @@ static void an_ended_job_frees_the_pmu_at_once_and_closes_in_slices(void **state
 	struct tally_watch *w[4];
 
 	begin_job(&rig);
-	assert_int_equal(modelled_open_core(&rig, 0, 4, share, w), 0);
+	assert_int_equal(modelled_open_core(&rig, 0, 4, ondemand, w), 0);
 	model_advance(rig.model, TALLY_MS);
 	model_slow_down(rig.model, 0, 40 * TALLY_MS);
 
@@ -82,7 +82,7 @@ static size_t descriptors_when_next_job_counts(size_t limit)
 	rig.settings.max_descriptors = limit;
 	assert_int_equal(tally_engine_configure(rig.engine, &rig.settings), 0);
 	begin_job(&rig);
-	assert_int_equal(modelled_open_core(&rig, 0, 4, share, w), 0);
+	assert_int_equal(modelled_open_core(&rig, 0, 4, ondemand, w), 0);
 	tally_target_free(rig.target);
 	begin_job(&rig);
 	assert_int_equal(ask_for_core(&rig, 0, 4, &whole, w), 0);
@@ -108,7 +108,7 @@ static void the_groups_of_one_cpu_open_in_slices(void **state)
 	struct modelled rig = modelled_new(1, 4);
 	struct tally_watch *w[200];
 
-	assert_int_equal(ask_for_core(&rig, 0, TALLY_COUNT_OF(w), &share, w), 0);
+	assert_int_equal(ask_for_core(&rig, 0, TALLY_COUNT_OF(w), &ondemand, w), 0);
 	model_slow_down(rig.model, 10 * TALLY_MS, 0);
 	assert_sliced(&rig);
 	assert_int_equal(modelled_stats(&rig).groups, 50);
@@ -120,7 +120,7 @@ static void groups_that_starve_on_every_cpu_are_split_in_slices(void **state)
 	struct modelled rig = modelled_new(128, 4);
 	struct tally_watch *w[4];
 
-	assert_int_equal(modelled_open_core(&rig, 0, 4, share, w), 0);
+	assert_int_equal(modelled_open_core(&rig, 0, 4, ondemand, w), 0);
 	for (int cpu = 0; cpu < 128; cpu++)
 		model_rival(rig.model, cpu, 2);
 	model_advance(rig.model, TALLY_SECOND);
@@ -139,7 +139,7 @@ static void requests_made_during_a_release_are_planned_in_slices(void **state)
 
 	tally_engine_release(rig.engine, true);
 	for (size_t i = 0; i < TALLY_COUNT_OF(w); i++)
-		assert_int_equal(modelled_open_core(&rig, i, 1, share, &w[i]), 0);
+		assert_int_equal(modelled_open_core(&rig, i, 1, ondemand, &w[i]), 0);
 	tally_engine_release(rig.engine, false);
 	model_slow_down(rig.model, TALLY_MS, 0);
 	assert_sliced(&rig);
@@ -160,7 +160,7 @@ static void planning_stops_asking_a_slow_kernel(void **state)
 	assert_int_equal(ask_for_core(&rig, 0, TALLY_COUNT_OF(w), &whole, w), -E2BIG);
 	assert_non_null(strstr(rig.err.text, "fewer at a time"));
 	assert_int_equal(modelled_stats(&rig).descriptors_needed, 0);
-	assert_int_equal(ask_for_core(&rig, 0, TALLY_COUNT_OF(w), &share, w), 0);
+	assert_int_equal(ask_for_core(&rig, 0, TALLY_COUNT_OF(w), &ondemand, w), 0);
 	assert_in_range(now_ns(&rig) - start_ns, TALLY_SECOND, TALLY_SECOND + SLICE_NS);
 	assert_false(modelled_verdict(w[0]).verified);
 
@@ -186,7 +186,7 @@ static void events_past_the_limit_on_tallies_are_refused_and_the_rest_count(void
 
 	for (size_t i = 0; i <= FITTING; i++)
 		events[i] = i == 0 ? modelled_core(&rig, 0) : tally_event_ref(events[0]);
-	assert_int_equal(modelled_open(&rig, events, FITTING + 1, share, w), 0);
+	assert_int_equal(modelled_open(&rig, events, FITTING + 1, ondemand, w), 0);
 	model_advance(rig.model, TALLY_MS);
 	assert_int_equal(modelled_total(&rig, w[FITTING - 1]), TALLY_MAX_CPUS * 1000);
 	assert_int_equal(modelled_total(&rig, w[FITTING]), NO_VALUE);

@@ -78,7 +78,8 @@ static void expect(enum driver driver, const char *const *names, enum tally_stat
 
 		for (; names[n]; n++) /* up front, before any time has passed */
 			assert_int_equal(modelled_verdict(w[n]).state, state);
-		assert_contains(modelled_verdict(w[n - 1]).reason, state == TALLY_SHARED ? names[0] : "");
+		assert_contains(modelled_verdict(w[n - 1]).reason,
+				state == TALLY_MULTIPLEXED ? names[0] : "");
 		modelled_run(&rig, TALLY_SECOND);
 		for (size_t i = 0; i < n; i++)
 			assert_near(modelled_on(&rig, w[i], 0), 0x36 * 1000000, 0.01);
@@ -88,8 +89,9 @@ static void expect(enum driver driver, const char *const *names, enum tally_stat
 			       w);
 		assert_int_equal(modelled_verdict(w[0]).state, TALLY_EXACT);
 		assert_int_equal(modelled_verdict(w[n - 1]).state,
-				 state == TALLY_SHARED ? TALLY_REFUSED : TALLY_EXACT);
-		assert_contains(modelled_verdict(w[n - 1]).reason, state == TALLY_SHARED ? names[0] : "");
+				 state == TALLY_MULTIPLEXED ? TALLY_REFUSED : TALLY_EXACT);
+		assert_contains(modelled_verdict(w[n - 1]).reason,
+				state == TALLY_MULTIPLEXED ? names[0] : "");
 		modelled_free(&rig);
 	}
 }
@@ -103,15 +105,15 @@ static void a_current_kernel_runs_the_pair(void **state)
 
 static void an_old_kernel_that_opens_both_is_found_out(void **state)
 {
-	expect(OLD, pair, TALLY_SHARED);
+	expect(OLD, pair, TALLY_MULTIPLEXED);
 }
 
 static void three_events_do_not_fit_two_counters(void **state)
 {
 	static const char *const three[] = { INSERTS "MISS_ALL", INSERTS "EVICTION", INSERTS "WB", NULL };
 
-	expect(CURRENT, three, TALLY_SHARED);
-	expect(OLD, three, TALLY_SHARED);
+	expect(CURRENT, three, TALLY_MULTIPLEXED);
+	expect(OLD, three, TALLY_MULTIPLEXED);
 }
 
 static void a_conflict_over_a_shared_register_shows_in_either_order(void **state)
@@ -119,8 +121,8 @@ static void a_conflict_over_a_shared_register_shows_in_either_order(void **state
 	static const char *const first = INSERTS "NID_MISS_ALL:nf=0x1", *const second =
 										INSERTS "NID_MISS_ALL:nf=0x2";
 
-	expect(CURRENT, (const char *const[]){ first, second, NULL }, TALLY_SHARED);
-	expect(CURRENT, (const char *const[]){ second, first, NULL }, TALLY_SHARED);
+	expect(CURRENT, (const char *const[]){ first, second, NULL }, TALLY_MULTIPLEXED);
+	expect(CURRENT, (const char *const[]){ second, first, NULL }, TALLY_MULTIPLEXED);
 }
 
 static void both_packages_count_at_the_same_time(void **state)

@@ -170,7 +170,7 @@ static void a_group_that_stops_running_is_split(void **state)
 	assert_int_equal(modelled_stats(&rig).groups, 2);
 	for (size_t i = 0; i < 6; i++) {
 		assert_near(modelled_total(&rig, w[i]), (i + 1) * 10000000, 0.01);
-		assert_int_equal(modelled_status(&rig, w[i]).state, TALLY_SHARED);
+		assert_int_equal(modelled_status(&rig, w[i]).state, TALLY_MULTIPLEXED);
 	}
 	modelled_free(&rig);
 }

@@ -104,12 +104,11 @@ static void powercap_serves_what_the_power_pmu_lacks(void **state)
 
 	const struct tally_part *dram = &naming->event->parts.items[0];
 
-	assert_true(dram->encoding.source == TALLY_SOURCE_POWERCAP && dram->weight == 1e-3 &&
-		    !dram->snapshot);
+	assert_true(dram->encoding.source == TALLY_SOURCE_POWERCAP && dram->weight == 1e-3 && !dram->gauge);
 	assert_in_range(dram->read_every_ns, TALLY_SECOND,
 			65 * TALLY_SECOND); /* it wraps after 65 s at 1 kW */
 	assert_parts(naming, "RAPL:THERMAL_SPEC", "powercap 1:0 8; powercap 1:a 0");
-	assert_true(naming->event->parts.items[0].snapshot && !naming->event->energy);
+	assert_true(naming->event->parts.items[0].gauge && !naming->event->energy);
 	assert_string_equal(naming->event->unit, "mW");
 	assert_refused(naming, "RAPL:MINIMUM_POWER", -ENODEV, "no MSR device");
 

@@ -2,7 +2,7 @@
 /* Cgroup paths, labels and mounts, and the saved attachments. tests/host has the kernel's side. */
 
 #include "base/file.h"
-#include "job/attachments.h"
+#include "job/attached_file.h"
 #include "job/finder.h"
 #include "job/labels.h"
 #include "support/modelled.h"
@@ -141,10 +141,10 @@ static size_t restored(void **state, const char *boot_id, uint64_t later_ticks, 
 {
 	struct modelled rig = modelled_new(1, 4);
 	struct tally_processes *processes;
-	struct tally_proc self;
+	struct tally_pid_handle self;
 	char text[256];
 
-	assert_int_equal(tally_proc_open(getpid(), &self, NULL), 0);
+	assert_int_equal(tally_pid_handle_open(getpid(), &self, NULL), 0);
 	snprintf(text, sizeof(text), "pmtally-attached 1 %s\n%d %" PRIu64 " 0 0\n%s", boot_id, getpid(),
 		 self.start_ticks + later_ticks, tail);
 	assert_int_equal(tally_processes_new(model_ctx(rig.model), rig.engine, &processes), 0);
@@ -153,7 +153,7 @@ static size_t restored(void **state, const char *boot_id, uint64_t later_ticks, 
 	size_t n = tally_processes_size(processes);
 
 	tally_processes_free(processes);
-	tally_proc_close(&self);
+	tally_pid_handle_close(&self);
 	modelled_free(&rig);
 	return n;
 }

@@ -16,7 +16,7 @@ static void twelve_events_on_six_counters_take_turns(void **state)
 	assert_int_equal(modelled_stats(&rig).groups, 4);
 	modelled_run(&rig, 2 * TALLY_SECOND);
 	for (size_t i = 0; i < 12; i++) {
-		assert_int_equal(modelled_verdict(w[i]).state, TALLY_SHARED);
+		assert_int_equal(modelled_verdict(w[i]).state, TALLY_MULTIPLEXED);
 		assert_near(modelled_verdict(w[i]).duty, 0.5, 1e-9);
 		assert_contains(modelled_verdict(w[i]).reason, i < 6 ? "e6, e7" : "e0, e1");
 		assert_near(modelled_total(&rig, w[i]), (i + 1) * 4000000, 1e-3);
@@ -100,7 +100,7 @@ static void groups_are_sized_to_what_the_watchdog_leaves(void **state)
 	model_rival(rig.model, 0, 1);
 	assert_int_equal(modelled_open_core(&rig, 0, 4, share, w), 0);
 	modelled_run(&rig, TALLY_SECOND);
-	assert_int_equal(modelled_verdict(w[0]).state, TALLY_SHARED);
+	assert_int_equal(modelled_verdict(w[0]).state, TALLY_MULTIPLEXED);
 	assert_near(modelled_total(&rig, w[3]), 4000000, 0.01);
 	modelled_free(&rig);
 }
@@ -140,7 +140,7 @@ static void a_formula_larger_than_the_pmu_is_shared(void **state)
 		modelled_watch(&rig, modelled_formula("sum", pair, 1, modelled_core(&rig, 2)));
 
 	modelled_run(&rig, TALLY_SECOND);
-	assert_int_equal(modelled_status(&rig, sum).state, TALLY_SHARED);
+	assert_int_equal(modelled_status(&rig, sum).state, TALLY_MULTIPLEXED);
 	assert_near(modelled_total(&rig, sum), 6000000, 1e-3);
 	modelled_free(&rig);
 }
@@ -183,7 +183,7 @@ static void a_floor_protects_guarded_events(void **state)
 	assert_int_equal(modelled_open_core(&rig, 30, 9, (struct tally_policy){ .duty_floor = 0.5 }, halving),
 			 0);
 	modelled_run(&rig, 3 * TALLY_SECOND);
-	assert_int_equal(modelled_verdict(halving[7]).state, TALLY_SHARED);
+	assert_int_equal(modelled_verdict(halving[7]).state, TALLY_MULTIPLEXED);
 	assert_int_equal(modelled_verdict(halving[8]).state, TALLY_REFUSED);
 	assert_near(modelled_status(&rig, configured[0]).duty, 2.0 / 3, 0.02);
 	modelled_free(&rig);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/file.h"
-#include "support/sharing.h"
+#include "support/demanding.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -16,12 +16,12 @@ static const char version_1[] = "pmtally-holds 1\n"
 				"stored 1001 50 0 e9\n"
 				"end\n";
 
-static void write_state(const struct sharing *rig, const char *text, size_t length)
+static void write_state(const struct demanding *rig, const char *text, size_t length)
 {
 	assert_int_equal(tally_file_replace_unsynced(rig->state_file, text, length, 0600, NULL), 0);
 }
 
-static void assert_state(const struct sharing *rig, const char *expected)
+static void assert_state(const struct demanding *rig, const char *expected)
 {
 	char *text;
 
@@ -30,72 +30,72 @@ static void assert_state(const struct sharing *rig, const char *expected)
 	free(text);
 }
 
-static struct sharing *busy_rig(void)
+static struct demanding *busy_rig(void)
 {
-	struct sharing *rig = sharing_new();
+	struct demanding *rig = demanding_new();
 
-	tally_share_set_auto_enable(rig->share, 30);
-	assert_int_equal(tally_share_enable(rig->share, ALICE, 50, "TOT_INS e9", NULL), 0);
-	sharing_probe(rig, BOB, "TOT_CYC");
-	sharing_run(rig, TALLY_SECOND);
+	tally_ondemand_set_auto_enable(rig->ondemand, 30);
+	assert_int_equal(tally_ondemand_enable(rig->ondemand, ALICE, 50, "TOT_INS e9", NULL), 0);
+	demanding_probe(rig, BOB, "TOT_CYC");
+	demanding_run(rig, TALLY_SECOND);
 	return rig;
 }
 
 static void holds_come_back_as_a_visible_break(void **state)
 {
-	struct sharing *rig = busy_rig();
+	struct demanding *rig = busy_rig();
 
 	assert_state(rig, version_1);
 	for (uint32_t restarts = 1; restarts <= 2; restarts++) {
-		assert_int_equal(sharing_restart(rig, false), 0);
-		assert_int_equal(sharing_status(rig, ALICE, "e9").gaps, restarts);
+		assert_int_equal(demanding_restart(rig, false), 0);
+		assert_int_equal(demanding_status(rig, ALICE, "e9").gaps, restarts);
 	}
-	assert_int_equal(tally_share_settings(rig->share)->auto_enable_s, 30);
-	sharing_run(rig, TALLY_SECOND);
-	assert_int_equal(sharing_probe(rig, ALICE, "TOT_INS"), NO_VALUE);
-	assert_contains(sharing_status(rig, ALICE, "TOT_INS").reason, "the agent restarted");
-	assert_near(sharing_probe(rig, ALICE, "TOT_INS"), 2e6, 0.05);
-	assert_null(tally_demand_watch(sharing_demand(rig, "TOT_CYC")));
-	assert_int_equal(sharing_probe(rig, BOB, "TOT_CYC"), NO_VALUE);
-	assert_contains(sharing_status(rig, BOB, "TOT_CYC").reason, "the agent restarted");
-	sharing_free(rig);
+	assert_int_equal(tally_ondemand_settings(rig->ondemand)->auto_enable_s, 30);
+	demanding_run(rig, TALLY_SECOND);
+	assert_int_equal(demanding_probe(rig, ALICE, "TOT_INS"), NO_VALUE);
+	assert_contains(demanding_status(rig, ALICE, "TOT_INS").reason, "the agent restarted");
+	assert_near(demanding_probe(rig, ALICE, "TOT_INS"), 2e6, 0.05);
+	assert_null(tally_demand_watch(demanding_demand(rig, "TOT_CYC")));
+	assert_int_equal(demanding_probe(rig, BOB, "TOT_CYC"), NO_VALUE);
+	assert_contains(demanding_status(rig, BOB, "TOT_CYC").reason, "the agent restarted");
+	demanding_free(rig);
 }
 
 static void a_reboot_clears_them(void **state)
 {
-	struct sharing *rig = busy_rig();
+	struct demanding *rig = busy_rig();
 
 	rig->boot_id = "second-boot";
-	assert_int_equal(sharing_restart(rig, false), 0);
+	assert_int_equal(demanding_restart(rig, false), 0);
 	assert_int_equal(model_stats(rig->machine.model).open_fds, 0);
-	assert_int_equal(tally_share_settings(rig->share)->auto_enable_s, 120);
-	assert_true(sharing_probe(rig, BOB, "TOT_CYC") != NO_VALUE);
-	sharing_free(rig);
+	assert_int_equal(tally_ondemand_settings(rig->ondemand)->auto_enable_s, 120);
+	assert_true(demanding_probe(rig, BOB, "TOT_CYC") != NO_VALUE);
+	demanding_free(rig);
 }
 
 static void an_edited_config_overrides_a_stored_setting(void **state)
 {
-	struct sharing *rig = busy_rig();
+	struct demanding *rig = busy_rig();
 
-	tally_share_configure(rig->share, &rig->settings);
-	assert_int_equal(tally_share_settings(rig->share)->auto_enable_s, 30);
+	tally_ondemand_configure(rig->ondemand, &rig->settings);
+	assert_int_equal(tally_ondemand_settings(rig->ondemand)->auto_enable_s, 30);
 	rig->settings.auto_enable_s = 600;
-	assert_int_equal(sharing_restart(rig, false), 0);
-	assert_int_equal(tally_share_settings(rig->share)->auto_enable_s, 600);
-	sharing_free(rig);
+	assert_int_equal(demanding_restart(rig, false), 0);
+	assert_int_equal(tally_ondemand_settings(rig->ondemand)->auto_enable_s, 600);
+	demanding_free(rig);
 }
 
 static void a_file_cut_anywhere_gives_no_hold(void **state)
 {
-	struct sharing *rig = sharing_new();
+	struct demanding *rig = demanding_new();
 
 	for (size_t length = 0; length < strlen(version_1) - 1; length++) {
 		write_state(rig, version_1, length);
-		assert_int_equal(sharing_restart(rig, false), -EINVAL);
+		assert_int_equal(demanding_restart(rig, false), -EINVAL);
 		assert_contains(rig->err.text, rig->state_file);
 		assert_int_equal(model_stats(rig->machine.model).open_fds, 0);
 	}
-	sharing_free(rig);
+	demanding_free(rig);
 }
 
 static void damage_is_named_by_line(void **state)
@@ -107,32 +107,32 @@ static void damage_is_named_by_line(void **state)
 		{ "pmtally-holds 1\nboot first-boot\nend\nstored 0 0 0 TOT_INS\n", ":3:" },
 		{ "pmtally-holds 1\nend\n", ":2:" },
 	};
-	struct sharing *rig = sharing_new();
+	struct demanding *rig = demanding_new();
 
 	for (size_t i = 0; i < TALLY_COUNT_OF(cases); i++) {
 		write_state(rig, cases[i][0], strlen(cases[i][0]));
-		assert_int_equal(sharing_restart(rig, false), -EINVAL);
+		assert_int_equal(demanding_restart(rig, false), -EINVAL);
 		assert_contains(rig->err.text, cases[i][1]);
 	}
-	sharing_free(rig);
+	demanding_free(rig);
 }
 
 static void an_event_that_has_gone_does_not_stop_the_rest(void **state)
 {
 	static const char text[] = "pmtally-holds 1\nboot first-boot\nnative gone\nstored 0 0 0 gone\n"
 				   "stored 0 0 0 FP_OPS\nstored 0 0 0 TOT_INS\nend\n";
-	struct sharing *rig = sharing_new();
+	struct demanding *rig = demanding_new();
 
 	write_state(rig, text, strlen(text));
-	assert_int_equal(sharing_restart(rig, false), 0);
-	assert_true(tally_demand_is_enabled(sharing_demand(rig, "TOT_INS")));
-	assert_string_equal(sharing_status(rig, ROOT, "FP_OPS").state, "refused");
-	sharing_free(rig);
+	assert_int_equal(demanding_restart(rig, false), 0);
+	assert_true(tally_demand_is_enabled(demanding_demand(rig, "TOT_INS")));
+	assert_string_equal(demanding_status(rig, ROOT, "FP_OPS").state, "refused");
+	demanding_free(rig);
 }
 
 static void a_write_that_fails_leaves_the_old_file_and_is_tried_again(void **state)
 {
-	struct sharing *rig = busy_rig();
+	struct demanding *rig = busy_rig();
 	struct rlimit before, tiny;
 
 	signal(SIGXFSZ, SIG_IGN);
@@ -140,16 +140,16 @@ static void a_write_that_fails_leaves_the_old_file_and_is_tried_again(void **sta
 	tiny = (struct rlimit){ 20, before.rlim_max };
 	assert_int_equal(setrlimit(RLIMIT_FSIZE, &tiny), 0);
 
-	int rc = tally_share_enable(rig->share, BOB, BOB, "BR_INS", NULL);
+	int rc = tally_ondemand_enable(rig->ondemand, BOB, BOB, "BR_INS", NULL);
 
 	assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
 	assert_int_equal(rc, 0);
 	assert_state(rig, version_1);
-	sharing_run(rig, 61 * TALLY_SECOND);
-	assert_int_equal(tally_share_deadline(rig->share), TALLY_NEVER);
-	assert_int_equal(sharing_restart(rig, false), 0);
-	assert_true(tally_demand_is_enabled_by(sharing_demand(rig, "BR_INS"), BOB));
-	sharing_free(rig);
+	demanding_run(rig, 61 * TALLY_SECOND);
+	assert_int_equal(tally_ondemand_deadline(rig->ondemand), TALLY_NEVER);
+	assert_int_equal(demanding_restart(rig, false), 0);
+	assert_true(tally_demand_is_enabled_by(demanding_demand(rig, "BR_INS"), BOB));
+	demanding_free(rig);
 }
 
 int main(void)

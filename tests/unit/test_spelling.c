@@ -103,7 +103,7 @@ static void sysfs_gives_scale_unit_and_levels(void **state)
 			 "cqm/events/occupancy.per-pkg:1\n" PMUS "cqm/events/occupancy.snapshot:1\n" PMUS
 			 "cqm/events/bad:config=2\n" PMUS "cqm/events/bad.scale:0,5\n");
 	assert_parts(naming, "cqm/occupancy/", "cqm 50:1 0,4");
-	assert_true(naming->event->parts.items[0].snapshot && !naming->event->parts.items[0].every_cpu);
+	assert_true(naming->event->parts.items[0].gauge && !naming->event->parts.items[0].every_cpu);
 	assert_refused(naming, "cqm/occupancy.snapshot/", -ENOENT, "no event");
 	assert_refused(naming, "cqm/bad/", -EINVAL, "'0,5', which is not a positive number");
 	assert_string_equal(naming_event(naming, "imc/cas_count_read/")->unit, "MiB");

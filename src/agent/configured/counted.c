@@ -101,7 +101,7 @@ static void close_watch(struct counted *counted)
 	struct tally_status status;
 
 	tally_watch_status(counted->watch, &status);
-	counted->gaps = status.gaps + (status.state <= TALLY_SHARED);
+	counted->gaps = status.gaps + (status.state <= TALLY_MULTIPLEXED);
 	counted->coarse.n = 0;
 	counted->logged = TALLY_EXACT;
 	tally_watch_close(counted->watch);
@@ -220,7 +220,7 @@ static void log_change(struct counted *counted)
 
 	counted_status(counted, &status);
 
-	enum tally_state state = status.state == TALLY_SHARED ? TALLY_EXACT : status.state;
+	enum tally_state state = status.state == TALLY_MULTIPLEXED ? TALLY_EXACT : status.state;
 
 	if (state == counted->logged || state == TALLY_STARTING || state == TALLY_RELEASED)
 		return;

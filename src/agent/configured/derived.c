@@ -335,7 +335,7 @@ static void status_of(struct derived *derived, struct tally_status *out)
 			out->reason = tally_buf_text(&derived->reason);
 		}
 	}
-	if (out->state > TALLY_SHARED) {
+	if (out->state > TALLY_MULTIPLEXED) {
 		out->duty = NAN;
 		out->since_ns = 0;
 	}

@@ -3,7 +3,7 @@
 
 #include "agent/jobs/view.h"
 #include "agent/papi/papi.h"
-#include "job/attachments.h"
+#include "job/attached_file.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -13,7 +13,7 @@
 /* A script goes on as soon as its store returns, so a store waits this long for the counters to open. */
 #define STORE_WAIT_NS (250 * TALLY_MS)
 
-/* The metric of one of the share's demands. */
+/* The metric of one of the set's demands. */
 struct served {
 	char *leaf; /* below papi.process */
 	const struct agent_metric *metric;
@@ -24,7 +24,7 @@ struct process_tree {
 	struct job_view view;
 	struct tally_processes *processes;
 	TALLY_LIST(struct served) served;
-	uint64_t share_generation, saved_generation;
+	uint64_t ondemand_generation, saved_generation;
 	bool multiplex, is_configured;
 	char state_file[PATH_MAX];
 };
@@ -102,23 +102,24 @@ static const struct served *serve(struct process_tree *tree, size_t index, const
 	return served;
 }
 
-static void follow_share(struct process_tree *tree, bool force)
+static void follow_ondemand(struct process_tree *tree, bool force)
 {
-	const struct tally_share *share = agent_papi_share(tree->view.agent);
-	bool multiplex = tally_share_settings(share)->multiplex;
+	const struct tally_ondemand *ondemand = agent_papi_ondemand(tree->view.agent);
+	bool multiplex = tally_ondemand_settings(ondemand)->multiplex;
 
-	if (!force && tree->share_generation == tally_share_generation(share) && tree->multiplex == multiplex)
+	if (!force && tree->ondemand_generation == tally_ondemand_generation(ondemand) &&
+	    tree->multiplex == multiplex)
 		return;
 
 	const struct tally_settings *settings = &agent_config(tree->view.agent)->settings;
 	struct tally_policy policy = tally_job_policy(settings->yield);
 	tally_job_events events = { 0 };
 
-	tree->share_generation = tally_share_generation(share);
+	tree->ondemand_generation = tally_ondemand_generation(ondemand);
 	tree->multiplex = multiplex;
 	policy.no_multiplex = !multiplex;
-	for (size_t i = 0; i < tally_share_size(share); i++) {
-		const struct tally_demand *demand = tally_share_demand(share, i);
+	for (size_t i = 0; i < tally_ondemand_size(ondemand); i++) {
+		const struct tally_demand *demand = tally_ondemand_demand(ondemand, i);
 		const struct served *served = serve(tree, i, demand);
 
 		if (!served)
@@ -173,7 +174,7 @@ static int store(const struct agent_metric *metric, const struct agent_client *c
 	tally_pids pids = { 0 };
 	int rc = parse_pids(value.cp, &pids, err);
 
-	follow_share(tree, false);
+	follow_ondemand(tree, false);
 	tally_processes_look(tree->processes);
 	if (rc == 0 && metric->index == ATTACH)
 		rc = tally_processes_attach(tree->processes, user_of(client), &pids, err);
@@ -301,7 +302,7 @@ static void configure(void *state)
 	struct agent *agent = tree->view.agent;
 	struct tally_err err;
 
-	follow_share(tree, true);
+	follow_ondemand(tree, true);
 	if (!tree->is_configured &&
 	    tally_attachments_restore(tree->processes, tree->state_file, agent_boot_id(agent), &err) < 0)
 		tally_log(agent_ctx(agent), TALLY_LOG_WARNING, "%s", err.text);
@@ -316,7 +317,7 @@ static void stored(void *state, const struct agent_client *client, const struct 
 
 	if (failure)
 		return;
-	follow_share(tree, false);
+	follow_ondemand(tree, false);
 	tally_processes_settle(tree->processes, STORE_WAIT_NS);
 	save(tree);
 }
@@ -327,7 +328,7 @@ static void work(void *state)
 
 	if (!tree->is_configured)
 		return;
-	follow_share(tree, false);
+	follow_ondemand(tree, false);
 	tally_processes_work(tree->processes, AGENT_SLICE_NS);
 	save(tree);
 }

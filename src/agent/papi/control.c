@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/papi/internal.h"
 #include "build-config.h"
-#include "share/store.h"
+#include "demand/store.h"
 
 enum control {
 	ENABLE,
@@ -42,11 +42,11 @@ static int store_list(const struct agent_metric *metric, const struct agent_clie
 	int rc;
 
 	if (metric->index == ENABLE)
-		rc = tally_share_enable(papi->share, client->uid, client->gid, value.cp, err);
+		rc = tally_ondemand_enable(papi->ondemand, client->uid, client->gid, value.cp, err);
 	else if (metric->index == DISABLE)
-		rc = tally_share_disable(papi->share, client->uid, value.cp, err);
+		rc = tally_ondemand_disable(papi->ondemand, client->uid, value.cp, err);
 	else
-		rc = tally_share_reset(papi->share, client->uid, value.cp, err);
+		rc = tally_ondemand_reset(papi->ondemand, client->uid, value.cp, err);
 	papi_serve_demands(papi);
 	return fitting_code(rc);
 }
@@ -57,9 +57,9 @@ static int store_number(const struct agent_metric *metric, const struct agent_cl
 	const struct papi *papi = metric->data;
 
 	if (metric->index == AUTO_ENABLE)
-		tally_share_set_auto_enable(papi->share, value.ul);
+		tally_ondemand_set_auto_enable(papi->ondemand, value.ul);
 	else if (value.ul <= 1)
-		tally_share_set_multiplex(papi->share, value.ul);
+		tally_ondemand_set_multiplex(papi->ondemand, value.ul);
 	else
 		return tally_fail(err, PM_ERR_BADSTORE, "it takes 0 or 1, not %lu", (unsigned long)value.ul);
 	return 0;
@@ -67,8 +67,8 @@ static int store_number(const struct agent_metric *metric, const struct agent_cl
 
 static void list_enabled(struct papi *papi, uid_t uid)
 {
-	for (size_t i = 0; i < tally_share_size(papi->share); i++) {
-		const struct tally_demand *demand = tally_share_demand(papi->share, i);
+	for (size_t i = 0; i < tally_ondemand_size(papi->ondemand); i++) {
+		const struct tally_demand *demand = tally_ondemand_demand(papi->ondemand, i);
 
 		if (tally_demand_is_enabled_by(demand, uid))
 			tally_buf_printf(&papi->text, "%s%s", papi->text.length ? "," : "",
@@ -94,8 +94,8 @@ static int want_status(const struct agent_metric *metric, struct agent_fetch *fe
 {
 	struct papi *papi = metric->data;
 
-	for (size_t i = 0; i < tally_share_size(papi->share); i++) {
-		struct tally_watch *watch = tally_demand_watch(tally_share_demand(papi->share, i));
+	for (size_t i = 0; i < tally_ondemand_size(papi->ondemand); i++) {
+		struct tally_watch *watch = tally_demand_watch(tally_ondemand_demand(papi->ondemand, i));
 
 		if (watch)
 			agent_want(fetch, watch);
@@ -106,7 +106,7 @@ static int want_status(const struct agent_metric *metric, struct agent_fetch *fe
 static int fetch_number(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
 	const struct papi *papi = metric->data;
-	const struct tally_share_settings *settings = tally_share_settings(papi->share);
+	const struct tally_ondemand_settings *settings = tally_ondemand_settings(papi->ondemand);
 	uint32_t value = papi->n_counters;
 
 	if (metric->index == AUTO_ENABLE)

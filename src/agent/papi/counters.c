@@ -14,7 +14,7 @@ static int want(const struct agent_metric *metric, struct agent_fetch *fetch)
 	papi->served.items[metric->index].asked = true;
 	if (!papi_reader(papi, fetch->client))
 		return -ENOMEM;
-	return tally_list_push(&papi->wanted, tally_share_demand(papi->share, metric->index));
+	return tally_list_push(&papi->wanted, tally_ondemand_demand(papi->ondemand, metric->index));
 }
 
 /* All that one fetch starts is one request, so that it takes few groups. */
@@ -31,7 +31,7 @@ void papi_before_read(void *state, struct agent_fetch *fetch)
 static int fetch_total(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
 	struct papi *papi = metric->data;
-	struct tally_demand *demand = tally_share_demand(papi->share, metric->index);
+	struct tally_demand *demand = tally_ondemand_demand(papi->ondemand, metric->index);
 	uint64_t total;
 
 	if (tally_reader_total(papi_reader(papi, fetch->client), demand, &total) == 0)
@@ -42,7 +42,7 @@ static int fetch_total(const struct agent_metric *metric, struct agent_fetch *fe
 static int fetch_per_cpu(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
 	struct papi *papi = metric->data;
-	struct tally_demand *demand = tally_share_demand(papi->share, metric->index);
+	struct tally_demand *demand = tally_ondemand_demand(papi->ondemand, metric->index);
 
 	agent_put_counts(fetch, fetch->samples,
 			 tally_reader_samples(papi_reader(papi, fetch->client), demand, fetch->samples));
@@ -108,7 +108,7 @@ static void serve_preset(struct papi *papi, size_t index, bool listed)
 
 static void serve_native(struct papi *papi, size_t index, bool listed)
 {
-	const struct tally_demand *demand = tally_share_demand(papi->share, index);
+	const struct tally_demand *demand = tally_ondemand_demand(papi->ondemand, index);
 	struct agent_metric total = counter(papi, index, tally_demand_name(demand), "count");
 
 	total.hidden = !listed;
@@ -117,8 +117,8 @@ static void serve_native(struct papi *papi, size_t index, bool listed)
 
 void papi_serve_demands(struct papi *papi)
 {
-	for (size_t i = 0; i < tally_share_size(papi->share); i++) {
-		const struct tally_demand *demand = tally_share_demand(papi->share, i);
+	for (size_t i = 0; i < tally_ondemand_size(papi->ondemand); i++) {
+		const struct tally_demand *demand = tally_ondemand_demand(papi->ondemand, i);
 		bool listed = tally_demand_event(demand) != NULL;
 
 		if (i == papi->served.n && tally_list_push(&papi->served, (struct served){ 0 }) < 0)
@@ -140,7 +140,7 @@ int papi_check_leaf(void *data, const char *leaf, uid_t uid, struct tally_err *e
 	char name[MAX_NAME];
 
 	snprintf(name, sizeof(name), NATIVE_BRANCH ".%s", leaf);
-	/* The share's own limit starts afresh at each boot, but names stay for good. */
+	/* The set's own limit starts afresh at each boot, but names stay for good. */
 	if (uid != 0 && agent_metric_count(papi->agent, NATIVE_BRANCH) >= TALLY_MAX_NATIVES)
 		return tally_fail(err, -EDQUOT,
 				  "%s: %d such names have been used here, so only root may add more", name,
@@ -155,7 +155,7 @@ void papi_explain(void *state, struct agent_fetch *fetch)
 
 	for (size_t i = 0; reader && i < papi->served.n; i++) {
 		const struct served *served = &papi->served.items[i];
-		const struct tally_demand *demand = tally_share_demand(papi->share, i);
+		const struct tally_demand *demand = tally_ondemand_demand(papi->ondemand, i);
 		struct tally_demand_status status;
 
 		if (!served->metric || !(served->listed || served->asked))

@@ -5,8 +5,8 @@
 
 #include "agent/metric.h"
 #include "agent/papi/papi.h"
-#include "share/keeper.h"
-#include "share/reader.h"
+#include "demand/reader.h"
+#include "release/arbiter.h"
 
 /* How one demand is served. */
 struct served {
@@ -17,8 +17,8 @@ struct served {
 
 struct papi {
 	struct agent *agent;
-	struct tally_share *share;
-	struct tally_keeper *keeper; /* NULL if the lock cannot be watched */
+	struct tally_ondemand *ondemand;
+	struct tally_arbiter *arbiter; /* NULL if the lock cannot be watched */
 	char *state_file;
 	bool restored;
 	unsigned n_counters;

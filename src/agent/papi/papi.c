@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/papi/internal.h"
-#include "share/store.h"
+#include "demand/store.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct tally_share *agent_papi_share(const struct agent *agent)
+struct tally_ondemand *agent_papi_ondemand(const struct agent *agent)
 {
 	const struct papi *papi = agent_tree_state(agent, &agent_papi_tree);
 
-	return papi ? papi->share : NULL;
+	return papi ? papi->ondemand : NULL;
 }
 
 struct tally_reader *papi_reader(struct papi *papi, const struct agent_client *client)
@@ -20,7 +20,7 @@ struct tally_reader *papi_reader(struct papi *papi, const struct agent_client *c
 		if (tally_list_push(&papi->readers, NULL) < 0)
 			return NULL;
 	if (!papi->readers.items[slot])
-		papi->readers.items[slot] = tally_reader_new(papi->share, client->uid);
+		papi->readers.items[slot] = tally_reader_new(papi->ondemand, client->uid);
 	return papi->readers.items[slot];
 }
 
@@ -53,11 +53,11 @@ static int resolve(void *data, const char *name, struct tally_event **out, struc
 	return tally_catalog_resolve(agent_catalog(papi->agent), name, out, err);
 }
 
-static struct tally_share_settings configured(const struct papi *papi)
+static struct tally_ondemand_settings configured(const struct papi *papi)
 {
 	const struct tally_settings *settings = &agent_config(papi->agent)->settings;
 
-	return (struct tally_share_settings){
+	return (struct tally_ondemand_settings){
 		.auto_enable_s = settings->auto_enable_s,
 		.multiplex = settings->multiplex,
 		.duty_floor = settings->duty_floor,
@@ -71,7 +71,7 @@ static void stop(void *state)
 	papi_release_stop(papi);
 	for (size_t i = 0; i < papi->readers.n; i++)
 		tally_reader_free(papi->readers.items[i]);
-	tally_share_free(papi->share);
+	tally_ondemand_free(papi->ondemand);
 	free(papi->readers.items);
 	free(papi->served.items);
 	free(papi->wanted.items);
@@ -80,15 +80,15 @@ static void stop(void *state)
 	free(papi);
 }
 
-static int open_share(struct papi *papi, struct tally_err *err)
+static int open_ondemand(struct papi *papi, struct tally_err *err)
 {
-	const struct tally_share_settings settings = configured(papi);
+	const struct tally_ondemand_settings settings = configured(papi);
 
 	tally_buf_printf(&papi->text, "%s/holds", agent_state_dir(papi->agent));
 	papi->state_file = tally_buf_take(&papi->text);
 
 	/* Without a boot ID, saved holds could outlast a reboot. */
-	const struct tally_share_host host = {
+	const struct tally_ondemand_host host = {
 		.data = papi,
 		.resolve = resolve,
 		.check_leaf = papi_check_leaf,
@@ -96,8 +96,8 @@ static int open_share(struct papi *papi, struct tally_err *err)
 		.boot_id = agent_boot_id(papi->agent),
 	};
 
-	if (!papi->state_file || tally_share_new(agent_ctx(papi->agent), agent_engine(papi->agent), &host,
-						 &settings, &papi->share) < 0)
+	if (!papi->state_file || tally_ondemand_new(agent_ctx(papi->agent), agent_engine(papi->agent), &host,
+						    &settings, &papi->ondemand) < 0)
 		return tally_no_memory(err);
 	return 0;
 }
@@ -113,7 +113,7 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 	int rc = papi_release_start(papi, err);
 
 	if (rc == 0)
-		rc = open_share(papi, err);
+		rc = open_ondemand(papi, err);
 	if (rc == 0)
 		rc = papi_add_controls(papi, err);
 	if (rc < 0) {
@@ -134,25 +134,25 @@ static void access_changed(void *state)
 {
 	struct papi *papi = state;
 
-	tally_share_revoke(papi->share, may_store, papi->agent);
+	tally_ondemand_revoke(papi->ondemand, may_store, papi->agent);
 	papi_release_recheck(papi);
 }
 
 static void configure(void *state)
 {
 	struct papi *papi = state;
-	const struct tally_share_settings settings = configured(papi);
+	const struct tally_ondemand_settings settings = configured(papi);
 	struct tally_err err;
 
 	if (papi->restored) {
-		tally_share_configure(papi->share, &settings);
-		tally_share_rebind(papi->share);
-	} else if (tally_share_restore(papi->share, &err) < 0) {
+		tally_ondemand_configure(papi->ondemand, &settings);
+		tally_ondemand_rebind(papi->ondemand);
+	} else if (tally_ondemand_restore(papi->ondemand, &err) < 0) {
 		tally_log(agent_ctx(papi->agent), TALLY_LOG_WARNING, "%s; starting without the saved holds",
 			  err.text);
 	}
 	papi->restored = true;
-	papi->n_counters = tally_share_count_counters(papi->share);
+	papi->n_counters = tally_ondemand_count_counters(papi->ondemand);
 	papi_serve_demands(papi);
 	access_changed(papi);
 }
@@ -171,17 +171,17 @@ static void work(void *state)
 {
 	struct papi *papi = state;
 
-	if (tally_share_deadline(papi->share) != TALLY_NEVER)
-		tally_share_work(papi->share);
+	if (tally_ondemand_deadline(papi->ondemand) != TALLY_NEVER)
+		tally_ondemand_work(papi->ondemand);
 	papi_release_work(papi);
 }
 
 static uint64_t deadline(void *state)
 {
 	const struct papi *papi = state;
-	uint64_t for_lock_ns = papi->keeper ? tally_keeper_deadline(papi->keeper) : TALLY_NEVER;
+	uint64_t for_lock_ns = papi->arbiter ? tally_arbiter_deadline(papi->arbiter) : TALLY_NEVER;
 
-	return TALLY_MIN(tally_share_deadline(papi->share), for_lock_ns);
+	return TALLY_MIN(tally_ondemand_deadline(papi->ondemand), for_lock_ns);
 }
 
 static void stored(void *state, const struct agent_client *client, const struct agent_metric *metric,
@@ -191,7 +191,8 @@ static void stored(void *state, const struct agent_client *client, const struct 
 
 	/* Nobody else could read the note. */
 	if (client->may_read)
-		tally_share_note_store(papi->share, client->uid, strrchr(metric->name, '.') + 1, failure);
+		tally_ondemand_note_store(papi->ondemand, client->uid, strrchr(metric->name, '.') + 1,
+					  failure);
 }
 
 const struct agent_tree agent_papi_tree = {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/tree.h"
-#include "share/share.h"
+#include "demand/ondemand.h"
 
 /* The on-demand counters, for trees that start after agent_papi_tree. It lasts until they have stopped. */
-struct tally_share *agent_papi_share(const struct agent *agent);
+struct tally_ondemand *agent_papi_ondemand(const struct agent *agent);

@@ -6,7 +6,7 @@ static int fetch_active(const struct agent_metric *metric, struct agent_fetch *f
 {
 	const struct papi *papi = metric->data;
 
-	agent_put_integer(fetch, (int)PM_IN_NULL, papi->keeper && tally_keeper_is_released(papi->keeper));
+	agent_put_integer(fetch, (int)PM_IN_NULL, papi->arbiter && tally_arbiter_is_released(papi->arbiter));
 	return 0;
 }
 
@@ -14,8 +14,8 @@ static int fetch_holders(const struct agent_metric *metric, struct agent_fetch *
 {
 	struct papi *papi = metric->data;
 
-	if (papi->keeper)
-		tally_keeper_describe(papi->keeper, fetch->client->uid, &papi->text);
+	if (papi->arbiter)
+		tally_arbiter_describe(papi->arbiter, fetch->client->uid, &papi->text);
 	return papi_put_text(papi, fetch);
 }
 
@@ -53,14 +53,14 @@ static int may_release(void *data, uid_t uid, gid_t gid)
 
 static void tell_agent(struct papi *papi)
 {
-	agent_set_released(papi->agent, tally_keeper_is_released(papi->keeper));
+	agent_set_released(papi->agent, tally_arbiter_is_released(papi->arbiter));
 }
 
 static void on_ready(void *data)
 {
 	struct papi *papi = data;
 
-	tally_keeper_work(papi->keeper);
+	tally_arbiter_work(papi->arbiter);
 	tell_agent(papi);
 }
 
@@ -72,11 +72,11 @@ int papi_release_start(struct papi *papi, struct tally_err *err)
 	tally_buf_printf(&papi->text, "%s/" TALLY_LOCK_FILE, agent_pmdas_dir(papi->agent));
 	if (papi->text.failed)
 		return tally_no_memory(err);
-	if (tally_keeper_new(ctx, papi->text.text, may_release, papi->agent, &papi->keeper, &why) < 0)
+	if (tally_arbiter_new(ctx, papi->text.text, may_release, papi->agent, &papi->arbiter, &why) < 0)
 		tally_log(ctx, TALLY_LOG_ERROR, "%s; releases will not work", why.text);
 	tally_buf_clear(&papi->text);
-	if (papi->keeper) {
-		if (agent_add_fd(papi->agent, tally_keeper_fd(papi->keeper), on_ready, papi) < 0)
+	if (papi->arbiter) {
+		if (agent_add_fd(papi->agent, tally_arbiter_fd(papi->arbiter), on_ready, papi) < 0)
 			return tally_no_memory(err);
 		tell_agent(papi);
 	}
@@ -85,27 +85,27 @@ int papi_release_start(struct papi *papi, struct tally_err *err)
 
 void papi_release_stop(struct papi *papi)
 {
-	if (papi->keeper)
-		agent_remove_fd(papi->agent, tally_keeper_fd(papi->keeper));
-	tally_keeper_free(papi->keeper);
+	if (papi->arbiter)
+		agent_remove_fd(papi->agent, tally_arbiter_fd(papi->arbiter));
+	tally_arbiter_free(papi->arbiter);
 }
 
 void papi_release_work(struct papi *papi)
 {
-	if (!papi->keeper)
+	if (!papi->arbiter)
 		return;
 
-	if (tally_is_past(agent_ctx(papi->agent), tally_keeper_deadline(papi->keeper)))
+	if (tally_is_past(agent_ctx(papi->agent), tally_arbiter_deadline(papi->arbiter)))
 		on_ready(papi);
-	if (tally_keeper_is_released(papi->keeper) && agent_is_settled(papi->agent))
-		tally_keeper_confirm(papi->keeper);
+	if (tally_arbiter_is_released(papi->arbiter) && agent_is_settled(papi->agent))
+		tally_arbiter_confirm(papi->arbiter);
 }
 
 void papi_release_recheck(struct papi *papi)
 {
-	if (!papi->keeper)
+	if (!papi->arbiter)
 		return;
-	tally_keeper_recheck(papi->keeper);
+	tally_arbiter_recheck(papi->arbiter);
 	tell_agent(papi);
 }
 
@@ -113,8 +113,8 @@ void papi_before_fetch(void *state, struct agent_fetch *fetch)
 {
 	struct papi *papi = state;
 
-	if (!papi->keeper)
+	if (!papi->arbiter)
 		return;
-	tally_keeper_refresh(papi->keeper);
+	tally_arbiter_refresh(papi->arbiter);
 	tell_agent(papi);
 }

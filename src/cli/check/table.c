@@ -107,9 +107,9 @@ static int fill(struct libscols_table *table, const struct check_plan *plan)
 		for (size_t next = 0; check_next_row(plan, &plan->items.items[i], &next, &row);) {
 			/* The events of a group take turns with the same others, and once is enough to say
 			 * so. */
-			if (row.verdict.state == TALLY_SHARED && row.verdict.group == last_group)
+			if (row.verdict.state == TALLY_MULTIPLEXED && row.verdict.group == last_group)
 				row.verdict.reason = "";
-			last_group = row.verdict.state == TALLY_SHARED ? row.verdict.group : 0;
+			last_group = row.verdict.state == TALLY_MULTIPLEXED ? row.verdict.group : 0;
 			if (add_line(table, &row) < 0)
 				return -ENOMEM;
 		}
@@ -134,7 +134,7 @@ static void print_summary(const struct check_plan *plan)
 
 	check_plan_tally(plan, states);
 	printf("%zu event%s: %zu exact, %zu shared, %zu refused; %zu descriptor%s needed", plan->items.n,
-	       plan->items.n == 1 ? "" : "s", states[TALLY_EXACT], states[TALLY_SHARED],
+	       plan->items.n == 1 ? "" : "s", states[TALLY_EXACT], states[TALLY_MULTIPLEXED],
 	       states[TALLY_REFUSED], plan->descriptors, plan->descriptors == 1 ? "" : "s");
 	if (plan->descriptors_per_cgroup > 0)
 		printf(", and up to %zu for each cgroup", plan->descriptors_per_cgroup);

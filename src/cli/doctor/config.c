@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "access/access.h"
 #include "base/text.h"
 #include "cli/doctor/doctor.h"
-#include "share/access.h"
 
 #include <pcp/pmapi.h>
 #include <poll.h>

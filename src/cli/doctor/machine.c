@@ -30,7 +30,7 @@ static bool file_holds(const char *path, const char *word)
 }
 
 /* Page faults stand in for every event: all kernels can count them. */
-static int try_to_count(struct tally_kernel *kernel, struct tally_place where, uint32_t flags)
+static int try_to_count(struct tally_kernel *kernel, struct tally_open_args where, uint32_t flags)
 {
 	const struct tally_encoding faults = { .type = PERF_TYPE_SOFTWARE,
 					       .config = PERF_COUNT_SW_PAGE_FAULTS,
@@ -48,9 +48,10 @@ static bool check_permission(struct doctor *doctor)
 	struct tally_kernel *kernel = doctor->ctx->kernel;
 	int level = kernel->paranoia(kernel),
 	    cpu = tally_cpuset_next(tally_machine_online(doctor->machine), -1);
-	int own = try_to_count(kernel, (struct tally_place){ .cpu = -1, .cgroup_fd = -1 },
+	int own = try_to_count(kernel, (struct tally_open_args){ .cpu = -1, .cgroup_fd = -1 },
 			       TALLY_EXCLUDE_KERNEL | TALLY_EXCLUDE_HV);
-	int all = try_to_count(kernel, (struct tally_place){ .cpu = cpu, .thread = -1, .cgroup_fd = -1 }, 0);
+	int all = try_to_count(kernel, (struct tally_open_args){ .cpu = cpu, .thread = -1, .cgroup_fd = -1 },
+			       0);
 
 	if (own == -ENOSYS && level == INT_MIN) {
 		doctor_advise(

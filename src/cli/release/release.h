@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-#include "share/lock.h"
+#include "release/lock.h"
 
 #define CLI_RELEASE_TIMEOUT_S 30
 

@@ -45,7 +45,7 @@ enum {
 };
 
 struct front {
-	int keeper_fd, signal_fd;
+	int supervisor_fd, signal_fd;
 	sigset_t users_mask;
 };
 
@@ -119,7 +119,7 @@ static int catch_signals(struct front *front)
 	return front->signal_fd;
 }
 
-static pid_t start_keeper(struct front *front, struct sandbox *box)
+static pid_t start_supervisor(struct front *front, struct sandbox *box)
 {
 	int ends[2];
 
@@ -134,7 +134,7 @@ static pid_t start_keeper(struct front *front, struct sandbox *box)
 		sandbox_keep(box, ends[1]);
 	}
 	close(ends[1]);
-	front->keeper_fd = ends[0];
+	front->supervisor_fd = ends[0];
 	return pid;
 }
 
@@ -148,7 +148,7 @@ static int export_pid(const char *variable, pid_t pid)
 
 static int await_services(const struct front *front)
 {
-	struct pollfd fds[] = { { .fd = front->keeper_fd, .events = POLLIN },
+	struct pollfd fds[] = { { .fd = front->supervisor_fd, .events = POLLIN },
 				{ .fd = front->signal_fd, .events = POLLIN } };
 	struct signalfd_siginfo info;
 	struct sandbox_pids pids;
@@ -159,7 +159,7 @@ static int await_services(const struct front *front)
 		    info.ssi_signo != SIGCHLD)
 			return 128 + (int)info.ssi_signo;
 	}
-	if (read(front->keeper_fd, &pids, sizeof(pids)) != sizeof(pids) ||
+	if (read(front->supervisor_fd, &pids, sizeof(pids)) != sizeof(pids) ||
 	    export_pid("PMTALLY_PMCD_PID", pids.pmcd) < 0 || export_pid("PMTALLY_AGENT_PID", pids.agent) < 0)
 		return cli_fail(SANDBOX_FAILED, "could not start pmcd with the agent");
 	return GO_ON;
@@ -204,23 +204,24 @@ static int run_command(const struct front *front, char **argv)
 
 static int run_in(struct sandbox *box, struct front *front, char **argv)
 {
-	pid_t keeper = start_keeper(front, box);
-	int exit_code = keeper < 0 ? cli_fail(SANDBOX_FAILED, "cannot start a process: %s", strerror(errno))
-				   : await_services(front);
+	pid_t supervisor = start_supervisor(front, box);
+	int exit_code = supervisor < 0
+				? cli_fail(SANDBOX_FAILED, "cannot start a process: %s", strerror(errno))
+				: await_services(front);
 
 	if (exit_code == GO_ON)
 		exit_code = run_command(front, argv);
-	if (front->keeper_fd >= 0)
-		close(front->keeper_fd);
-	if (keeper > 0)
-		waitpid(keeper, NULL, 0);
+	if (front->supervisor_fd >= 0)
+		close(front->supervisor_fd);
+	if (supervisor > 0)
+		waitpid(supervisor, NULL, 0);
 	return exit_code;
 }
 
 int cli_sandbox(struct tally_ctx *ctx, int argc, char **argv)
 {
 	struct sandbox box = { .options.timeout_s = 5, .port_fd = -1 };
-	struct front front = { .keeper_fd = -1 };
+	struct front front = { .supervisor_fd = -1 };
 	struct tally_err err;
 	int exit_code = parse_options(argc, argv, &box.options);
 

@@ -2,9 +2,9 @@
 #pragma once
 
 /*
- * A sandbox is two processes. The front (sandbox.c) runs the user's command. The keeper (keeper.c) runs pmcd
- * and the agent, and stops them when its socket to the front closes, so that even SIGKILL leaves nothing
- * behind.
+ * A sandbox is two processes. The front (sandbox.c) runs the user's command. The supervisor (supervisor.c)
+ * runs pmcd and the agent, and stops them when its socket to the front closes, so that even SIGKILL leaves
+ * nothing behind.
  */
 
 #include "base/error.h"
@@ -41,7 +41,7 @@ struct sandbox_path sandbox_join(const char *directory, const char *name);
 int sandbox_create(struct sandbox *box, struct tally_err *err);
 void sandbox_remove(struct sandbox *box);
 
-/* What the keeper sends to the front, once, when both answer. */
+/* What the supervisor sends to the front, once, when both answer. */
 struct sandbox_pids {
 	pid_t pmcd, agent;
 };

@@ -49,8 +49,8 @@ int stat_child_fork(struct stat_child *child, char **argv, const struct stat_inh
 		return rc;
 	}
 	*child = (struct stat_child){ .pid = pid, .gate_fd = gate[0] };
-	if (tally_proc_open(pid, &child->proc, NULL) == 0)
-		tally_proc_tracer(&child->proc, &child->tracer);
+	if (tally_pid_handle_open(pid, &child->proc, NULL) == 0)
+		tally_pid_handle_tracer(&child->proc, &child->tracer);
 	return 0;
 }
 
@@ -76,7 +76,7 @@ bool stat_child_changed_identity(const struct stat_child *child)
 {
 	struct tally_tracer now = child->tracer;
 
-	return child->tracer.exists && tally_proc_tracer(&child->proc, &now) == 0 &&
+	return child->tracer.exists && tally_pid_handle_tracer(&child->proc, &now) == 0 &&
 	       !(now.exists && now.uid == child->tracer.uid && now.gid == child->tracer.gid);
 }
 
@@ -85,7 +85,7 @@ int stat_child_reap(struct stat_child *child)
 	int status = 0;
 
 	close(child->gate_fd);
-	tally_proc_close(&child->proc);
+	tally_pid_handle_close(&child->proc);
 	TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
 	child->pid = 0;
 	return status;

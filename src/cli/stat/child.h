@@ -4,7 +4,7 @@
 /* The command: forked first and held before its exec, so that its counters are open when it starts. */
 
 #include "cli/signals.h"
-#include "job/proc.h"
+#include "job/pid_handle.h"
 
 #include <sys/resource.h>
 
@@ -20,7 +20,7 @@ int stat_inheritance_take(struct stat_inheritance *inheritance, size_t *limit);
 struct stat_child {
 	pid_t pid; /* 0 if there is none */
 	int gate_fd;
-	struct tally_proc proc;
+	struct tally_pid_handle proc;
 	struct tally_tracer tracer;
 };
 

@@ -63,7 +63,7 @@ void stat_print_csv(const struct stat_session *session, const struct stat_report
 	for (size_t next = 0; stat_next_ratio(session, report, &next, &ratio);) {
 		put_number(out, report->time_s);
 		fprintf(out, "ratio,%s,,%.15g,,,,,%s,,,\n", ratio.name, ratio.value,
-			tally_state_name(ratio.estimated ? TALLY_SHARED : TALLY_EXACT));
+			tally_state_name(ratio.estimated ? TALLY_MULTIPLEXED : TALLY_EXACT));
 	}
 	put_number(out, report->time_s);
 	fprintf(out, "time,elapsed,,%.15g,s,", report->elapsed_s.mean);

@@ -29,7 +29,7 @@ static bool may_count_self(struct tally_kernel *kernel, uint32_t flags)
 	struct tally_encoding what = { .type = PERF_TYPE_SOFTWARE,
 				       .config = PERF_COUNT_SW_DUMMY,
 				       .flags = flags };
-	int fd = kernel->open(kernel, &what, &(struct tally_place){ .cpu = -1, .cgroup_fd = -1 }, -1);
+	int fd = kernel->open(kernel, &what, &(struct tally_open_args){ .cpu = -1, .cgroup_fd = -1 }, -1);
 
 	if (fd >= 0)
 		kernel->close(kernel, fd);

@@ -5,8 +5,8 @@
 #include "cli/cli.h"
 #include "cli/release/release.h"
 #include "cli/stat/run.h"
-#include "job/attach.h"
 #include "job/cgroupfs.h"
+#include "job/thread_counters.h"
 
 #include <limits.h>
 #include <string.h>
@@ -69,18 +69,19 @@ static int attach_to_process(struct stat_run *run, size_t n, const struct tally_
 			     struct tally_err *err)
 {
 	struct stat_rig *rig = run->rig;
-	struct tally_attach *attach;
-	int rc = tally_attach_new(rig->session->ctx, rig->session->engine, &rig->proc, rig->events, n, policy,
-				  &attach, err);
+	struct tally_thread_counters *attach;
+	int rc = tally_thread_counters_new(rig->session->ctx, rig->session->engine, &rig->proc, rig->events,
+					   n, policy, &attach, err);
 
 	if (rc < 0)
 		return rc;
-	tally_attach_wait(attach, TALLY_NEVER);
-	memcpy(rig->watches, tally_attach_watches(attach), n * sizeof(*rig->watches));
-	run->target = tally_attach_take(attach);
-	if (tally_attach_flaw(attach))
-		rc = tally_fail(run->target ? &run->flaw : err, -EAGAIN, "%s", tally_attach_flaw(attach));
-	tally_attach_free(attach);
+	tally_thread_counters_wait(attach, TALLY_NEVER);
+	memcpy(rig->watches, tally_thread_counters_watches(attach), n * sizeof(*rig->watches));
+	run->target = tally_thread_counters_take(attach);
+	if (tally_thread_counters_flaw(attach))
+		rc = tally_fail(run->target ? &run->flaw : err, -EAGAIN, "%s",
+				tally_thread_counters_flaw(attach));
+	tally_thread_counters_free(attach);
 	return run->target ? 0 : rc;
 }
 

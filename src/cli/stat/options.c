@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/stat/stat.h"
-#include "job/proc.h"
+#include "job/pid_handle.h"
 
 #include <getopt.h>
 #include <inttypes.h>

@@ -195,12 +195,12 @@ bool stat_next_ratio(const struct stat_session *session, const struct stat_repor
 
 		*out = (struct stat_ratio){ .name = formula->name,
 					    .label = formula->label,
-					    .is_share = formula->factor == 0 };
+					    .is_fraction = formula->factor == 0 };
 		if (sum_rows(report, session->roles->above[i], &above, &out->estimated) &&
 		    (!formula->below ||
 		     sum_rows(report, session->roles->below[i], &below, &out->estimated)) &&
 		    below > 0) {
-			out->value = above / below * (out->is_share ? 1 : formula->factor);
+			out->value = above / below * (out->is_fraction ? 1 : formula->factor);
 			return true;
 		}
 	}

@@ -174,12 +174,12 @@ static void explain(struct stat_row *row, const char *reason, bool outranks)
 static bool add_reading(struct stat_row *row, struct reading now, const struct mark *from, bool timed)
 {
 	const struct tally_event *event = row->event->event;
-	bool is_level = event && event->parts.n > 0 && event->parts.items[0].snapshot;
+	bool is_level = event && event->parts.n > 0 && event->parts.items[0].gauge;
 	struct tally_sample base = is_level ? (struct tally_sample){ 0 } : from->sample;
 	uint64_t count = now.sample.count - base.count;
 	double value = now.sample.value - base.value;
 
-	if (now.has_value && timed && now.status.state == TALLY_SHARED && value == 0) {
+	if (now.has_value && timed && now.status.state == TALLY_MULTIPLEXED && value == 0) {
 		now.has_value = false;
 		now.status.reason = "it is multiplexed, and may have had no turn on the PMU in this time";
 	}
@@ -229,10 +229,10 @@ static void take_row(struct stat_meter *meter, size_t index, struct reading now,
 
 	double duty = whole_duty(meter, total->rows.items[index].cpu);
 
-	if (now.status.state <= TALLY_SHARED && !isnan(duty))
+	if (now.status.state <= TALLY_MULTIPLEXED && !isnan(duty))
 		now.status.duty = duty;
 	if (now.status.state == TALLY_EXACT && duty < EXACT_DUTY) {
-		now.status.state = TALLY_SHARED;
+		now.status.state = TALLY_MULTIPLEXED;
 		now.status.reason = "an estimate: it was multiplexed for some of the time";
 	}
 	add_reading(&total->rows.items[index], now, &gauge->start, meter->has_start);

@@ -53,7 +53,7 @@ static bool is_over(const struct stat_run *run)
 	if (run->child.pid)
 		return stat_child_has_exited(&run->child);
 	return session->stopped || ferror(session->out) ||
-	       (session->options.scope == STAT_PROCESS && tally_proc_has_exited(&run->rig->proc));
+	       (session->options.scope == STAT_PROCESS && tally_pid_handle_has_exited(&run->rig->proc));
 }
 
 static void sleep_until(const struct stat_run *run, uint64_t due_ns)
@@ -206,8 +206,9 @@ static int prepare(struct stat_rig *rig, struct tally_err *err)
 	    tally_engine_new(session->ctx, &settings, &session->engine) < 0 ||
 	    stat_report_init(&session->total, session) < 0 || stat_report_init(&rig->interval, session) < 0)
 		return tally_no_memory(err);
-	return session->options.scope == STAT_PROCESS ? tally_proc_open(session->options.pid, &rig->proc, err)
-						      : 0;
+	return session->options.scope == STAT_PROCESS
+		       ? tally_pid_handle_open(session->options.pid, &rig->proc, err)
+		       : 0;
 }
 
 int stat_measure(struct stat_session *session)
@@ -218,7 +219,7 @@ int stat_measure(struct stat_session *session)
 
 	tally_engine_free(session->engine);
 	session->engine = NULL;
-	tally_proc_close(&rig.proc);
+	tally_pid_handle_close(&rig.proc);
 	stat_report_free(&rig.interval);
 	free(rig.events);
 	free(rig.watches);

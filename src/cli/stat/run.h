@@ -11,7 +11,7 @@
 struct stat_rig {
 	struct stat_session *session;
 	struct stat_inheritance inheritance;
-	struct tally_proc proc; /* of -p */
+	struct tally_pid_handle proc; /* of -p */
 	struct tally_event **events;
 	struct tally_watch **watches;
 	struct stat_report interval;

@@ -136,7 +136,7 @@ int stat_measure(struct stat_session *session);
 struct stat_ratio {
 	const char *name, *label;
 	double value;
-	bool is_share; /* of 1; a table shows it as a percentage */
+	bool is_fraction; /* of 1; a table shows it as a percentage */
 	bool estimated;
 };
 

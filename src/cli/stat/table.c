@@ -84,7 +84,7 @@ static void put_row(const struct stat_session *session, const char *time, const 
 	char value[NUMBER_SIZE], plain[NUMBER_SIZE], duty[NUMBER_SIZE], deviation[NUMBER_SIZE], cpu[16] = "";
 	struct line line = { .value = "-", .cpu = cpu, .name = row->event->name };
 	const char *unit = stat_row_unit(row);
-	bool estimated = row->state == TALLY_SHARED, is_time = strcmp(unit, "nanosec") == 0;
+	bool estimated = row->state == TALLY_MULTIPLEXED, is_time = strcmp(unit, "nanosec") == 0;
 	double mean = row->values.mean;
 
 	if (row->cpu >= 0)
@@ -116,11 +116,11 @@ static void put_ratios(const struct stat_session *session, const char *time, con
 	char value[NUMBER_SIZE];
 
 	for (size_t next = 0; stat_next_ratio(session, report, &next, &ratio);) {
-		double shown = ratio.is_share ? 100 * ratio.value : ratio.value;
+		double shown = ratio.is_fraction ? 100 * ratio.value : ratio.value;
 
 		put_line(session, time,
 			 (struct line){ .value = number(value, shown, shown >= 1e4 ? 0 : 2, ratio.estimated),
-					.unit = ratio.is_share ? "%" : NULL,
+					.unit = ratio.is_fraction ? "%" : NULL,
 					.name = ratio.label });
 	}
 }

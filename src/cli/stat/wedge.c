@@ -26,11 +26,11 @@ void stat_wedge_open(struct stat_wedge *wedge, struct tally_ctx *ctx, const stru
 		     pid_t thread)
 {
 	struct tally_encoding what = tally_plan_filler(ctx, like).encoding;
-	struct tally_place where = { .cpu = -1,
-				     .thread = thread,
-				     .cgroup_fd = -1,
-				     .inherit = thread != 0,
-				     .start_on_exec = thread != 0 };
+	struct tally_open_args where = { .cpu = -1,
+					 .thread = thread,
+					 .cgroup_fd = -1,
+					 .inherit = thread != 0,
+					 .start_on_exec = thread != 0 };
 
 	what.flags |= TALLY_PINNED;
 

@@ -1,0 +1,5 @@
+core_sources += files(
+  'access.c',
+  'cache.c',
+  'directory.c',
+)

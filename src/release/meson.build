@@ -1,0 +1,6 @@
+core_sources += files(
+  'arbiter.c',
+  'holders.c',
+  'lock.c',
+  'lockwatch.c',
+)
