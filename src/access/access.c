@@ -44,7 +44,7 @@ void tally_access_free(struct tally_access *access)
 	free(access);
 }
 
-static int copy_rule(const tally_principals *from, tally_principals *to)
+static MUST_CHECK int copy_rule(const tally_principals *from, tally_principals *to)
 {
 	for (size_t i = 0; i < from->n; i++) {
 		struct tally_principal copy = from->items[i];
@@ -59,7 +59,8 @@ static int copy_rule(const tally_principals *from, tally_principals *to)
 }
 
 /* 1 with its number, 0 if there is no such user or group, or -EAGAIN. */
-static int number_of(struct tally_access *access, const struct tally_principal *principal, id_t *out)
+static MUST_CHECK int number_of(struct tally_access *access, const struct tally_principal *principal,
+				id_t *out)
 {
 	const struct tally_ids *ids;
 	uint64_t number;
@@ -93,11 +94,11 @@ int tally_access_configure(struct tally_access *access, const struct tally_acces
 	tally_access_cache_expire(access->cache);
 	for (size_t right = 0; right < TALLY_COUNT_OF(copies); right++)
 		for (size_t i = 0; i < copies[right].n; i++)
-			number_of(access, &copies[right].items[i], &id);
+			tally_ignore(number_of(access, &copies[right].items[i], &id));
 	return 0;
 }
 
-static int is_member(struct tally_access *access, uid_t uid, gid_t group)
+static MUST_CHECK int is_member(struct tally_access *access, uid_t uid, gid_t group)
 {
 	const struct tally_ids *groups = tally_access_cache_ask(access->cache, TALLY_ASK_GROUPS_OF, "", uid);
 
@@ -107,7 +108,8 @@ static int is_member(struct tally_access *access, uid_t uid, gid_t group)
 	return groups ? 0 : -EAGAIN;
 }
 
-static int covers(struct tally_access *access, const struct tally_principal *principal, uid_t uid, gid_t gid)
+static MUST_CHECK int covers(struct tally_access *access, const struct tally_principal *principal, uid_t uid,
+			     gid_t gid)
 {
 	id_t id = 0;
 	int found = number_of(access, principal, &id);

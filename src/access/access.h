@@ -28,12 +28,12 @@ struct tally_directory {
 extern const struct tally_directory tally_system_directory;
 
 /* Only root is let in until there are rules. ctx must outlive it, and directory the process. */
-int tally_access_new(struct tally_ctx *ctx, const struct tally_directory *directory,
-		     struct tally_access **out);
+MUST_CHECK int tally_access_new(struct tally_ctx *ctx, const struct tally_directory *directory,
+				struct tally_access **out);
 void tally_access_free(struct tally_access *access); /* does not wait for a look-up */
 
 /* Copies the rules, and looks everything up afresh. */
-int tally_access_configure(struct tally_access *access, const struct tally_access_rules *rules);
+MUST_CHECK int tally_access_configure(struct tally_access *access, const struct tally_access_rules *rules);
 
 /* 1 or 0, or -EAGAIN until a look-up ends. gid is the process's own group, or TALLY_NO_GID. Never blocks. */
 int tally_access_check(struct tally_access *access, uid_t uid, gid_t gid, enum tally_right right);

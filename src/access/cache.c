@@ -49,7 +49,7 @@ struct tally_access_cache {
 
 /* The thread */
 
-static int look_up(struct job *job)
+static MUST_CHECK int look_up(struct job *job)
 {
 	if (job->question == TALLY_ASK_GROUPS_OF)
 		return job->directory->groups_of(job->uid, &job->ids.items, &job->ids.n);

@@ -19,8 +19,8 @@ struct tally_ids {
 	size_t n;
 };
 
-int tally_access_cache_new(struct tally_ctx *ctx, const struct tally_directory *directory,
-			   struct tally_access_cache **out);
+MUST_CHECK int tally_access_cache_new(struct tally_ctx *ctx, const struct tally_directory *directory,
+				      struct tally_access_cache **out);
 void tally_access_cache_free(struct tally_access_cache *cache);
 
 /* NULL until there is an answer. An old one is given while a new one is fetched. Borrowed until the next

@@ -43,7 +43,7 @@ static int try_group(struct lookup *lookup, char *strings, size_t size, bool *fo
 	return code;
 }
 
-static int look_up(struct lookup *lookup, attempt_fn *attempt)
+static MUST_CHECK int look_up(struct lookup *lookup, attempt_fn *attempt)
 {
 	bool found = false;
 	int code = ERANGE;
@@ -77,7 +77,7 @@ static int find_group(const char *name, gid_t *out)
 	return rc;
 }
 
-static int list_groups(const struct lookup *lookup, gid_t **out, size_t *n)
+static MUST_CHECK int list_groups(const struct lookup *lookup, gid_t **out, size_t *n)
 {
 	for (int room = 64, needed = room;; room = needed) {
 		gid_t *groups = calloc((size_t)room, sizeof(*groups));

@@ -13,7 +13,7 @@
 /* A smaller difference between the clocks is the time between reading them. */
 #define CLOCK_STEP_S 0.1
 
-static int open_registry(struct agent *agent)
+static MUST_CHECK int open_registry(struct agent *agent)
 {
 	char *path;
 
@@ -34,7 +34,7 @@ static size_t descriptors_for_counters(size_t limit)
 	return TALLY_MAX(limit - TALLY_MIN(headroom, limit), 1);
 }
 
-static int make_parts(struct agent *agent, struct tally_err *err)
+static MUST_CHECK int make_parts(struct agent *agent, struct tally_err *err)
 {
 	const struct agent_options *options = &agent->options;
 
@@ -57,7 +57,7 @@ static int make_parts(struct agent *agent, struct tally_err *err)
 	return rc < 0 ? tally_fail(err, rc, "cannot start: %s", strerror(-rc)) : 0;
 }
 
-static int start_trees(struct agent *agent, struct tally_err *err)
+static MUST_CHECK int start_trees(struct agent *agent, struct tally_err *err)
 {
 	const struct agent_tree *const trees[] = { &agent_self_tree,	   &agent_events_tree,
 						   &agent_configured_tree, &agent_papi_tree,
@@ -73,7 +73,7 @@ static int start_trees(struct agent *agent, struct tally_err *err)
 	return rc;
 }
 
-static int start(struct agent *agent, struct tally_err *err)
+static MUST_CHECK int start(struct agent *agent, struct tally_err *err)
 {
 	agent_note_start(agent);
 

@@ -32,12 +32,12 @@ struct agent_options {
 };
 
 /* Starts counting. A bad config is no failure. ctx must outlive it. Release with agent_free(). */
-int agent_new(struct tally_ctx *ctx, const struct agent_options *options, struct agent **out,
-	      struct tally_err *err);
+MUST_CHECK int agent_new(struct tally_ctx *ctx, const struct agent_options *options, struct agent **out,
+			 struct tally_err *err);
 void agent_free(struct agent *agent);
 
 /* A bad file changes nothing but tally.config.messages. */
-int agent_reload(struct agent *agent, struct tally_err *err);
+MUST_CHECK int agent_reload(struct agent *agent, struct tally_err *err);
 /* This CPU went offline or came online; -1 if it is not known which. agent_work() does the rest. */
 void agent_cpu_changed(struct agent *agent, int cpu);
 
@@ -47,9 +47,9 @@ void agent_cpu_changed(struct agent *agent, int cpu);
 void agent_work(struct agent *agent);
 uint64_t agent_deadline(const struct agent *agent);
 /* Waits for a descriptor, at most until the deadline or for limit_ns, serves it, and works. */
-int agent_step(struct agent *agent, uint64_t limit_ns);
+MUST_CHECK int agent_step(struct agent *agent, uint64_t limit_ns);
 /* As agent_add_fd(), but served after all others, so that a request sees what happened before it. */
-int agent_add_request_fd(struct agent *agent, int fd, void (*ready)(void *data), void *data);
+MUST_CHECK int agent_add_request_fd(struct agent *agent, int fd, void (*ready)(void *data), void *data);
 
 /* Requests. slot is pmcd's number for the client. Failures are PCP's codes or -errno. */
 
@@ -62,16 +62,17 @@ void agent_clients_end(struct agent *agent); /* pmcd has gone */
 /* For the fetches that follow; NULL for everything. It is sorted in place and borrowed. */
 void agent_set_profile(struct agent *agent, pmProfile *profile);
 /* The result is the agent's, and lasts until the next fetch or agent_work(). */
-int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t n, agent_result **out);
-int agent_answer_store(struct agent *agent, int slot, const agent_result *values);
+MUST_CHECK int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t n,
+				  agent_result **out);
+MUST_CHECK int agent_answer_store(struct agent *agent, int slot, const agent_result *values);
 
 /* Each of these hands over memory as the libpcp_pmda callback of that name does. */
-int agent_answer_pmid(const struct agent *agent, const char *name, pmID *out);
-int agent_answer_name(const struct agent *agent, pmID pmid, char ***out);
-int agent_answer_children(const struct agent *agent, const char *name, bool traverse, char ***names,
-			  int **statuses);
-int agent_answer_desc(const struct agent *agent, pmID pmid, pmDesc *out);
-int agent_answer_text(const struct agent *agent, unsigned ident, int type, const char **out);
-int agent_answer_instance(struct agent *agent, int slot, pmInDom indom, int instance, const char *name,
-			  pmInResult **out);
-int agent_answer_label(struct agent *agent, int slot, unsigned ident, int type, pmLabelSet **out);
+MUST_CHECK int agent_answer_pmid(const struct agent *agent, const char *name, pmID *out);
+MUST_CHECK int agent_answer_name(const struct agent *agent, pmID pmid, char ***out);
+MUST_CHECK int agent_answer_children(const struct agent *agent, const char *name, bool traverse,
+				     char ***names, int **statuses);
+MUST_CHECK int agent_answer_desc(const struct agent *agent, pmID pmid, pmDesc *out);
+MUST_CHECK int agent_answer_text(const struct agent *agent, unsigned ident, int type, const char **out);
+MUST_CHECK int agent_answer_instance(struct agent *agent, int slot, pmInDom indom, int instance,
+				     const char *name, pmInResult **out);
+MUST_CHECK int agent_answer_label(struct agent *agent, int slot, unsigned ident, int type, pmLabelSet **out);

@@ -159,7 +159,7 @@ static void list(void *data, const struct agent_client *client, struct agent_ins
 	walk(events, LISTING, &fetch);
 }
 
-static int add_metrics(struct events *events, struct agent_indom *indom, struct tally_err *err)
+static MUST_CHECK int add_metrics(struct events *events, struct agent_indom *indom, struct tally_err *err)
 {
 	static const struct agent_metric_ops ops = { .want = want, .fetch = fetch_column };
 	struct agent_metric metrics[] = {

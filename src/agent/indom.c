@@ -80,7 +80,7 @@ static void free_instances(struct agent_instances *instances)
 }
 
 /* One that only an earlier run served is empty. */
-static int list(struct agent *agent, int slot, pmInDom number, struct agent_instances *out)
+static MUST_CHECK int list(struct agent *agent, int slot, pmInDom number, struct agent_instances *out)
 {
 	const struct agent_session *session = agent_session_at(agent, slot);
 	const struct agent_indom *indom = agent_indom_of(agent, number);
@@ -138,8 +138,8 @@ void agent_label_text(struct tally_buf *labels, const char *name, const char *te
 	tally_buf_add(labels, "\"", 1);
 }
 
-static int label_instance(const struct agent_indom *indom, int instance, struct tally_buf *scratch,
-			  pmLabelSet *out)
+static MUST_CHECK int label_instance(const struct agent_indom *indom, int instance, struct tally_buf *scratch,
+				     pmLabelSet *out)
 {
 	pmLabelSet *set = NULL;
 
@@ -159,7 +159,8 @@ static int label_instance(const struct agent_indom *indom, int instance, struct 
 	return TALLY_MIN(rc, 0);
 }
 
-static int label_instances(struct agent *agent, int slot, const struct agent_indom *indom, pmLabelSet **out)
+static MUST_CHECK int label_instances(struct agent *agent, int slot, const struct agent_indom *indom,
+				      pmLabelSet **out)
 {
 	struct agent_instances all = { .wanted = (int)PM_IN_NULL };
 	struct tally_buf scratch = { 0 };

@@ -103,15 +103,16 @@ struct agent {
 extern const struct agent_tree agent_configured_tree, agent_events_tree, agent_self_tree;
 
 /* metric.c */
-int agent_metrics_add(struct agent *agent, const struct agent_metric *metrics, size_t n, void *data,
-		      struct tally_err *err); /* each gets data, and its position as its index */
+MUST_CHECK int agent_metrics_add(struct agent *agent, const struct agent_metric *metrics, size_t n,
+				 void *data,
+				 struct tally_err *err); /* each gets data, and its position as its index */
 /* NULL for a name that only an earlier run served, too. */
 struct agent_entry *agent_entry_of(const struct agent *agent, pmID pmid);
 const struct agent_record *agent_record_of(const struct agent *agent, pmID pmid);
 void agent_metrics_free(struct agent *agent);
 
 /* indom.c */
-int agent_cpu_indom_start(struct agent *agent, struct tally_err *err);
+MUST_CHECK int agent_cpu_indom_start(struct agent *agent, struct tally_err *err);
 struct agent_indom *agent_indom_of(const struct agent *agent, pmInDom number);
 void agent_add_cpus(struct agent_instances *instances, const struct tally_cpuset *cpus);
 void agent_label_cpu(const struct agent *agent, int cpu, struct tally_buf *labels);
@@ -120,7 +121,7 @@ void agent_label_cpu(const struct agent *agent, int cpu, struct tally_buf *label
 /* clients.c */
 /* With its rights up to date. NULL if memory ran out. */
 struct agent_session *agent_session_at(struct agent *agent, int slot);
-int agent_denial(const struct agent_session *session); /* the error for one that is not let in */
+MUST_CHECK int agent_denial(const struct agent_session *session); /* the error for one that is not let in */
 void agent_access_collect(void *data);
 void agent_access_announce(struct agent *agent); /* tells the trees, if a look-up has ended */
 size_t agent_count_clients(const struct agent *agent);
@@ -130,7 +131,7 @@ void agent_clients_free(struct agent *agent);
 struct agent_reply *agent_reply_new(void);
 void agent_reply_free(struct agent_reply *reply);
 void agent_reply_trim(struct agent_reply *reply); /* gives back the memory of an outsize reply */
-int agent_reply_begin(struct agent_reply *reply, size_t n_metrics);
+MUST_CHECK int agent_reply_begin(struct agent_reply *reply, size_t n_metrics);
 /* The values between these two go to position `at`; a negative code replaces them. */
 void agent_reply_open(struct agent_reply *reply, pmID pmid, const struct agent_metric *metric);
 void agent_reply_close(struct agent_reply *reply, size_t at, int code);
@@ -141,8 +142,10 @@ void agent_reply_repeat(struct agent_reply *reply, size_t at, size_t earlier);
 int agent_reply_end(struct agent_reply *reply, unsigned char changes, agent_result **out);
 
 /* setup.c */
-int agent_setup_load(struct agent *agent, struct tally_err *err);  /* at start, before the engine exists */
-int agent_setup_apply(struct agent *agent, struct tally_err *err); /* at start, once the trees have */
+MUST_CHECK int agent_setup_load(struct agent *agent,
+				struct tally_err *err); /* at start, before the engine exists */
+MUST_CHECK int agent_setup_apply(struct agent *agent,
+				 struct tally_err *err); /* at start, once the trees have */
 /* To the log and tally.config.messages. */
 void agent_report(struct agent *agent, enum tally_log_level level, const char *format, ...)
 	TALLY_PRINTF(3, 4);

@@ -8,7 +8,7 @@
 
 #define BATCH 32
 
-static int add_source(struct agent *agent, struct agent_source source)
+static MUST_CHECK int add_source(struct agent *agent, struct agent_source source)
 {
 	struct epoll_event event = { .events = EPOLLIN, .data.fd = source.fd };
 

@@ -40,7 +40,7 @@ static struct agent_shape shape_of(const struct agent_metric *metric)
 				     metric->indom ? pmInDom_serial(metric->indom->number) : 0 };
 }
 
-static int set_text(char **text, const char *wanted)
+static MUST_CHECK int set_text(char **text, const char *wanted)
 {
 	char *copy = wanted ? strdup(wanted) : NULL;
 

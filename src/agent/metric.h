@@ -22,8 +22,8 @@ struct agent_indom_ops {
 };
 
 /* Its number derives from name, such as "papi.process". The agent owns it; adding it again rebinds it. */
-int agent_indom_add(struct agent *agent, const char *name, const struct agent_indom_ops *ops, void *data,
-		    struct agent_indom **out, struct tally_err *err);
+MUST_CHECK int agent_indom_add(struct agent *agent, const char *name, const struct agent_indom_ops *ops,
+			       void *data, struct agent_indom **out, struct tally_err *err);
 /* Instance N is cpuN, with the labels cpu, core, package and node. */
 struct agent_indom *agent_cpu_indom(const struct agent *agent);
 
@@ -76,11 +76,11 @@ struct agent_metric {
  * a name again replaces all but its descriptor, and tells clients if that lists or hides it. Fails as
  * agent_metric_check(), or with -EEXIST if the name was once served with another descriptor.
  */
-int agent_metric_add(struct agent *agent, const struct agent_metric *metric, const struct agent_metric **out,
-		     struct tally_err *err);
+MUST_CHECK int agent_metric_add(struct agent *agent, const struct agent_metric *metric,
+				const struct agent_metric **out, struct tally_err *err);
 /* Changes nothing. -EINVAL: not a PCP name; -EEXIST: above or below a metric; -EDQUOT: the registry is full.
  */
-int agent_metric_check(const struct agent *agent, const char *name, struct tally_err *err);
+MUST_CHECK int agent_metric_check(const struct agent *agent, const char *name, struct tally_err *err);
 /* From now on it is hidden and has no value, like a name that only an earlier run served. NULL is fine. */
 void agent_metric_retire(struct agent *agent, const struct agent_metric *metric);
 /* How many names below prefix, such as "papi.native", this or any earlier run has served. */

@@ -53,7 +53,7 @@ static bool is_listed(const struct agent_record *record)
 }
 
 /* Appends the full names of the metrics below a branch, or the names of its children. */
-static int gather(const struct agent *agent, const char *branch, bool traverse, pieces *found)
+static MUST_CHECK int gather(const struct agent *agent, const char *branch, bool traverse, pieces *found)
 {
 	struct tally_map seen = { 0 };
 	size_t length = strlen(branch);
@@ -79,7 +79,7 @@ static int gather(const struct agent *agent, const char *branch, bool traverse, 
 	return rc;
 }
 
-static int hand_over(const pieces *found, char ***names, int **statuses)
+static MUST_CHECK int hand_over(const pieces *found, char ***names, int **statuses)
 {
 	*names = pack(found->items, found->n);
 	*statuses = calloc(found->n + 1, sizeof(int));

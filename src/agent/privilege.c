@@ -24,7 +24,7 @@
 /* The trace is of other users' processes, and the search is of tracefs, /proc and cgroups. */
 #define ALWAYS (BIT(CAP_PERFMON) | BIT(CAP_BPF) | BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH))
 
-static int keep(cap_flag_t which, uint64_t wanted)
+static MUST_CHECK int keep(cap_flag_t which, uint64_t wanted)
 {
 	cap_t set = cap_get_proc();
 
@@ -50,7 +50,7 @@ static int keep(cap_flag_t which, uint64_t wanted)
 }
 
 /* 0, or why not. */
-static int try_counting(const struct agent *agent, uint64_t capabilities)
+static MUST_CHECK int try_counting(const struct agent *agent, uint64_t capabilities)
 {
 	struct tally_kernel *kernel = agent->ctx->kernel;
 	struct tally_encoding what = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS };

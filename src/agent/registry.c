@@ -138,7 +138,7 @@ int agent_registry_check(const struct agent_registry *registry, enum agent_recor
 	return 0;
 }
 
-static int add_branches(struct agent_registry *registry, struct agent_record *record)
+static MUST_CHECK int add_branches(struct agent_registry *registry, struct agent_record *record)
 {
 	const char *name = record->name;
 
@@ -230,7 +230,7 @@ static bool next_number(char **rest, uint32_t most, uint32_t *out)
 	return true;
 }
 
-static int parse_line(struct agent_registry *registry, char *line)
+static MUST_CHECK int parse_line(struct agent_registry *registry, char *line)
 {
 	char *last = strrchr(line, ' ');
 	struct agent_shape shape;
@@ -257,7 +257,7 @@ static int parse_line(struct agent_registry *registry, char *line)
 }
 
 /* A last line with no newline was cut short by a crash, and the next save writes over it. */
-static int parse(struct agent_registry *registry, char *text, size_t length)
+static MUST_CHECK int parse(struct agent_registry *registry, char *text, size_t length)
 {
 	char *line = text + (tally_starts_with(text, HEADER) ? strlen(HEADER) : 0);
 	size_t n_damaged = 0;
@@ -279,7 +279,7 @@ static int parse(struct agent_registry *registry, char *text, size_t length)
 	return 0;
 }
 
-static int load(struct agent_registry *registry)
+static MUST_CHECK int load(struct agent_registry *registry)
 {
 	struct tally_err err;
 	char *text = NULL;
@@ -322,7 +322,7 @@ int agent_registry_open(struct tally_ctx *ctx, const char *path, struct agent_re
 }
 
 /* No fsync: on a busy disk it can outlast pmcd's patience, and a power cut also ends every client. */
-static int append(struct agent_registry *registry, const struct tally_buf *lines)
+static MUST_CHECK int append(struct agent_registry *registry, const struct tally_buf *lines)
 {
 	int fd = open(registry->path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
 	int rc = fd < 0 || ftruncate(fd, registry->whole_bytes) < 0 ? tally_errno() : 0;

@@ -37,7 +37,7 @@ struct agent_record {
 };
 
 /* path NULL keeps nothing. Trouble with the file is logged, and only -ENOMEM is a failure. */
-int agent_registry_open(struct tally_ctx *ctx, const char *path, struct agent_registry **out);
+MUST_CHECK int agent_registry_open(struct tally_ctx *ctx, const char *path, struct agent_registry **out);
 void agent_registry_free(struct agent_registry *registry);
 
 /* In the order in which they were first served. A record lasts as long as the registry. */
@@ -53,10 +53,11 @@ bool agent_registry_is_branch(const struct agent_registry *registry, const char 
 size_t agent_registry_collisions(const struct agent_registry *registry);
 
 /* Whether a name is there or can be added: -EINVAL, -EEXIST for one above or below a metric, or -EDQUOT. */
-int agent_registry_check(const struct agent_registry *registry, enum agent_record_kind kind, const char *name,
-			 struct tally_err *err);
+MUST_CHECK int agent_registry_check(const struct agent_registry *registry, enum agent_record_kind kind,
+				    const char *name, struct tally_err *err);
 /* Finds or adds. Beside the above, -EEXIST if it is there with another shape. */
-int agent_registry_add(struct agent_registry *registry, enum agent_record_kind kind, const char *name,
-		       struct agent_shape shape, struct agent_record **out, struct tally_err *err);
+MUST_CHECK int agent_registry_add(struct agent_registry *registry, enum agent_record_kind kind,
+				  const char *name, struct agent_shape shape, struct agent_record **out,
+				  struct tally_err *err);
 /* Appends the new records to the file. Free if there are none. A failure is logged once, and retried. */
 void agent_registry_save(struct agent_registry *registry);

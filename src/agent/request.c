@@ -30,7 +30,7 @@ static struct agent_asked ask_for(const struct agent_entry *entry, pmID pmid, si
 	return asked;
 }
 
-static int look_up(struct agent *agent, const pmID *pmids, size_t n)
+static MUST_CHECK int look_up(struct agent *agent, const pmID *pmids, size_t n)
 {
 	if (n > 0 && n == agent->asked_pmids.n &&
 	    memcmp(pmids, agent->asked_pmids.items, n * sizeof(*pmids)) == 0)
@@ -53,8 +53,8 @@ static int look_up(struct agent *agent, const pmID *pmids, size_t n)
 	return 0;
 }
 
-static int want(struct agent_fetch *fetch, const struct agent_session *session,
-		const struct agent_metric *metric, pmID pmid)
+static MUST_CHECK int want(struct agent_fetch *fetch, const struct agent_session *session,
+			   const struct agent_metric *metric, pmID pmid)
 {
 	if (!metric)
 		return agent_record_of(fetch->agent, pmid) ? 0 : PM_ERR_PMID;
@@ -123,7 +123,7 @@ int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t 
 	return rc;
 }
 
-static int deny_store(const struct agent_session *session, struct tally_err *err)
+static MUST_CHECK int deny_store(const struct agent_session *session, struct tally_err *err)
 {
 	if (session->undecided)
 		return tally_fail(err, PM_ERR_AGAIN,
@@ -133,8 +133,8 @@ static int deny_store(const struct agent_session *session, struct tally_err *err
 		"only root may store, and those on a 'control' line in the config's [access] section");
 }
 
-static int store(const struct agent_session *session, const struct agent_metric *metric,
-		 const agent_result *values, struct tally_err *err)
+static MUST_CHECK int store(const struct agent_session *session, const struct agent_metric *metric,
+			    const agent_result *values, struct tally_err *err)
 {
 	const pmValueSet *set = values->vset[0];
 	pmAtomValue value;

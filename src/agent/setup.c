@@ -27,7 +27,7 @@ uint64_t agent_time_to_configure(const struct agent *agent)
 }
 
 /* The first step of every set-up, so its time runs from here. */
-static int read_machine(struct agent *agent, struct agent_setup *setup, struct tally_err *err)
+static MUST_CHECK int read_machine(struct agent *agent, struct agent_setup *setup, struct tally_err *err)
 {
 	agent->setup_began_ns = tally_now_ns(agent->ctx);
 
@@ -47,7 +47,7 @@ static const char *config_path(const struct agent *agent, char usual[PATH_MAX])
 	return access(usual, F_OK) == 0 || errno != ENOENT ? usual : NULL;
 }
 
-static int read_config(const char *path, struct agent_setup *setup, struct tally_err *err)
+static MUST_CHECK int read_config(const char *path, struct agent_setup *setup, struct tally_err *err)
 {
 	return path ? tally_config_load(setup->catalog, path, &setup->config, err)
 		    : tally_config_default(setup->catalog, &setup->config, err);
@@ -115,7 +115,7 @@ static void log_what_is_new(const struct agent *agent, const struct tally_config
 
 /* Putting it into force */
 
-static int configure_engine(struct agent *agent, const struct agent_setup *setup)
+static MUST_CHECK int configure_engine(struct agent *agent, const struct agent_setup *setup)
 {
 	struct tally_engine_settings settings = {
 		.cpus = *tally_machine_online(setup->machine),
@@ -140,7 +140,7 @@ static int configure_engine(struct agent *agent, const struct agent_setup *setup
 	return 0;
 }
 
-static int configure_access(struct agent *agent, const struct tally_config *config)
+static MUST_CHECK int configure_access(struct agent *agent, const struct tally_config *config)
 {
 	int rc = tally_access_configure(agent->access, &config->access);
 
@@ -156,7 +156,7 @@ static void configure_trees(struct agent *agent)
 }
 
 /* Takes over next, unless it fails. */
-static int change_to(struct agent *agent, struct agent_setup *next, struct tally_err *err)
+static MUST_CHECK int change_to(struct agent *agent, struct agent_setup *next, struct tally_err *err)
 {
 	struct agent_setup old = agent->setup;
 
@@ -202,7 +202,7 @@ int agent_setup_apply(struct agent *agent, struct tally_err *err)
 	return 0;
 }
 
-static int reload(struct agent *agent, struct agent_setup *next, struct tally_err *err)
+static MUST_CHECK int reload(struct agent *agent, struct agent_setup *next, struct tally_err *err)
 {
 	char usual[PATH_MAX];
 	int rc = read_machine(agent, next, err);

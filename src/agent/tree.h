@@ -89,7 +89,7 @@ double agent_epoch_seconds(struct agent *agent, uint64_t when_ns);
 int agent_user_may(struct agent *agent, uid_t uid, gid_t gid, enum tally_right right);
 
 /* Calls ready() while fd is readable, ahead of any request that is waiting. It may be called in vain. */
-int agent_add_fd(struct agent *agent, int fd, void (*ready)(void *data), void *data);
+MUST_CHECK int agent_add_fd(struct agent *agent, int fd, void (*ready)(void *data), void *data);
 void agent_remove_fd(struct agent *agent, int fd); /* before closing it */
 
 /* Tells the engine, perfevent.active and tally.agent.releases. Repeating the present state does nothing. */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-#include <errno.h>
+#include "base/error.h"
+
 #include <stddef.h>
 
 #define TALLY_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -15,25 +16,31 @@
 		size_t n, room;                                                                              \
 	}
 
+/* Lets a macro's result be MUST_CHECK. */
+static inline MUST_CHECK int tally_checked(int rc)
+{
+	return rc;
+}
+
 /* Makes room for `needed` items in all. 0 or -ENOMEM, which leaves the list as it was. */
 #define tally_list_reserve(list, needed)                                                                     \
-	__extension__({                                                                                      \
+	tally_checked(__extension__({                                                                        \
 		void *grown_ = tally_grow((list)->items, &(list)->room, (needed), sizeof(*(list)->items));   \
 		if (grown_)                                                                                  \
 			(list)->items = grown_;                                                              \
 		grown_ ? 0 : -ENOMEM;                                                                        \
-	})
+	}))
 
 /* Appends one item. 0 or -ENOMEM. */
 #define tally_list_push(list, ...)                                                                           \
-	__extension__({                                                                                      \
+	tally_checked(__extension__({                                                                        \
 		int pushed_ = tally_list_reserve((list), (list)->n + 1);                                     \
 		if (pushed_ == 0) {                                                                          \
 			(list)->items[(list)->n] = (__VA_ARGS__);                                            \
 			(list)->n++;                                                                         \
 		}                                                                                            \
 		pushed_;                                                                                     \
-	})
+	}))
 
 /* Takes out the item at index and keeps the order of the rest. */
 #define tally_list_remove(list, index)                                                                       \

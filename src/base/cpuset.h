@@ -31,7 +31,7 @@ void tally_cpuset_intersect(struct tally_cpuset *set, const struct tally_cpuset 
 void tally_cpuset_subtract(struct tally_cpuset *set, const struct tally_cpuset *other);
 
 /* The kernel's list format, such as "1,3-4". An empty list is an empty set. */
-int tally_cpuset_parse(const char *list, struct tally_cpuset *out, struct tally_err *err);
+MUST_CHECK int tally_cpuset_parse(const char *list, struct tally_cpuset *out, struct tally_err *err);
 void tally_cpuset_format(const struct tally_cpuset *set, struct tally_buf *out);
 
 #define tally_for_each_cpu(cpu, set)                                                                         \

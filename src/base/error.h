@@ -4,6 +4,10 @@
 #include <errno.h>
 
 #define TALLY_PRINTF(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
+/* For every function that returns -errno. */
+#define MUST_CHECK __attribute__((warn_unused_result))
+/* For a call whose failure changes nothing that matters. Say why beside it. */
+#define tally_ignore(call) ((void)!(call))
 
 /* Functions return 0 or -errno. Those that a user can make fail also say what was found and the remedy. */
 struct tally_err {

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int read_all(int fd, size_t max_bytes, struct tally_buf *content)
+static MUST_CHECK int read_all(int fd, size_t max_bytes, struct tally_buf *content)
 {
 	char chunk[8192];
 	ssize_t got;
@@ -51,7 +51,7 @@ int tally_file_read(int dir_fd, const char *path, size_t max_bytes, char **out, 
 	return 0;
 }
 
-static int write_all(int fd, const char *bytes, size_t length, mode_t mode, bool sync)
+static MUST_CHECK int write_all(int fd, const char *bytes, size_t length, mode_t mode, bool sync)
 {
 	while (length > 0) {
 		ssize_t put = TEMP_FAILURE_RETRY(write(fd, bytes, length));
@@ -64,8 +64,8 @@ static int write_all(int fd, const char *bytes, size_t length, mode_t mode, bool
 	return fchmod(fd, mode) < 0 || (sync && fsync(fd) < 0) ? tally_errno() : 0;
 }
 
-static int replace(const char *path, const void *bytes, size_t length, mode_t mode, bool sync,
-		   struct tally_err *err)
+static MUST_CHECK int replace(const char *path, const void *bytes, size_t length, mode_t mode, bool sync,
+			      struct tally_err *err)
 {
 	char draft[PATH_MAX];
 

@@ -10,12 +10,12 @@
  * Reads all of a file, relative to dir_fd (or AT_FDCWD), and adds a NUL. The caller frees *out.
  * More than max_bytes is -EFBIG. length may be NULL.
  */
-int tally_file_read(int dir_fd, const char *path, size_t max_bytes, char **out, size_t *length,
-		    struct tally_err *err);
+MUST_CHECK int tally_file_read(int dir_fd, const char *path, size_t max_bytes, char **out, size_t *length,
+			       struct tally_err *err);
 
 /* Replaces a file so that a crash or a full disk leaves the old content or the new, never a mix. */
-int tally_file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
-		       struct tally_err *err);
+MUST_CHECK int tally_file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
+				  struct tally_err *err);
 /* The same without waiting for the disk, for a file that need not outlast this boot. */
-int tally_file_replace_unsynced(const char *path, const void *bytes, size_t length, mode_t mode,
-				struct tally_err *err);
+MUST_CHECK int tally_file_replace_unsynced(const char *path, const void *bytes, size_t length, mode_t mode,
+					   struct tally_err *err);

@@ -32,7 +32,7 @@ static struct tally_map_entry **find(const struct tally_map *map, const void *ke
 	return link;
 }
 
-static int grow(struct tally_map *map)
+static MUST_CHECK int grow(struct tally_map *map)
 {
 	struct tally_map bigger = { .n = map->n, .n_buckets = map->n_buckets ? map->n_buckets * 2 : 8 };
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
+#include "base/error.h"
+
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -14,8 +16,9 @@ struct tally_map {
 	size_t n, n_buckets;
 };
 
-int tally_map_put(struct tally_map *map, const void *key, size_t length, void *value); /* adds or replaces */
-void *tally_map_get(const struct tally_map *map, const void *key, size_t length);      /* NULL if absent */
+MUST_CHECK int tally_map_put(struct tally_map *map, const void *key, size_t length,
+			     void *value);					  /* adds or replaces */
+void *tally_map_get(const struct tally_map *map, const void *key, size_t length); /* NULL if absent */
 void tally_map_remove(struct tally_map *map, const void *key, size_t length);
 void tally_map_free(struct tally_map *map);
 

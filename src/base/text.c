@@ -45,7 +45,7 @@ static size_t character_length(const char *text)
 	return length;
 }
 
-static int from_utf16(const void *bytes, size_t length, char *text, size_t *text_length)
+static MUST_CHECK int from_utf16(const void *bytes, size_t length, char *text, size_t *text_length)
 {
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
 	char *in = (char *)bytes, *end = text;

@@ -54,7 +54,7 @@ struct tally_natives *tally_catalog_natives(struct tally_catalog *catalog)
 	return catalog->natives;
 }
 
-static int find_cpu_in_papi(struct tally_catalog *catalog, const char *text)
+static MUST_CHECK int find_cpu_in_papi(struct tally_catalog *catalog, const char *text)
 {
 	const char *pmu;
 

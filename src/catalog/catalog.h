@@ -18,8 +18,8 @@ struct tally_named {
 const char *tally_default_data_path(void);
 
 /* ctx and machine must outlive it. data_path NULL is the default. Release with tally_catalog_free(). */
-int tally_catalog_new(struct tally_ctx *ctx, const struct tally_machine *machine, const char *data_path,
-		      struct tally_catalog **out, struct tally_err *err);
+MUST_CHECK int tally_catalog_new(struct tally_ctx *ctx, const struct tally_machine *machine,
+				 const char *data_path, struct tally_catalog **out, struct tally_err *err);
 void tally_catalog_free(struct tally_catalog *catalog);
 
 const struct tally_machine *tally_catalog_machine(const struct tally_catalog *catalog);
@@ -30,8 +30,8 @@ struct tally_natives *tally_catalog_natives(struct tally_catalog *catalog);
  * event. Modifiers such as :u or :cpu=N after the first two go to each of their events. Results and errors as
  * tally_natives_resolve(); a preset or portable metric with no sound definition here is -ENODEV.
  */
-int tally_catalog_resolve(struct tally_catalog *catalog, const char *name, struct tally_event **out,
-			  struct tally_err *err);
+MUST_CHECK int tally_catalog_resolve(struct tally_catalog *catalog, const char *name,
+				     struct tally_event **out, struct tally_err *err);
 
 /*
  * What papi.system.* can hold: all PAPI presets, without PAPI_, then the kernel's software events. The same

@@ -64,7 +64,7 @@ static bool is_for_this_machine(const struct loader *loader, const struct tally_
 	return false;
 }
 
-static int keep(struct loader *loader, struct tally_recipe *recipe)
+static MUST_CHECK int keep(struct loader *loader, struct tally_recipe *recipe)
 {
 	bool matches = is_for_this_machine(loader, recipe);
 
@@ -78,7 +78,7 @@ static int keep(struct loader *loader, struct tally_recipe *recipe)
 	return TALLY_MIN(rc, 0);
 }
 
-static int load_file(struct loader *loader, const char *folder, const char *name)
+static MUST_CHECK int load_file(struct loader *loader, const char *folder, const char *name)
 {
 	struct tally_recipe recipe;
 	struct tally_err err;
@@ -113,7 +113,7 @@ static int by_name(const struct dirent **a, const struct dirent **b)
 	return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-static int load_folder(struct loader *loader, const char *folder)
+static MUST_CHECK int load_folder(struct loader *loader, const char *folder)
 {
 	struct dirent **entries;
 	int n = scandir(folder, &entries, is_recipe, by_name), rc = 0;
@@ -137,7 +137,8 @@ static bool applies(const struct tally_recipe *recipe)
 	return recipe->matches.n > 0;
 }
 
-static int add_suggestions(struct tally_cookbook *book, const struct tally_recipe *recipe, bool essential)
+static MUST_CHECK int add_suggestions(struct tally_cookbook *book, const struct tally_recipe *recipe,
+				      bool essential)
 {
 	for (size_t i = 0; applies(recipe) && i < recipe->suggestions.n; i++)
 		if (recipe->suggestions.items[i].essential == essential &&
@@ -147,7 +148,7 @@ static int add_suggestions(struct tally_cookbook *book, const struct tally_recip
 }
 
 /* The most general recipe has the first word on what a metric is and on what is essential. */
-static int build_index(struct tally_cookbook *book)
+static MUST_CHECK int build_index(struct tally_cookbook *book)
 {
 	int rc = 0;
 

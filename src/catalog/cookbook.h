@@ -11,9 +11,9 @@ struct tally_cookbook {
 };
 
 /* Reads recipes/ below each directory. A bad file is logged and left out. 0 or -ENOMEM. */
-int tally_cookbook_load(struct tally_cookbook *book, const struct tally_ctx *ctx,
-			const struct tally_machine *machine, const struct tally_natives *natives,
-			const char *data_path);
+MUST_CHECK int tally_cookbook_load(struct tally_cookbook *book, const struct tally_ctx *ctx,
+				   const struct tally_machine *machine, const struct tally_natives *natives,
+				   const char *data_path);
 void tally_cookbook_free(struct tally_cookbook *book);
 
 const struct tally_named *tally_cookbook_metric(const struct tally_cookbook *book, const char *name);

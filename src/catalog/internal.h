@@ -20,4 +20,4 @@ struct tally_catalog {
 };
 
 /* 0 or -ENOMEM. */
-int tally_catalog_read_papi(struct tally_catalog *catalog);
+MUST_CHECK int tally_catalog_read_papi(struct tally_catalog *catalog);

@@ -86,7 +86,7 @@ static bool is_remark(const char *field)
 	       strcasecmp(field, "SDESC") == 0;
 }
 
-static int find_weights(const char *kind, const char *formula, size_t n, double *weights)
+static MUST_CHECK int find_weights(const char *kind, const char *formula, size_t n, double *weights)
 {
 	double others;
 
@@ -107,7 +107,7 @@ static int find_weights(const char *kind, const char *formula, size_t n, double 
 	return 0;
 }
 
-static int parse_preset(char *rest, struct tally_definition *out)
+static MUST_CHECK int parse_preset(char *rest, struct tally_definition *out)
 {
 	const char *kind = next_field(&rest), *field;
 	const char *formula = strcasestr(kind, "FIX") ? next_field(&rest) : "";

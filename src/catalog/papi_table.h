@@ -13,7 +13,7 @@ struct tally_papi_table {
 char *tally_papi_table_path(void);
 
 /* cpu is the name of a libpfm4 PMU. The table stays empty if PAPI does not know it. 0 or -ENOMEM. */
-int tally_papi_table_parse(const char *text, const char *cpu, struct tally_papi_table *out);
+MUST_CHECK int tally_papi_table_parse(const char *text, const char *cpu, struct tally_papi_table *out);
 void tally_papi_table_free(struct tally_papi_table *table);
 
 /* name is without PAPI_. NULL if there is none. */

@@ -39,7 +39,7 @@ static bool is(const char *word, const char *keyword)
 	return strcasecmp(word, keyword) == 0;
 }
 
-static int stored(struct parser *parser, int rc)
+static MUST_CHECK int stored(struct parser *parser, int rc)
 {
 	return rc < 0 ? tally_no_memory(parser->err) : 0;
 }
@@ -139,7 +139,7 @@ static int parse_metric(struct parser *parser)
 	return stored(parser, tally_list_push(&parser->recipe->metrics, metric));
 }
 
-static int add_suggestion(struct parser *parser, bool essential)
+static MUST_CHECK int add_suggestion(struct parser *parser, bool essential)
 {
 	struct tally_suggestion suggestion = { .essential = essential };
 	int rc = 0;
@@ -199,7 +199,7 @@ static int parse_term(struct parser *parser, char *word, double sign, struct tal
 	return 0;
 }
 
-static int parse_sum(struct parser *parser, struct tally_definition *definition)
+static MUST_CHECK int parse_sum(struct parser *parser, struct tally_definition *definition)
 {
 	char *note = strcasestr(parser->rest, "note:");
 
@@ -231,7 +231,7 @@ static int parse_sum(struct parser *parser, struct tally_definition *definition)
 	return 0;
 }
 
-static int parse_definition(struct parser *parser, const char *name)
+static MUST_CHECK int parse_definition(struct parser *parser, const char *name)
 {
 	const struct tally_named *preset = tally_preset_find(name);
 	struct tally_definition definition = { .name = preset ? preset->name : name };
@@ -259,7 +259,7 @@ static const struct {
 	{ "essential", parse_essential }, { "default", parse_default },
 };
 
-static int parse_statement(struct parser *parser)
+static MUST_CHECK int parse_statement(struct parser *parser)
 {
 	const char *first = next_word(parser);
 	struct tally_suggest suggest = { .wrong = first };
@@ -290,7 +290,7 @@ static int parse_condition(struct parser *parser, unsigned conditions)
 	return (conditions & (is(word, "no-smt:") ? TALLY_IF_NO_SMT : TALLY_IF_NO_PMU)) != 0;
 }
 
-static int parse_line(struct parser *parser, unsigned conditions)
+static MUST_CHECK int parse_line(struct parser *parser, unsigned conditions)
 {
 	int applies = parse_condition(parser, conditions);
 
@@ -319,7 +319,7 @@ static int parse_version(struct parser *parser)
 	return 0;
 }
 
-static int parse_lines(struct parser *parser, const char *origin, unsigned conditions)
+static MUST_CHECK int parse_lines(struct parser *parser, const char *origin, unsigned conditions)
 {
 	struct tally_err *err = parser->err;
 	unsigned number = 0;

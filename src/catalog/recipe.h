@@ -38,6 +38,6 @@ struct tally_recipe {
 };
 
 /* Leaves out the lines whose condition is not among `conditions`. Release with tally_recipe_free(). */
-int tally_recipe_parse(const char *origin, const char *text, unsigned conditions, struct tally_recipe *out,
-		       struct tally_err *err);
+MUST_CHECK int tally_recipe_parse(const char *origin, const char *text, unsigned conditions,
+				  struct tally_recipe *out, struct tally_err *err);
 void tally_recipe_free(struct tally_recipe *recipe);

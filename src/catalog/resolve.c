@@ -21,7 +21,8 @@ struct request {
 	bool quiet;	       /* nobody reads err, so no time should go into suggestions */
 };
 
-static int resolve_named(const struct request *request, const char *typed, struct tally_event **out);
+static MUST_CHECK int resolve_named(const struct request *request, const char *typed,
+				    struct tally_event **out);
 
 static const struct tally_named *find_named(const struct tally_catalog *catalog, const char *name)
 {
@@ -30,8 +31,8 @@ static const struct tally_named *find_named(const struct tally_catalog *catalog,
 	return preset ? preset : tally_catalog_find_portable(catalog, name);
 }
 
-static int resolve_term(const struct request *request, const struct tally_term *term,
-			struct tally_event **out)
+static MUST_CHECK int resolve_term(const struct request *request, const struct tally_term *term,
+				   struct tally_event **out)
 {
 	struct request inner = *request;
 	char spelling[2 * TALLY_MAX_EVENT_NAME];
@@ -49,7 +50,7 @@ static int resolve_term(const struct request *request, const struct tally_term *
 
 /* What one count of a term is worth. Sysfs's other scales are rounded at times, so recipes state their own.
  */
-static int find_worth(const struct request *request, const struct tally_event *term, double *out)
+static MUST_CHECK int find_worth(const struct request *request, const struct tally_event *term, double *out)
 {
 	static const struct {
 		const char *unit;
@@ -68,8 +69,8 @@ static int find_worth(const struct request *request, const struct tally_event *t
 	return tally_fail(request->err, -ENODEV, "%s has no unit of energy", term->name);
 }
 
-static int add_parts(const struct request *request, const struct tally_term *term,
-		     const struct tally_event *parts, double factor, struct tally_event *sum)
+static MUST_CHECK int add_parts(const struct request *request, const struct tally_term *term,
+				const struct tally_event *parts, double factor, struct tally_event *sum)
 {
 	for (size_t i = 0; i < parts->parts.n; i++) {
 		struct tally_part part = parts->parts.items[i];
@@ -87,8 +88,8 @@ static int add_parts(const struct request *request, const struct tally_term *ter
 	return 0;
 }
 
-static int check_cpus(const struct request *request, const struct tally_event *term,
-		      const struct tally_event *sum)
+static MUST_CHECK int check_cpus(const struct request *request, const struct tally_event *term,
+				 const struct tally_event *sum)
 {
 	struct tally_cpuset of_term, of_sum;
 
@@ -100,7 +101,8 @@ static int check_cpus(const struct request *request, const struct tally_event *t
 			  term->name);
 }
 
-static int add_term(const struct request *request, const struct tally_term *term, struct tally_event *sum)
+static MUST_CHECK int add_term(const struct request *request, const struct tally_term *term,
+			       struct tally_event *sum)
 {
 	struct tally_event *event;
 	double worth;
@@ -118,7 +120,7 @@ static int add_term(const struct request *request, const struct tally_term *term
 }
 
 /* A total over one kind of core would pass for the whole machine's. */
-static int check_every_core(const struct request *request, const struct tally_event *event)
+static MUST_CHECK int check_every_core(const struct request *request, const struct tally_event *event)
 {
 	struct tally_cpuset cpus;
 
@@ -138,8 +140,8 @@ static int check_every_core(const struct request *request, const struct tally_ev
 	return 0;
 }
 
-static int describe(const struct request *request, const struct tally_definition *definition,
-		    struct tally_event *event)
+static MUST_CHECK int describe(const struct request *request, const struct tally_definition *definition,
+			       struct tally_event *event)
 {
 	struct tally_buf text = { 0 };
 
@@ -161,8 +163,8 @@ static int describe(const struct request *request, const struct tally_definition
 	return event->description ? 0 : tally_no_memory(request->err);
 }
 
-static int build(const struct request *request, const struct tally_definition *definition, const char *typed,
-		 struct tally_event **out)
+static MUST_CHECK int build(const struct request *request, const struct tally_definition *definition,
+			    const char *typed, struct tally_event **out)
 {
 	if (definition->refusal)
 		return tally_fail(request->err, -ENODEV, "%s", definition->refusal);
@@ -181,8 +183,8 @@ static int build(const struct request *request, const struct tally_definition *d
 	return rc;
 }
 
-static int build_from_recipe(const struct request *request, const struct tally_recipe *recipe,
-			     const char *typed, struct tally_event **out)
+static MUST_CHECK int build_from_recipe(const struct request *request, const struct tally_recipe *recipe,
+					const char *typed, struct tally_event **out)
 {
 	struct tally_err first = { 0 };
 
@@ -203,8 +205,8 @@ static int build_from_recipe(const struct request *request, const struct tally_r
 	return first.code;
 }
 
-static int build_from_generic(const struct request *request, const char *generic, const char *typed,
-			      struct tally_event **out)
+static MUST_CHECK int build_from_generic(const struct request *request, const char *generic,
+					 const char *typed, struct tally_event **out)
 {
 	struct tally_term term = { .event = generic, .weight = 1 };
 	struct tally_definition definition = { .terms = { .items = &term, .n = 1 } };
@@ -212,7 +214,7 @@ static int build_from_generic(const struct request *request, const char *generic
 	return build(request, &definition, typed, out);
 }
 
-static int explain_undefined(const struct request *request, bool preset)
+static MUST_CHECK int explain_undefined(const struct request *request, bool preset)
 {
 	if (!tally_machine_has_core_pmu(request->catalog->machine))
 		return tally_fail(request->err, -ENODEV,
@@ -228,7 +230,8 @@ static int explain_undefined(const struct request *request, bool preset)
 }
 
 /* PAPI first, then the recipes, then the kernel's generic event. */
-static int resolve_preset(const struct request *request, const char *typed, struct tally_event **out)
+static MUST_CHECK int resolve_preset(const struct request *request, const char *typed,
+				     struct tally_event **out)
 {
 	struct tally_catalog *catalog = request->catalog;
 	const char *name = request->named->name, *generic = tally_preset_generic(request->named);
@@ -253,7 +256,8 @@ static int resolve_preset(const struct request *request, const char *typed, stru
 	return rc;
 }
 
-static int resolve_named(const struct request *request, const char *typed, struct tally_event **out)
+static MUST_CHECK int resolve_named(const struct request *request, const char *typed,
+				    struct tally_event **out)
 {
 	if (!strchr(request->named->name, '.'))
 		return resolve_preset(request, typed, out);

@@ -43,7 +43,7 @@ static struct linear combine(const struct linear *a, double times_a, const struc
 	return sum;
 }
 
-static int operate(struct machine *machine, char sign)
+static MUST_CHECK int operate(struct machine *machine, char sign)
 {
 	if (machine->depth < 2)
 		return -EINVAL;
@@ -62,7 +62,7 @@ static int operate(struct machine *machine, char sign)
 }
 
 /* Pushes the operand or number at *at, and moves past it. */
-static int push(struct machine *machine, const char **at)
+static MUST_CHECK int push(struct machine *machine, const char **at)
 {
 	bool operand = **at == 'N';
 	size_t length = strspn(*at + operand, "0123456789.");
@@ -84,7 +84,7 @@ static int push(struct machine *machine, const char **at)
 	return 0;
 }
 
-static int result(const struct machine *machine, double *weights)
+static MUST_CHECK int result(const struct machine *machine, double *weights)
 {
 	const struct linear *value = &machine->stack[0];
 

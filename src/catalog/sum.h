@@ -31,5 +31,5 @@ void tally_definitions_free(tally_definitions *list);
  * The weights that one of PAPI's formulas gives its operands N0, N1 and so on, postfix as in "N0|N1|4|*|+|"
  * or infix as in "N0+(N1*4)". -EINVAL if it is malformed, -EDOM if it is not a weighted sum.
  */
-int tally_weights_of_postfix(const char *formula, size_t n, double weights[TALLY_MAX_TERMS]);
-int tally_weights_of_infix(const char *formula, size_t n, double weights[TALLY_MAX_TERMS]);
+MUST_CHECK int tally_weights_of_postfix(const char *formula, size_t n, double weights[TALLY_MAX_TERMS]);
+MUST_CHECK int tally_weights_of_infix(const char *formula, size_t n, double weights[TALLY_MAX_TERMS]);

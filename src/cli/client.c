@@ -17,7 +17,7 @@ struct cli_client {
 	double finish;
 };
 
-static int wrap_context(int context, bool archive, struct cli_client **out, struct tally_err *err)
+static MUST_CHECK int wrap_context(int context, bool archive, struct cli_client **out, struct tally_err *err)
 {
 	struct cli_client *client = calloc(1, sizeof(*client));
 
@@ -117,7 +117,8 @@ static bool means_pmcd_is_gone(int code)
 	       code == -ECONNRESET;
 }
 
-static int fetch_live(struct cli_client *client, struct cli_metric *metrics, size_t n, struct tally_err *err)
+static MUST_CHECK int fetch_live(struct cli_client *client, struct cli_metric *metrics, size_t n,
+				 struct tally_err *err)
 {
 	pmID *ids = calloc(n + 1, sizeof(*ids));
 	pmResult *result = NULL;
@@ -144,7 +145,7 @@ static int fetch_live(struct cli_client *client, struct cli_metric *metrics, siz
 	return rc < 0 ? tally_no_memory(err) : 0;
 }
 
-static int read_ahead(struct cli_client *client)
+static MUST_CHECK int read_ahead(struct cli_client *client)
 {
 	pmResult *record;
 
@@ -159,8 +160,8 @@ static int read_ahead(struct cli_client *client)
 }
 
 /* Records are read as they were logged: PCP's interpolation would fill in what was never counted. */
-static int fetch_moment(struct cli_client *client, struct cli_metric *metrics, size_t n,
-			struct tally_err *err)
+static MUST_CHECK int fetch_moment(struct cli_client *client, struct cli_metric *metrics, size_t n,
+				   struct tally_err *err)
 {
 	int rc = read_ahead(client);
 
@@ -192,7 +193,7 @@ int cli_client_fetch(struct cli_client *client, struct cli_metric *metrics, size
 }
 
 /* PCP builds a value block only in private functions, so the request is a fetched result with a new value. */
-static int store_into(pmResult *result, int type, const char *text)
+static MUST_CHECK int store_into(pmResult *result, int type, const char *text)
 {
 	pmValueSet *set = result->vset[0];
 	size_t size = strlen(text) + 1;

@@ -12,12 +12,12 @@ struct json_object;
 typedef TALLY_LIST(char *) cli_names;
 
 /* host is as for PCP's -h; NULL is the local pmcd. Fails with -ECONNREFUSED. */
-int cli_client_connect(const char *host, struct cli_client **out, struct tally_err *err);
+MUST_CHECK int cli_client_connect(const char *host, struct cli_client **out, struct tally_err *err);
 /* path is as for PCP's -a. */
-int cli_client_open_archive(const char *path, struct cli_client **out, struct tally_err *err);
+MUST_CHECK int cli_client_open_archive(const char *path, struct cli_client **out, struct tally_err *err);
 /* Before the first fetch. start and finish are as for PCP's -S and -T; either may be NULL. */
-int cli_client_set_window(struct cli_client *client, const char *start, const char *finish,
-			  struct tally_err *err);
+MUST_CHECK int cli_client_set_window(struct cli_client *client, const char *start, const char *finish,
+				     struct tally_err *err);
 void cli_client_close(struct cli_client *client);		  /* NULL is fine */
 const char *cli_client_hostname(const struct cli_client *client); /* printable */
 
@@ -28,16 +28,18 @@ const char *cli_client_hostname(const struct cli_client *client); /* printable *
  * From an archive it reads the next moment, and changes only the metrics logged then; where logging was
  * interrupted, all lose their values. The end is -ENODATA.
  */
-int cli_client_fetch(struct cli_client *client, struct cli_metric *metrics, size_t n, struct tally_err *err);
+MUST_CHECK int cli_client_fetch(struct cli_client *client, struct cli_metric *metrics, size_t n,
+				struct tally_err *err);
 
 /*
  * Stores a string or an integer to a metric without instances. A refusal gives PCP's code as the agent sent
  * it (PM_ERR_PERMISSION, -EBUSY...), and PM_ERR_NAME if the agent is not there.
  */
-int cli_client_store(struct cli_client *client, const char *name, const char *value, struct tally_err *err);
+MUST_CHECK int cli_client_store(struct cli_client *client, const char *name, const char *value,
+				struct tally_err *err);
 
 /* Appends the metric names below root, sorted. An unknown root has none. Release with cli_names_free(). */
-int cli_client_names(struct cli_client *client, const char *root, cli_names *out);
+MUST_CHECK int cli_client_names(struct cli_client *client, const char *root, cli_names *out);
 void cli_names_free(cli_names *names);
 
 /* The instances' labels, as {"INSTANCE NUMBER": {"label": value}}, or NULL. Release with json_object_put().

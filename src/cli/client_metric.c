@@ -60,7 +60,7 @@ static const char *domain_name(const struct domain *domain, int instance, int po
 	return "";
 }
 
-static int extract(const pmValueSet *set, int index, int type, struct cli_value *out)
+static MUST_CHECK int extract(const pmValueSet *set, int index, int type, struct cli_value *out)
 {
 	const pmValue *value = &set->vlist[index];
 	pmAtomValue atom;
@@ -87,7 +87,7 @@ static int by_instance(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-static int take_values(struct cli_metric *metric, const pmValueSet *set, struct domain *domain)
+static MUST_CHECK int take_values(struct cli_metric *metric, const pmValueSet *set, struct domain *domain)
 {
 	metric->code = TALLY_MIN(set->numval, 0);
 	if (set->numval <= 0)

@@ -30,7 +30,7 @@ struct cli_metric {
 };
 
 /* Gives the metrics that are in result its values, named from PCP's current context. 0 or -ENOMEM. */
-int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *result);
+MUST_CHECK int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *result);
 void cli_metric_clear(struct cli_metric *metric);	     /* leaves it without values */
 void cli_metrics_free(struct cli_metric *metrics, size_t n); /* their values, not the array */
 

@@ -3,6 +3,8 @@
 
 /* The signals that end a command of ours, or that it passes on to the program that it runs. */
 
+#include "base/error.h"
+
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
@@ -14,7 +16,7 @@ struct cli_signals {
 	struct sigaction on_child;
 };
 
-int cli_signals_take(struct cli_signals *signals); /* 0 or -errno */
+MUST_CHECK int cli_signals_take(struct cli_signals *signals); /* 0 or -errno */
 void cli_signals_give_back(const struct cli_signals *signals);
 /* Passes waiting signals on to the program, unless that is 0. True if one of them asks to stop. */
 bool cli_signals_read(const struct cli_signals *signals, pid_t program);

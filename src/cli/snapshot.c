@@ -29,7 +29,7 @@ static const char help[] =
 	"Exit status: 0; 1 if the machine cannot be read or FILE written; 2 for a usage error.\n"
 	"See pmtally-snapshot(1).\n";
 
-static int describe(struct tally_ctx *ctx, struct tally_buf *text, struct tally_err *err)
+static MUST_CHECK int describe(struct tally_ctx *ctx, struct tally_buf *text, struct tally_err *err)
 {
 	struct tally_machine *machine = NULL;
 	struct tally_natives *natives = NULL;
@@ -61,7 +61,7 @@ static void print_json(char *text)
 }
 
 /* A regular file is replaced whole. A link, a pipe or a device is written through. */
-static int save(const char *path, const struct tally_buf *text, struct tally_err *err)
+static MUST_CHECK int save(const char *path, const struct tally_buf *text, struct tally_err *err)
 {
 	struct stat status = { .st_mode = S_IFREG | 0644 };
 

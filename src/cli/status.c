@@ -91,7 +91,7 @@ static int by_name(const void *a, const void *b)
 			  (*(const struct cli_value *const *)b)->name);
 }
 
-static int pick_rows(struct status *status, struct tally_err *err)
+static MUST_CHECK int pick_rows(struct status *status, struct tally_err *err)
 {
 	const struct cli_metric *states = &status->metrics[STATE];
 
@@ -208,7 +208,7 @@ static void fill_line(const struct status *status, const struct cli_value *row, 
 	tally_buf_free(&named);
 }
 
-static int print_table(const struct status *status, struct tally_err *err)
+static MUST_CHECK int print_table(const struct status *status, struct tally_err *err)
 {
 	static const char *const headings[] = { "EVENT", "STATE", "DUTY", "FOR", "GAPS", "WHY", "HOLDERS" };
 	struct libscols_table *table = scols_new_table();
@@ -240,7 +240,7 @@ static int print_table(const struct status *status, struct tally_err *err)
 	return failed ? tally_no_memory(err) : 0;
 }
 
-static int print_text(const struct status *status, const char *hostname, struct tally_err *err)
+static MUST_CHECK int print_text(const struct status *status, const char *hostname, struct tally_err *err)
 {
 	const char *config = text_in(status, CONFIG, NULL), *borrowers = text_in(status, BORROWERS, NULL);
 	char line[2048];
@@ -263,7 +263,7 @@ static int print_text(const struct status *status, const char *hostname, struct 
 	return 0;
 }
 
-static int report(struct status *status, struct cli_client *client, struct tally_err *err)
+static MUST_CHECK int report(struct status *status, struct cli_client *client, struct tally_err *err)
 {
 	const char *hostname = cli_client_hostname(client);
 	int rc = cli_client_fetch(client, status->metrics, N_METRICS, err);

@@ -42,8 +42,8 @@ bool tally_apply_has_room(struct tally_apply *apply, struct tally_position at)
 	return apply->n_events++ < TALLY_MAX_EVENTS;
 }
 
-static int look_up(struct tally_catalog *catalog, const char *name, bool native, struct tally_event **out,
-		   struct tally_err *why)
+static MUST_CHECK int look_up(struct tally_catalog *catalog, const char *name, bool native,
+			      struct tally_event **out, struct tally_err *why)
 {
 	return native ? tally_natives_resolve(tally_catalog_natives(catalog), name, out, why)
 		      : tally_catalog_resolve(catalog, name, out, why);

@@ -37,8 +37,8 @@ void tally_apply_add(struct tally_apply *apply, tally_config_events *list, const
 bool tally_apply_has_room(struct tally_apply *apply, struct tally_position at);
 
 /* As tally_catalog_resolve(), or with `native` as tally_natives_resolve(). */
-int tally_apply_look_up(struct tally_apply *apply, const char *name, bool native, struct tally_event **out,
-			struct tally_err *why);
+MUST_CHECK int tally_apply_look_up(struct tally_apply *apply, const char *name, bool native,
+				   struct tally_event **out, struct tally_err *why);
 
 /* Resolves a name on all CPUs that are not excluded. NULL if it is refused. */
 struct tally_event *tally_apply_resolve(struct tally_apply *apply, const char *name, struct tally_err *why);

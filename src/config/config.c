@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int start(struct tally_catalog *catalog, struct tally_apply *apply, struct tally_err *err)
+static MUST_CHECK int start(struct tally_catalog *catalog, struct tally_apply *apply, struct tally_err *err)
 {
 	struct tally_config *config = calloc(1, sizeof(*config));
 
@@ -18,7 +18,7 @@ static int start(struct tally_catalog *catalog, struct tally_apply *apply, struc
 	return 0;
 }
 
-static int finish(struct tally_apply *apply, struct tally_config **out, struct tally_err *err)
+static MUST_CHECK int finish(struct tally_apply *apply, struct tally_config **out, struct tally_err *err)
 {
 	if (tally_report_finish(&apply->report) < 0) {
 		tally_config_free(apply->config);

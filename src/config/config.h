@@ -112,13 +112,14 @@ struct tally_config {
  * Faults in the text are diagnostics, all found in one run, and the good lines still apply: these fail only
  * if the file cannot be read or memory runs out. Release with tally_config_free().
  */
-int tally_config_load(struct tally_catalog *catalog, const char *path, struct tally_config **out,
-		      struct tally_err *err);
-int tally_config_parse(struct tally_catalog *catalog, const char *origin, const char *text,
-		       struct tally_config **out, struct tally_err *err);
+MUST_CHECK int tally_config_load(struct tally_catalog *catalog, const char *path, struct tally_config **out,
+				 struct tally_err *err);
+MUST_CHECK int tally_config_parse(struct tally_catalog *catalog, const char *origin, const char *text,
+				  struct tally_config **out, struct tally_err *err);
 /* With no file: a useful set that needs no multiplexing. A note among the diagnostics says what was picked.
  */
-int tally_config_default(struct tally_catalog *catalog, struct tally_config **out, struct tally_err *err);
+MUST_CHECK int tally_config_default(struct tally_catalog *catalog, struct tally_config **out,
+				    struct tally_err *err);
 void tally_config_free(struct tally_config *config);
 
 /* An event's name as part of a metric name. The caller frees it; NULL if memory ran out. */

@@ -15,16 +15,17 @@ struct turns {
 	size_t taken[TALLY_ON_ONE_CPU + 1];
 };
 
-static int resolve_name(struct tally_apply *apply, const struct tally_section *section, const char *name,
-			struct tally_event **out, struct tally_err *err)
+static MUST_CHECK int resolve_name(struct tally_apply *apply, const struct tally_section *section,
+				   const char *name, struct tally_event **out, struct tally_err *err)
 {
 	/* Under [dynamic], cpu.cache_misses is the kernel's event, not the portable metric. */
 	return tally_apply_look_up(apply, name, section->kind == TALLY_SECTION_DYNAMIC && strchr(name, '.'),
 				   out, err);
 }
 
-static int resolve_entry(struct tally_apply *apply, const struct tally_section *section,
-			 const struct tally_entry *entry, struct tally_event **out, struct tally_err *err)
+static MUST_CHECK int resolve_entry(struct tally_apply *apply, const struct tally_section *section,
+				    const struct tally_entry *entry, struct tally_event **out,
+				    struct tally_err *err)
 {
 	const char *name = entry->spelling ? entry->spelling : entry->name.text;
 	int rc = resolve_name(apply, section, name, out, err);

@@ -74,8 +74,8 @@ static void choose_cpus(const struct tally_event *event, const struct tally_entr
 	}
 }
 
-static int explain(const struct tally_entry *entry, const struct tally_machine *machine,
-		   const struct tally_cpuset *excluded, struct tally_err *err)
+static MUST_CHECK int explain(const struct tally_entry *entry, const struct tally_machine *machine,
+			      const struct tally_cpuset *excluded, struct tally_err *err)
 {
 	int cpu = (int)entry->cpu;
 

@@ -41,8 +41,8 @@ static void count_in(struct picker *picker, const struct tally_event *event)
 			wanted = !same_counter(picker->core_parts.items[j], part) ||
 				 !tally_cpuset_equal(&picker->core_parts.items[j]->cpus, &part->cpus);
 		if (wanted)
-			tally_report_result(&picker->apply->report,
-					    tally_list_push(&picker->core_parts, part));
+			tally_ignore(tally_report_result(&picker->apply->report,
+							 tally_list_push(&picker->core_parts, part)));
 	}
 }
 

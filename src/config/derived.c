@@ -31,7 +31,8 @@ static bool is_in_some_pmu_section(const struct tally_syntax *syntax, const stru
 }
 
 /* -ENXIO if the event belongs to another machine's section, which is no fault. */
-static int explain_missing(struct tally_apply *apply, const struct tally_entry *entry, struct tally_err *err)
+static MUST_CHECK int explain_missing(struct tally_apply *apply, const struct tally_entry *entry,
+				      struct tally_err *err)
 {
 	const tally_config_events *counters = &apply->config->counters;
 	struct tally_suggest suggest = { .wrong = entry->name.text };
@@ -47,8 +48,8 @@ static int explain_missing(struct tally_apply *apply, const struct tally_entry *
 	return -ENOENT;
 }
 
-static int find_scale(struct tally_apply *apply, const struct tally_entry *entry,
-		      const struct tally_event *event, double *out, struct tally_err *err)
+static MUST_CHECK int find_scale(struct tally_apply *apply, const struct tally_entry *entry,
+				 const struct tally_event *event, double *out, struct tally_err *err)
 {
 	struct tally_cpuset cpus;
 
@@ -75,8 +76,8 @@ static size_t count_cpus(const struct tally_event *event)
 	return tally_cpuset_count(&cpus);
 }
 
-static int add_term(struct tally_apply *apply, const struct tally_entry *entry,
-		    struct tally_config_derived *derived, struct tally_err *err)
+static MUST_CHECK int add_term(struct tally_apply *apply, const struct tally_entry *entry,
+			       struct tally_config_derived *derived, struct tally_err *err)
 {
 	const struct tally_config_event *counters = apply->config->counters.items;
 	const struct tally_config_event *counter = find_counter(apply->config, entry);
@@ -103,8 +104,8 @@ static int add_term(struct tally_apply *apply, const struct tally_entry *entry,
 }
 
 /* On failure err tells of the first alternative that is meant for this machine, if there is one. */
-static int choose(struct tally_apply *apply, const struct tally_section *section,
-		  struct tally_config_derived *derived, struct tally_err *err)
+static MUST_CHECK int choose(struct tally_apply *apply, const struct tally_section *section,
+			     struct tally_config_derived *derived, struct tally_err *err)
 {
 	const struct tally_entry *entries = section->entries.items;
 

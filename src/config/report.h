@@ -18,8 +18,8 @@ void tally_report(struct tally_report *report, enum tally_severity severity, str
 		  const char *format, ...) TALLY_PRINTF(4, 5);
 
 /* Puts the diagnostics in the order of the file. 0 or -ENOMEM. */
-int tally_report_finish(struct tally_report *report);
+MUST_CHECK int tally_report_finish(struct tally_report *report);
 
 /* These give their argument, having noted whether it shows that memory ran out. */
 void *tally_report_allocated(struct tally_report *report, void *pointer);
-int tally_report_result(struct tally_report *report, int rc);
+MUST_CHECK int tally_report_result(struct tally_report *report, int rc);

@@ -120,7 +120,7 @@ static void parse_header(struct parser *parser, struct tally_words *words)
 	tally_words_skip(words, 1);
 	if (close_header(report, words)) {
 		while (tally_words_next(words, ",", &name))
-			tally_report_result(report, tally_list_push(&section.names, name));
+			tally_ignore(tally_report_result(report, tally_list_push(&section.names, name)));
 		if (section.names.n == 0)
 			return; /* as in pmdaperfevent, the section before [] goes on */
 		section.kind = kind_of(report, &section);

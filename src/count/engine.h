@@ -31,11 +31,12 @@ struct tally_engine_settings {
 };
 
 /* ctx must outlive it. Freeing it frees the targets and watches that are left. */
-int tally_engine_new(struct tally_ctx *ctx, const struct tally_engine_settings *settings,
-		     struct tally_engine **out);
+MUST_CHECK int tally_engine_new(struct tally_ctx *ctx, const struct tally_engine_settings *settings,
+				struct tally_engine **out);
 void tally_engine_free(struct tally_engine *engine);
 /* After hotplug or a reload. Follow it with tally_watch_rebind() for events whose CPUs have moved. */
-int tally_engine_configure(struct tally_engine *engine, const struct tally_engine_settings *settings);
+MUST_CHECK int tally_engine_configure(struct tally_engine *engine,
+				      const struct tally_engine_settings *settings);
 /* The kernel has said that this CPU went offline or came online: its counters are dead and must be reopened.
  */
 void tally_engine_cpu_changed(struct tally_engine *engine, int cpu);
@@ -75,14 +76,14 @@ void tally_engine_stats(const struct tally_engine *engine, struct tally_engine_s
 
 struct tally_target *tally_engine_system(struct tally_engine *engine); /* every CPU; the engine owns it */
 /* Takes over dir_fd, also on failure. */
-int tally_target_new_cgroup(struct tally_engine *engine, int dir_fd, struct tally_target **out);
+MUST_CHECK int tally_target_new_cgroup(struct tally_engine *engine, int dir_fd, struct tally_target **out);
 /*
  * Some threads, with the threads and children that they make once their counters are open. The kernel hands
  * down only counters that exist at that moment, so events wanted later need a new target with a fresh list.
  * A thread that is gone before its counters open counts as having done nothing.
  */
-int tally_target_new_threads(struct tally_engine *engine, const pid_t *threads, size_t n, bool start_on_exec,
-			     struct tally_target **out);
+MUST_CHECK int tally_target_new_threads(struct tally_engine *engine, const pid_t *threads, size_t n,
+					bool start_on_exec, struct tally_target **out);
 bool tally_target_is_open(const struct tally_target *target); /* no opening is left to do */
 /* Takes the final counts, and leaves the descriptors for tally_engine_work() to close. Its watches stay
  * readable. */
@@ -108,14 +109,15 @@ struct tally_policy {
  * changes nothing. With all_or_nothing it is the first refusal: -ENOSPC no room, -EBUSY held by another
  * program or released, -EMFILE, -E2BIG, -EACCES, or -EOPNOTSUPP for an event that the kernel will not count.
  */
-int tally_watch_open(struct tally_target *target, struct tally_event *const *events, size_t n,
-		     const struct tally_policy *policy, struct tally_watch **out, struct tally_err *err);
+MUST_CHECK int tally_watch_open(struct tally_target *target, struct tally_event *const *events, size_t n,
+				const struct tally_policy *policy, struct tally_watch **out,
+				struct tally_err *err);
 void tally_watch_close(struct tally_watch *watch); /* NULL is fine */
 /*
  * Swaps in the same event as resolved on a changed machine. Values carry on from where they were. A failure
  * changes nothing, and a new watch may do better.
  */
-int tally_watch_rebind(struct tally_watch *watch, struct tally_event *event);
+MUST_CHECK int tally_watch_rebind(struct tally_watch *watch, struct tally_event *event);
 void tally_watch_guard(struct tally_watch *watch, bool guarded);
 /* Records breaks that the engine cannot see, such as a restart. Unbroken counting starts now. */
 void tally_watch_add_gaps(struct tally_watch *watch, uint32_t gaps);
@@ -145,10 +147,10 @@ size_t tally_watch_samples(struct tally_watch *watch, struct tally_sample *out);
 /* The same for time running / time enabled since the counters opened, in `value`. */
 size_t tally_watch_duties(const struct tally_watch *watch, struct tally_sample *out);
 /* The sum, with what CPUs counted before they left. -ENODATA unless all that should count does. */
-int tally_watch_total(struct tally_watch *watch, struct tally_sample *out);
+MUST_CHECK int tally_watch_total(struct tally_watch *watch, struct tally_sample *out);
 /* The same over some CPUs, such as a package's. Also -ENODATA if the event counts on none of them. */
-int tally_watch_total_on(struct tally_watch *watch, const struct tally_cpuset *cpus,
-			 struct tally_sample *out);
+MUST_CHECK int tally_watch_total_on(struct tally_watch *watch, const struct tally_cpuset *cpus,
+				    struct tally_sample *out);
 /* As the samples and the total, but also where there is no value now: only for setting zero points. */
 size_t tally_watch_last_samples(struct tally_watch *watch, struct tally_sample *out);
 void tally_watch_last_total(struct tally_watch *watch, struct tally_sample *out);

@@ -152,7 +152,7 @@ static void note_failed_open(struct counter *counter, size_t site, int code, boo
 		tally_schedule_retry(engine);
 }
 
-static int open_member(struct group *group, struct counter *counter)
+static MUST_CHECK int open_member(struct group *group, struct counter *counter)
 {
 	struct tally_kernel *kernel = kernel_of(group);
 	struct tally_open_args open_args = tally_target_open_args(group->target, group->site);

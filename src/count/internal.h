@@ -254,8 +254,8 @@ static inline bool parts_compete(const struct tally_part *a, const struct tally_
 struct assignment *tally_assignment_new(struct tally_engine *engine, int code,
 					const char *reason); /* NULL if memory ran out */
 void tally_assignment_unref(struct assignment *assignment);
-int tally_counter_use(struct tally_target *target, struct term *term);
-int tally_counter_widen(struct counter *counter, const struct tally_part *part); /* to its sites */
+MUST_CHECK int tally_counter_use(struct tally_target *target, struct term *term);
+MUST_CHECK int tally_counter_widen(struct counter *counter, const struct tally_part *part); /* to its sites */
 void tally_counter_drop(struct term *term);
 void tally_counter_refresh(struct counter *counter); /* after its users or the CPUs in use changed */
 void tally_cell_assign(struct counter *counter, size_t site, struct assignment *assignment);
@@ -264,17 +264,17 @@ void tally_cell_started(struct counter *counter, size_t site, uint64_t now_ns);
 void tally_cell_broke(struct counter *counter, size_t site, uint64_t now_ns);
 
 /* target.c */
-int tally_target_new_system(struct tally_engine *engine);
-int tally_target_grow(struct tally_target *target, size_t n_sites);
+MUST_CHECK int tally_target_new_system(struct tally_engine *engine);
+MUST_CHECK int tally_target_grow(struct tally_target *target, size_t n_sites);
 struct tally_open_args tally_target_open_args(const struct tally_target *target, size_t site);
 void tally_target_touch(struct tally_target *target, size_t site);
 
 /* watch.c */
-int tally_watch_widen(struct tally_watch *watch); /* after its target has gained sites */
+MUST_CHECK int tally_watch_widen(struct tally_watch *watch); /* after its target has gained sites */
 
 /* request.c */
-int tally_request_plan(struct tally_target *target, struct tally_watch *const *watches, size_t n,
-		       const struct tally_policy *policy, struct tally_err *err);
+MUST_CHECK int tally_request_plan(struct tally_target *target, struct tally_watch *const *watches, size_t n,
+				  const struct tally_policy *policy, struct tally_err *err);
 
 /* group.c */
 /* The counters have one assignment on this site, and their leaders come first. */
@@ -311,7 +311,7 @@ void tally_retry(struct tally_engine *engine, bool timed);
 bool tally_feed_starved(struct tally_target *target, uint64_t deadline_ns); /* false if unfinished */
 
 /* spacer.c */
-int tally_spacers_add(struct tally_target *target, const struct tally_part *like);
+MUST_CHECK int tally_spacers_add(struct tally_target *target, const struct tally_part *like);
 void tally_spacers_drop(struct tally_target *target);
 
 /* value.c */

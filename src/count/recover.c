@@ -66,7 +66,7 @@ static void split(const struct group *group, const struct tally_part *pmu)
 
 	if (tally_list_push(&alike.sites, group->site) == 0 && plan_singly(&alike, group) &&
 	    alike.plan.groups.n > 1)
-		tally_site_plan_commit(&alike, group->target);
+		tally_ignore(tally_site_plan_commit(&alike, group->target));
 	tally_site_plan_free(&alike);
 }
 
@@ -85,7 +85,7 @@ static void feed(struct group *group)
 		split(group, &counter->part);
 	else if (group->target->kind == TARGET_THREADS && policy->duty_floor <= 0 &&
 		 !group->target->engine->settings.reserve_counters)
-		tally_spacers_add(group->target, &counter->part);
+		tally_ignore(tally_spacers_add(group->target, &counter->part));
 }
 
 bool tally_feed_starved(struct tally_target *target, uint64_t deadline_ns)

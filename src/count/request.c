@@ -51,12 +51,14 @@ static size_t descriptors_for(const struct tally_watch *watch, struct tally_map 
 		for_each_site (site, &term->counter->sites)
 			n += needs_assignment(term, site);
 		if (term->part->every_cpu) /* without memory, a shared counter is merely counted twice */
-			tally_map_put(counted, &term->counter, sizeof(term->counter), term->counter);
+			tally_ignore(
+				tally_map_put(counted, &term->counter, sizeof(term->counter), term->counter));
 	}
 	return n;
 }
 
-static int sort_by_descriptors(struct request *request, struct tally_watch *const *watches, size_t n)
+static MUST_CHECK int sort_by_descriptors(struct request *request, struct tally_watch *const *watches,
+					  size_t n)
 {
 	const struct tally_engine *engine = request->target->engine;
 	size_t limit = engine->settings.max_descriptors ? engine->settings.max_descriptors : SIZE_MAX;
@@ -123,7 +125,8 @@ static void sign_sites(const struct request *request, const struct tally_part *p
 		sign_residents(tally_engine_system(target->engine), pmu, signatures);
 }
 
-static int add_unit(struct site_plan *alike, struct tally_watch *watch, const struct tally_part *pmu)
+static MUST_CHECK int add_unit(struct site_plan *alike, struct tally_watch *watch,
+			       const struct tally_part *pmu)
 {
 	size_t site = alike->sites.items[0];
 	struct tally_plan_unit unit = { 0 };
@@ -146,7 +149,7 @@ static int add_unit(struct site_plan *alike, struct tally_watch *watch, const st
 	return rc;
 }
 
-static int file_site(struct request *request, size_t first_plan, size_t site, uint64_t signature)
+static MUST_CHECK int file_site(struct request *request, size_t first_plan, size_t site, uint64_t signature)
 {
 	size_t i = first_plan;
 
@@ -158,7 +161,7 @@ static int file_site(struct request *request, size_t first_plan, size_t site, ui
 	return tally_list_push(&request->plans.items[i].sites, site);
 }
 
-static int plan_pmu(struct request *request, const struct tally_part *pmu)
+static MUST_CHECK int plan_pmu(struct request *request, const struct tally_part *pmu)
 {
 	struct tally_target *target = request->target;
 	uint64_t *signatures = calloc(target->n_sites + 1, sizeof(*signatures));
@@ -184,7 +187,7 @@ static int plan_pmu(struct request *request, const struct tally_part *pmu)
 	return rc;
 }
 
-static int plan_all(struct request *request)
+static MUST_CHECK int plan_all(struct request *request)
 {
 	tally_parts pmus = { 0 };
 	int rc = 0;
@@ -208,7 +211,7 @@ static int plan_all(struct request *request)
 	return rc;
 }
 
-static int find_early_refusal(const struct request *request, struct tally_err *err)
+static MUST_CHECK int find_early_refusal(const struct request *request, struct tally_err *err)
 {
 	if (request->too_many.n > 0)
 		return tally_fail(err, -EMFILE, "%s: %s", request->too_many.items[0]->event->name,
@@ -229,7 +232,7 @@ static int find_early_refusal(const struct request *request, struct tally_err *e
 	return 0;
 }
 
-static int find_refusal(const struct request *request, struct tally_err *err)
+static MUST_CHECK int find_refusal(const struct request *request, struct tally_err *err)
 {
 	for (size_t i = 0; i < request->plans.n; i++) {
 		const struct site_plan *alike = &request->plans.items[i];
@@ -267,7 +270,7 @@ static void assign_the_rest(const struct tally_watch *watch, struct assignment *
 	}
 }
 
-static int commit(const struct request *request)
+static MUST_CHECK int commit(const struct request *request)
 {
 	struct tally_engine *engine = request->target->engine;
 	int rc = 0;

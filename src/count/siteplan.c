@@ -24,7 +24,8 @@ static int pick_cpu_for_threads(const struct tally_engine *engine, const struct 
 		       : tally_cpuset_next(&cpus, -1);
 }
 
-static int add_resident(struct tally_plan *plan, const struct counter *counter, const struct cell *cell)
+static MUST_CHECK int add_resident(struct tally_plan *plan, const struct counter *counter,
+				   const struct cell *cell)
 {
 	struct tally_plan_group *group = NULL;
 
@@ -59,8 +60,8 @@ static int by_age(const void *a, const void *b)
 	return x->id < y->id ? -1 : x->id > y->id;
 }
 
-static int add_residents(struct tally_plan *plan, const struct tally_target *target, size_t site,
-			 const struct tally_part *pmu)
+static MUST_CHECK int add_residents(struct tally_plan *plan, const struct tally_target *target, size_t site,
+				    const struct tally_part *pmu)
 {
 	int rc = 0;
 
@@ -120,7 +121,7 @@ static const struct tally_part *first_shut_out(const struct tally_plan *plan)
 	return NULL;
 }
 
-static int run_within_allowance(struct tally_plan *plan, struct tally_engine *engine)
+static MUST_CHECK int run_within_allowance(struct tally_plan *plan, struct tally_engine *engine)
 {
 	plan->deadline_ns = tally_deadline_in(engine->ctx, engine->trial_allowance_ns);
 

@@ -15,9 +15,9 @@ struct site_plan {
 };
 
 /* Sets the plan up for its sites, with the groups that are already there. Units are the caller's to add. */
-int tally_site_plan_prepare(struct site_plan *alike, struct tally_target *target,
-			    const struct tally_part *pmu, const struct tally_policy *policy);
-int tally_site_plan_run(struct site_plan *alike, struct tally_target *target);
+MUST_CHECK int tally_site_plan_prepare(struct site_plan *alike, struct tally_target *target,
+				       const struct tally_part *pmu, const struct tally_policy *policy);
+MUST_CHECK int tally_site_plan_run(struct site_plan *alike, struct tally_target *target);
 /* Gives the cells of every site their assignments. */
-int tally_site_plan_commit(const struct site_plan *alike, struct tally_target *target);
+MUST_CHECK int tally_site_plan_commit(const struct site_plan *alike, struct tally_target *target);
 void tally_site_plan_free(struct site_plan *alike);

@@ -49,8 +49,8 @@ static inline size_t slot_of_site(const struct site_set *set, size_t site)
  * Makes *out the set with the sites below `limit` added: those in cpus, or all if that is NULL. 1 if that is
  * more than before; otherwise 0 or -ENOMEM, and *out needs no release.
  */
-int tally_sites_widen(const struct site_set *set, const struct tally_cpuset *cpus, size_t limit,
-		      struct site_set *out);
+MUST_CHECK int tally_sites_widen(const struct site_set *set, const struct tally_cpuset *cpus, size_t limit,
+				 struct site_set *out);
 /* A new array for the wider set, with the items of the old one. NULL if memory ran out. */
 void *tally_sites_spread(const void *items, size_t item_size, const struct site_set *old,
 			 const struct site_set *wider);

@@ -23,7 +23,7 @@ static struct tally_event *spacer_event(const struct tally_part *filler, uint32_
 }
 
 /* Beside the NMI watchdog an exclusive event never runs. That is no reason to refuse this one. */
-static int insist(const struct tally_watch *exclusive)
+static MUST_CHECK int insist(const struct tally_watch *exclusive)
 {
 	struct counter *counter = exclusive->terms[0].counter;
 	struct assignment *assignment = tally_assignment_new(counter->target->engine, 0, "");
@@ -37,7 +37,7 @@ static int insist(const struct tally_watch *exclusive)
 	return 0;
 }
 
-static int add_spacer(struct tally_target *target, const struct tally_part *filler, uint32_t flags)
+static MUST_CHECK int add_spacer(struct tally_target *target, const struct tally_part *filler, uint32_t flags)
 {
 	struct tally_event *event = spacer_event(filler, flags);
 	struct tally_policy policy = { .all_or_nothing = flags == 0 };

@@ -162,7 +162,7 @@ static void explain_where(const struct finding *finding, struct tally_buf *out)
 	tally_buf_printf(out, ": ");
 }
 
-static int explain_trouble(const struct finding *finding, struct tally_buf *out)
+static MUST_CHECK int explain_trouble(const struct finding *finding, struct tally_buf *out)
 {
 	struct tally_target *target = finding->term->counter->target;
 	struct tally_open_args open_args = tally_target_open_args(target, finding->site);
@@ -196,7 +196,8 @@ static int explain_trouble(const struct finding *finding, struct tally_buf *out)
 	return 0;
 }
 
-static int explain(const struct tally_watch *watch, const struct finding *finding, const char **reason)
+static MUST_CHECK int explain(const struct tally_watch *watch, const struct finding *finding,
+			      const char **reason)
 {
 	struct tally_buf *out = &watch->target->engine->reason;
 	int code = 0;

@@ -22,8 +22,8 @@ int tally_target_grow(struct tally_target *target, size_t n_sites)
 	return 0;
 }
 
-static int target_new(struct tally_engine *engine, enum target_kind kind, size_t n_sites,
-		      struct tally_target **out)
+static MUST_CHECK int target_new(struct tally_engine *engine, enum target_kind kind, size_t n_sites,
+				 struct tally_target **out)
 {
 	struct tally_target *target = calloc(1, sizeof(*target));
 

@@ -59,7 +59,7 @@ static void drop_terms(struct term *terms, size_t n)
 	free(terms);
 }
 
-static int widen_levels(struct tally_watch *watch, const struct tally_part *part)
+static MUST_CHECK int widen_levels(struct tally_watch *watch, const struct tally_part *part)
 {
 	struct site_set wider;
 	int rc = tally_sites_widen(&watch->sites, part_reach(part, watch->target), watch->target->n_sites,
@@ -91,7 +91,7 @@ int tally_watch_widen(struct tally_watch *watch)
 }
 
 /* Takes the new counters before it lets go of the old, so that those in both run on. */
-static int bind(struct tally_watch *watch, struct tally_event *event)
+static MUST_CHECK int bind(struct tally_watch *watch, struct tally_event *event)
 {
 	size_t n = watch->unfit ? 0 : event->parts.n;
 	struct term *terms = calloc(n + 1, sizeof(*terms));
@@ -115,8 +115,8 @@ static int bind(struct tally_watch *watch, struct tally_event *event)
 	return 0;
 }
 
-static int watch_new(struct tally_target *target, struct tally_event *event,
-		     const struct tally_policy *policy, struct tally_watch **out)
+static MUST_CHECK int watch_new(struct tally_target *target, struct tally_event *event,
+				const struct tally_policy *policy, struct tally_watch **out)
 {
 	struct tally_watch *watch = calloc(1, sizeof(*watch));
 

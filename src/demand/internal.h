@@ -111,17 +111,17 @@ static inline bool hold_is_live(const struct hold *hold)
 /* demand.c */
 
 /* Appends a demand, which takes over the reference to event. */
-int demand_add(struct tally_ondemand *ondemand, const char *name, const char *leaf, struct tally_event *event,
-	       struct tally_demand **out);
+MUST_CHECK int demand_add(struct tally_ondemand *ondemand, const char *name, const char *leaf,
+			  struct tally_event *event, struct tally_demand **out);
 /* Takes back the newest demands, which nobody may hold. */
 void demands_truncate(struct tally_ondemand *ondemand, size_t n);
 void demand_resolve(struct tally_demand *demand);
 /* As one request, opens a watch for each demand that has none, or one that has since been refused. */
-int demands_open(struct tally_ondemand *ondemand, const demand_list *demands,
-		 const struct tally_policy *policy, struct tally_err *err);
+MUST_CHECK int demands_open(struct tally_ondemand *ondemand, const demand_list *demands,
+			    const struct tally_policy *policy, struct tally_err *err);
 void demands_read(struct tally_ondemand *ondemand, const demand_list *demands);
 /* As of the last read. A break that is under way counts as coming after the point. */
-int demand_mark(struct tally_demand *demand, struct point **out);
+MUST_CHECK int demand_mark(struct tally_demand *demand, struct point **out);
 uint32_t demand_gaps(const struct tally_demand *demand);
 bool demand_is_interrupted(const struct tally_demand *demand); /* it must have a watch */
 /* After any change of its holds: forgets those that have ended, and closes the watch after the last. */
@@ -136,7 +136,7 @@ void point_unref(struct point *point);
 struct hold *hold_find(const struct tally_demand *demand, uid_t uid);
 struct hold *hold_find_live(const struct tally_demand *demand, uid_t uid);
 /* Makes an empty one if need be, which lasts until demand_tidy(). -EDQUOT or -ENOMEM. */
-int hold_get(struct tally_demand *demand, uid_t uid, struct hold **out, struct tally_err *err);
+MUST_CHECK int hold_get(struct tally_demand *demand, uid_t uid, struct hold **out, struct tally_err *err);
 void hold_set_zero(struct hold *hold, struct point *zero);
 void hold_linger(struct tally_ondemand *ondemand, struct hold *hold);
 uint64_t hold_expiry_ns(const struct tally_ondemand *ondemand, const struct hold *hold);
@@ -157,19 +157,20 @@ struct selection {
 };
 
 /* Except to disable, new native events join the set. Release with selection_free(), also on failure. */
-int selection_parse(struct tally_ondemand *ondemand, uid_t uid, const char *list, enum verb verb,
-		    struct selection *out, struct tally_err *err);
+MUST_CHECK int selection_parse(struct tally_ondemand *ondemand, uid_t uid, const char *list, enum verb verb,
+			       struct selection *out, struct tally_err *err);
 void selection_free(struct selection *selection);
 /* A preset or a known native event, else with `create` a new one. Without it, *out is NULL for a new one. */
-int demand_by_name(struct tally_ondemand *ondemand, uid_t uid, const char *name, bool create,
-		   struct tally_demand **out, struct tally_err *err);
-int demand_list_add(demand_list *list, struct tally_demand *demand); /* unless it is there */
+MUST_CHECK int demand_by_name(struct tally_ondemand *ondemand, uid_t uid, const char *name, bool create,
+			      struct tally_demand **out, struct tally_err *err);
+MUST_CHECK int demand_list_add(demand_list *list, struct tally_demand *demand); /* unless it is there */
 bool demand_list_has(const demand_list *list, const struct tally_demand *demand);
 
 /* probe.c */
 
 /* A preset may be defined for a CPU whose driver lacks the event: then -ENODEV. */
-int probe_preset(struct tally_kernel *kernel, const struct tally_event *event, struct tally_err *err);
+MUST_CHECK int probe_preset(struct tally_kernel *kernel, const struct tally_event *event,
+			    struct tally_err *err);
 
 /* persist.c */
 

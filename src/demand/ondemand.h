@@ -35,13 +35,14 @@ struct tally_ondemand_settings {
 };
 
 /* ctx, engine and the host's strings must outlive it. The holds of a set that is freed stay saved. */
-int tally_ondemand_new(struct tally_ctx *ctx, struct tally_engine *engine,
-		       const struct tally_ondemand_host *host, const struct tally_ondemand_settings *settings,
-		       struct tally_ondemand **out);
+MUST_CHECK int tally_ondemand_new(struct tally_ctx *ctx, struct tally_engine *engine,
+				  const struct tally_ondemand_host *host,
+				  const struct tally_ondemand_settings *settings,
+				  struct tally_ondemand **out);
 void tally_ondemand_free(struct tally_ondemand *ondemand);
 
 /* Brings back what the state file holds. A missing file is fine; a bad one is reported and ignored. */
-int tally_ondemand_restore(struct tally_ondemand *ondemand, struct tally_err *err);
+MUST_CHECK int tally_ondemand_restore(struct tally_ondemand *ondemand, struct tally_err *err);
 
 /* After a reload. What users have stored stays, unless the config's own value has changed. */
 void tally_ondemand_configure(struct tally_ondemand *ondemand,

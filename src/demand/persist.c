@@ -25,7 +25,7 @@ static struct tally_saved_hold saved_hold(const struct tally_demand *demand, con
 	return saved;
 }
 
-static int collect(const struct tally_ondemand *ondemand, struct tally_saved *out)
+static MUST_CHECK int collect(const struct tally_ondemand *ondemand, struct tally_saved *out)
 {
 	*out = (struct tally_saved){
 		.boot_id = ondemand->host.boot_id,
@@ -48,7 +48,7 @@ static int collect(const struct tally_ondemand *ondemand, struct tally_saved *ou
 	return 0;
 }
 
-static int write_state(const struct tally_ondemand *ondemand, struct tally_err *err)
+static MUST_CHECK int write_state(const struct tally_ondemand *ondemand, struct tally_err *err)
 {
 	struct tally_buf text = { 0 };
 	struct tally_saved saved;
@@ -82,8 +82,8 @@ void ondemand_save(struct tally_ondemand *ondemand)
 }
 
 /* Fetches' holds come back as lapsed ones, or the end of a long run would pass for all of it. */
-static int restore_hold(struct tally_ondemand *ondemand, const struct tally_saved_hold *saved,
-			demand_list *to_open, struct tally_err *err)
+static MUST_CHECK int restore_hold(struct tally_ondemand *ondemand, const struct tally_saved_hold *saved,
+				   demand_list *to_open, struct tally_err *err)
 {
 	struct tally_demand *demand;
 	struct hold *hold;
@@ -114,7 +114,8 @@ static void unstore(const demand_list *demands)
 			demands->items[d]->holds.items[i].stored = false;
 }
 
-static int restore(struct tally_ondemand *ondemand, const struct tally_saved *saved, struct tally_err *err)
+static MUST_CHECK int restore(struct tally_ondemand *ondemand, const struct tally_saved *saved,
+			      struct tally_err *err)
 {
 	uint32_t multiplex = ondemand->settings.multiplex;
 	demand_list to_open = { 0 };

@@ -99,7 +99,7 @@ static void sift(struct tally_ondemand *ondemand, const demand_list *started)
 			tally_watch_close(demand->watch);
 			demand->watch = NULL;
 		} else {
-			(void)tally_list_push(&running, demand->watch);
+			tally_ignore(tally_list_push(&running, demand->watch));
 		}
 	}
 	tally_watch_settle(running.items, running.n, FIRST_TURN_NS);
@@ -130,7 +130,7 @@ static void start(struct tally_ondemand *ondemand, const demand_list *demands)
 }
 
 /* Gives the connection a hold, and its user one with a zero if they had none. */
-static int take_hold(struct tally_reader *reader, struct tally_demand *demand, bool just_started)
+static MUST_CHECK int take_hold(struct tally_reader *reader, struct tally_demand *demand, bool just_started)
 {
 	struct point *zero = NULL;
 	struct hold *hold;
@@ -220,11 +220,11 @@ void tally_reader_want(struct tally_reader *reader, struct tally_demand *const *
 		seat->wanted_in = reader->fetches;
 		if (!demand->watch) {
 			if (may_start(demand))
-				(void)tally_list_push(&starting, demand);
+				tally_ignore(tally_list_push(&starting, demand));
 		} else if (seat->holds || reader->ondemand->settings.auto_enable_s == 0) {
 			meet(reader, demand);
 		} else {
-			(void)tally_list_push(&joining, demand);
+			tally_ignore(tally_list_push(&joining, demand));
 		}
 	}
 	take_holds(reader, &joining, &starting);

@@ -22,7 +22,8 @@ void tally_reader_free(struct tally_reader *reader);
 void tally_reader_want(struct tally_reader *reader, struct tally_demand *const *demands, size_t n,
 		       uint64_t max_age_ns);
 /* -ENODATA if there is no value; the status says why. */
-int tally_reader_total(const struct tally_reader *reader, struct tally_demand *demand, uint64_t *out);
+MUST_CHECK int tally_reader_total(const struct tally_reader *reader, struct tally_demand *demand,
+				  uint64_t *out);
 /* As tally_watch_samples(); only `cpu` and `count` are set. */
 size_t tally_reader_samples(const struct tally_reader *reader, struct tally_demand *demand,
 			    struct tally_sample *out);

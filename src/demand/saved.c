@@ -21,12 +21,12 @@ static bool next_number(char **rest, uint32_t *out)
 	return true;
 }
 
-static int parse_setting(char *rest, struct tally_saved_setting *out)
+static MUST_CHECK int parse_setting(char *rest, struct tally_saved_setting *out)
 {
 	return next_number(&rest, &out->value) && next_number(&rest, &out->configured) && !rest ? 0 : -EINVAL;
 }
 
-static int parse_hold(enum tally_saved_kind kind, char *rest, struct tally_saved *out)
+static MUST_CHECK int parse_hold(enum tally_saved_kind kind, char *rest, struct tally_saved *out)
 {
 	uint32_t uid, gid, gaps;
 
@@ -36,7 +36,7 @@ static int parse_hold(enum tally_saved_kind kind, char *rest, struct tally_saved
 	return tally_list_push(&out->holds, (struct tally_saved_hold){ kind, uid, gid, gaps, rest });
 }
 
-static int parse_line(char *rest, struct tally_saved *out)
+static MUST_CHECK int parse_line(char *rest, struct tally_saved *out)
 {
 	const char *key = strsep(&rest, " ");
 
@@ -58,7 +58,8 @@ static int parse_line(char *rest, struct tally_saved *out)
 	return -EINVAL;
 }
 
-static int parse_lines(const char *origin, char *rest, struct tally_saved *out, struct tally_err *err)
+static MUST_CHECK int parse_lines(const char *origin, char *rest, struct tally_saved *out,
+				  struct tally_err *err)
 {
 	char *line = tally_next_line(&rest);
 

@@ -37,6 +37,7 @@ struct tally_saved {
 };
 
 /* Cuts text up in place. -EINVAL unless all of it is there and well-formed; origin names it in errors. */
-int tally_saved_parse(const char *origin, char *text, struct tally_saved *out, struct tally_err *err);
+MUST_CHECK int tally_saved_parse(const char *origin, char *text, struct tally_saved *out,
+				 struct tally_err *err);
 void tally_saved_format(const struct tally_saved *saved, struct tally_buf *out);
 void tally_saved_free(struct tally_saved *saved);

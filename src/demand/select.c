@@ -47,8 +47,8 @@ static bool is_below(const char *name, const char *branch)
 	return tally_starts_with(name, branch) && name[strlen(branch)] == '.';
 }
 
-static int check_new(struct tally_ondemand *ondemand, uid_t uid, const struct tally_event *event,
-		     const char *leaf, struct tally_err *err)
+static MUST_CHECK int check_new(struct tally_ondemand *ondemand, uid_t uid, const struct tally_event *event,
+				const char *leaf, struct tally_err *err)
 {
 	size_t limit = uid == 0 ? TALLY_MAX_NATIVES : TALLY_MAX_USER_NATIVES;
 
@@ -72,7 +72,7 @@ static int check_new(struct tally_ondemand *ondemand, uid_t uid, const struct ta
 }
 
 /* Names go into the state file, logs and other users' terminals. */
-static int check_name(const char *name, struct tally_err *err)
+static MUST_CHECK int check_name(const char *name, struct tally_err *err)
 {
 	if (strlen(name) >= TALLY_MAX_EVENT_NAME)
 		return tally_fail(err, -ENAMETOOLONG, "an event's name is longer than the limit of %d bytes",
@@ -83,8 +83,9 @@ static int check_name(const char *name, struct tally_err *err)
 	return 0;
 }
 
-static int add_native(struct tally_ondemand *ondemand, uid_t uid, const char *name, const char *leaf,
-		      struct tally_event *event, struct tally_demand **out, struct tally_err *err)
+static MUST_CHECK int add_native(struct tally_ondemand *ondemand, uid_t uid, const char *name,
+				 const char *leaf, struct tally_event *event, struct tally_demand **out,
+				 struct tally_err *err)
 {
 	int rc = check_new(ondemand, uid, event, leaf, err);
 
@@ -130,8 +131,8 @@ static bool is_glob(const char *name)
 	return strcasecmp(name, "all") == 0 || (strpbrk(name, "*?[") && !strpbrk(name, "/:"));
 }
 
-static int add_matches(struct tally_ondemand *ondemand, const char *glob, bool to_enable, demand_list *out,
-		       struct tally_err *err)
+static MUST_CHECK int add_matches(struct tally_ondemand *ondemand, const char *glob, bool to_enable,
+				  demand_list *out, struct tally_err *err)
 {
 	const char *pattern = strcasecmp(glob, "all") == 0 ? "*" : glob;
 	const struct tally_demand *uncountable = NULL;
@@ -161,8 +162,8 @@ static int add_matches(struct tally_ondemand *ondemand, const char *glob, bool t
 				    glob);
 }
 
-static int add_name(struct tally_ondemand *ondemand, uid_t uid, const char *name, bool create,
-		    struct selection *out, struct tally_err *err)
+static MUST_CHECK int add_name(struct tally_ondemand *ondemand, uid_t uid, const char *name, bool create,
+			       struct selection *out, struct tally_err *err)
 {
 	struct tally_demand *demand;
 	int rc = demand_by_name(ondemand, uid, name, create, &demand, err);

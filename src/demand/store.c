@@ -36,8 +36,8 @@ static void commit(struct tally_demand *demand, const struct request *request, s
 }
 
 /* Makes the user hold the demands. All that can fail comes first. */
-static int take_holds(struct tally_ondemand *ondemand, const struct request *request,
-		      const demand_list *demands, struct tally_err *err)
+static MUST_CHECK int take_holds(struct tally_ondemand *ondemand, const struct request *request,
+				 const demand_list *demands, struct tally_err *err)
 {
 	bool enabling = request->verb == VERB_ENABLE;
 	const struct tally_policy policy = {
@@ -85,8 +85,8 @@ static void narrow_reset(uid_t uid, struct selection *selection)
 	}
 }
 
-static int check_reset(const struct tally_ondemand *ondemand, uid_t uid, const demand_list *demands,
-		       struct tally_err *err)
+static MUST_CHECK int check_reset(const struct tally_ondemand *ondemand, uid_t uid,
+				  const demand_list *demands, struct tally_err *err)
 {
 	for (size_t i = 0; ondemand->settings.auto_enable_s == 0 && i < demands->n; i++)
 		if (!hold_find_live(demands->items[i], uid))
@@ -105,8 +105,8 @@ static void drop_stored(struct tally_demand *demand, struct hold *hold)
 	demand->ondemand->generation++;
 }
 
-static int apply(struct tally_ondemand *ondemand, const struct request *request, struct selection *selection,
-		 struct tally_err *err)
+static MUST_CHECK int apply(struct tally_ondemand *ondemand, const struct request *request,
+			    struct selection *selection, struct tally_err *err)
 {
 	enum verb verb = request->verb;
 	uid_t uid = request->uid;
@@ -125,8 +125,8 @@ static int apply(struct tally_ondemand *ondemand, const struct request *request,
 	return rc < 0 ? rc : take_holds(ondemand, request, &selection->all, err);
 }
 
-static int store(struct tally_ondemand *ondemand, struct request request, const char *list,
-		 struct tally_err *err)
+static MUST_CHECK int store(struct tally_ondemand *ondemand, struct request request, const char *list,
+			    struct tally_err *err)
 {
 	size_t known = ondemand->demands.n;
 	uint64_t start_ns = tally_now_ns(ondemand->ctx);

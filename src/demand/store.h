@@ -11,12 +11,13 @@
  * that matches nothing, -EEXIST for a name that is taken, -E2BIG for a long list, and -EDQUOT past a limit of
  * ondemand.h.
  */
-int tally_ondemand_enable(struct tally_ondemand *ondemand, uid_t uid, gid_t gid, const char *list,
-			  struct tally_err *err);
-int tally_ondemand_disable(struct tally_ondemand *ondemand, uid_t uid, const char *list,
-			   struct tally_err *err);
+MUST_CHECK int tally_ondemand_enable(struct tally_ondemand *ondemand, uid_t uid, gid_t gid, const char *list,
+				     struct tally_err *err);
+MUST_CHECK int tally_ondemand_disable(struct tally_ondemand *ondemand, uid_t uid, const char *list,
+				      struct tally_err *err);
 /* An event that is named outright but not held starts as by a fetch; -ENODATA if auto_enable is 0. */
-int tally_ondemand_reset(struct tally_ondemand *ondemand, uid_t uid, const char *list, struct tally_err *err);
+MUST_CHECK int tally_ondemand_reset(struct tally_ondemand *ondemand, uid_t uid, const char *list,
+				    struct tally_err *err);
 
 void tally_ondemand_set_auto_enable(struct tally_ondemand *ondemand, uint32_t seconds);
 void tally_ondemand_set_multiplex(struct tally_ondemand *ondemand, bool multiplex);

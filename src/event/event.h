@@ -63,9 +63,9 @@ struct tally_event *tally_event_ref(struct tally_event *event);
 void tally_event_unref(struct tally_event *event); /* NULL is fine */
 
 /* Copies part and its name. A part that the event already has only gains the weight. */
-int tally_event_add_part(struct tally_event *event, const struct tally_part *part);
+MUST_CHECK int tally_event_add_part(struct tally_event *event, const struct tally_part *part);
 /* Adds factor times each part of other. */
-int tally_event_add(struct tally_event *event, const struct tally_event *other, double factor);
+MUST_CHECK int tally_event_add(struct tally_event *event, const struct tally_event *other, double factor);
 
 /* The CPUs on which any part counts. */
 void tally_event_cpus(const struct tally_event *event, struct tally_cpuset *out);

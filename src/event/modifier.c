@@ -21,7 +21,7 @@ static const char *value_of(const char *word, const char *key)
 }
 
 /* As libpfm4 reads a switch. */
-static int parse_switch(const char *word, const char *value, bool *on, struct tally_err *err)
+static MUST_CHECK int parse_switch(const char *word, const char *value, bool *on, struct tally_err *err)
 {
 	*on = !*value || strchr("1yYtT", *value);
 	if (*value && (value[1] || (!*on && !strchr("0nNfF", *value))))
@@ -29,8 +29,8 @@ static int parse_switch(const char *word, const char *value, bool *on, struct ta
 	return 1;
 }
 
-static int take_mode(struct tally_modifiers *modifiers, const char *word, const char *key, unsigned mode,
-		     struct tally_err *err)
+static MUST_CHECK int take_mode(struct tally_modifiers *modifiers, const char *word, const char *key,
+				unsigned mode, struct tally_err *err)
 {
 	const char *value = value_of(word, key);
 	bool on = false;
@@ -43,8 +43,8 @@ static int take_mode(struct tally_modifiers *modifiers, const char *word, const 
 	return rc;
 }
 
-static int take_flag(struct tally_modifiers *modifiers, const char *word, const char *key, uint32_t flag,
-		     struct tally_err *err)
+static MUST_CHECK int take_flag(struct tally_modifiers *modifiers, const char *word, const char *key,
+				uint32_t flag, struct tally_err *err)
 {
 	const char *value = value_of(word, key);
 	bool on = false;

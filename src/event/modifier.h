@@ -32,12 +32,13 @@ tally_modifier_fn tally_modifier_any;	   /* all of these; perf's letters come be
 tally_modifier_fn tally_modifier_hardware; /* the same, but libpfm4 has the first say: to it H is h */
 
 /* Removes from name, in place, each word after a ':' or '.' that `take` takes. */
-int tally_modifiers_extract(struct tally_modifiers *modifiers, char *name, tally_modifier_fn *take,
-			    struct tally_err *err);
+MUST_CHECK int tally_modifiers_extract(struct tally_modifiers *modifiers, char *name, tally_modifier_fn *take,
+				       struct tally_err *err);
 /* Takes all the words of list, which may be NULL; one that `take` leaves is an error. Cuts list up. */
-int tally_modifiers_parse(struct tally_modifiers *modifiers, char *list, tally_modifier_fn *take,
-			  struct tally_err *err);
+MUST_CHECK int tally_modifiers_parse(struct tally_modifiers *modifiers, char *list, tally_modifier_fn *take,
+				     struct tally_err *err);
 
 /* The enum tally_flag bits for an event of pmu, the same for all spellings that mean the same there. */
-int tally_modifiers_flags(const struct tally_modifiers *modifiers, const struct tally_machine *machine,
-			  const struct tally_pmu *pmu, uint32_t *out, struct tally_err *err);
+MUST_CHECK int tally_modifiers_flags(const struct tally_modifiers *modifiers,
+				     const struct tally_machine *machine, const struct tally_pmu *pmu,
+				     uint32_t *out, struct tally_err *err);

@@ -38,7 +38,7 @@ void tally_natives_free(struct tally_natives *natives)
 }
 
 /* A resolver that does not take the name leaves no trace in the lookup. */
-static int offer(resolver_fn *resolve, struct lookup *lookup, const char *name)
+static MUST_CHECK int offer(resolver_fn *resolve, struct lookup *lookup, const char *name)
 {
 	struct lookup attempt = *lookup;
 	char copy[NAME_SIZE];
@@ -70,7 +70,7 @@ static int resolve_pfm_or_newer(struct lookup *lookup, char *name)
 	return rc;
 }
 
-static int find_parts(struct lookup *lookup, char *name)
+static MUST_CHECK int find_parts(struct lookup *lookup, char *name)
 {
 	/* libpfm4's tables come before its generic events, as in libpfm4, and both before what it lacks. */
 	static resolver_fn *const resolvers[] = {
@@ -93,7 +93,7 @@ static int find_parts(struct lookup *lookup, char *name)
 	return tally_explain_unknown(lookup, name);
 }
 
-static int explain_no_parts(const struct lookup *lookup)
+static MUST_CHECK int explain_no_parts(const struct lookup *lookup)
 {
 	struct tally_buf cpus = { 0 };
 
@@ -106,7 +106,7 @@ static int explain_no_parts(const struct lookup *lookup)
 	return -EINVAL;
 }
 
-static int check_spelling(const char *name, struct tally_err *err)
+static MUST_CHECK int check_spelling(const char *name, struct tally_err *err)
 {
 	if (!*name)
 		return tally_fail(err, -EINVAL, "the event name is empty");

@@ -12,8 +12,8 @@ struct tally_natives;
  * data_path is a colon-separated list of data directories; vendor event files are in events/ below each.
  * ctx and machine must outlive the result. Release with tally_natives_free().
  */
-int tally_natives_new(struct tally_ctx *ctx, const struct tally_machine *machine, const char *data_path,
-		      struct tally_natives **out, struct tally_err *err);
+MUST_CHECK int tally_natives_new(struct tally_ctx *ctx, const struct tally_machine *machine,
+				 const char *data_path, struct tally_natives **out, struct tally_err *err);
 void tally_natives_free(struct tally_natives *natives);
 
 /*
@@ -22,8 +22,8 @@ void tally_natives_free(struct tally_natives *natives);
  * event whose PMU this machine lacks, and -EINVAL for a bad mask, modifier or CPU. With err NULL no time goes
  * into suggestions. RAPL:*_ENERGY count in millijoules, from whichever source the machine has.
  */
-int tally_natives_resolve(struct tally_natives *natives, const char *name, struct tally_event **out,
-			  struct tally_err *err);
+MUST_CHECK int tally_natives_resolve(struct tally_natives *natives, const char *name,
+				     struct tally_event **out, struct tally_err *err);
 
 /* The libpfm4 PMUs of this machine, which config sections are matched against. NULL past the last. */
 const char *tally_natives_pfm_pmu(const struct tally_natives *natives, size_t index);
@@ -59,7 +59,7 @@ typedef void tally_native_fn(void *data, const struct tally_native *native);
 void tally_natives_each(struct tally_natives *natives, tally_native_fn *visit, void *data);
 
 /* Why tracepoints cannot be looked up, as -ENODEV; 0 if they can. */
-int tally_tracefs_problem(const struct tally_machine *machine, struct tally_err *err);
+MUST_CHECK int tally_tracefs_problem(const struct tally_machine *machine, struct tally_err *err);
 
 /* Appends the lines of a machine file that sysfs does not give: libpfm4's PMUs, counter counts, tracepoints.
  */

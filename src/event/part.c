@@ -61,7 +61,7 @@ static void mark_energy(struct tally_event *event, struct tally_part *part)
 }
 
 /* The kernel opens a top-down metric only in a group that `slots` leads. */
-static int add_slots_leader(struct tally_event *event, const struct tally_part *metric)
+static MUST_CHECK int add_slots_leader(struct tally_event *event, const struct tally_part *metric)
 {
 	struct tally_part slots = *metric;
 	char name[] = "slots";

@@ -38,7 +38,7 @@ static bool find_event(const struct tally_pfm_table *table, const char *name, pf
 }
 
 /* Fails for the first word after the event that is neither a mask nor a modifier; else gives 0. */
-static int explain_words(const pfm_event_info_t *event, const char *name, struct tally_err *err)
+static MUST_CHECK int explain_words(const pfm_event_info_t *event, const char *name, struct tally_err *err)
 {
 	char copy[NAME_SIZE], *rest = copy;
 	pfm_event_attr_info_t attribute;
@@ -68,7 +68,8 @@ static int explain_words(const pfm_event_info_t *event, const char *name, struct
 	return 0;
 }
 
-static int explain_refusal(const pfm_event_info_t *event, const char *name, int code, struct tally_err *err)
+static MUST_CHECK int explain_refusal(const pfm_event_info_t *event, const char *name, int code,
+				      struct tally_err *err)
 {
 	struct tally_buf masks = { 0 };
 	pfm_event_attr_info_t attribute;
@@ -94,7 +95,7 @@ static bool is_architectural(const struct tally_pfm_table *table, uint64_t confi
 	return strcmp(table->name, "ix86arch") == 0;
 }
 
-static int add_code(struct lookup *lookup, struct tally_pfm_code *code, bool on_all_cores)
+static MUST_CHECK int add_code(struct lookup *lookup, struct tally_pfm_code *code, bool on_all_cores)
 {
 	struct tally_modifiers before = lookup->modifiers;
 	int rc = tally_lookup_describe(lookup, code->description);
@@ -113,8 +114,8 @@ static int add_code(struct lookup *lookup, struct tally_pfm_code *code, bool on_
 }
 
 /* NOT_MINE if the table lacks the event. */
-static int add_from_table(struct lookup *lookup, const struct tally_pfm_table *table, const char *name,
-			  bool named)
+static MUST_CHECK int add_from_table(struct lookup *lookup, const struct tally_pfm_table *table,
+				     const char *name, bool named)
 {
 	struct tally_pfm_code code = { .modifiers = lookup->modifiers };
 	pfm_event_info_t event;
@@ -139,7 +140,7 @@ static int add_from_table(struct lookup *lookup, const struct tally_pfm_table *t
 }
 
 /* As in libpfm4 the first table that has the event wins, but each kind of core has its own say. */
-static int resolve_bare(struct lookup *lookup, const char *name)
+static MUST_CHECK int resolve_bare(struct lookup *lookup, const char *name)
 {
 	const struct tally_pfm *pfm = lookup->natives->pfm;
 
@@ -163,7 +164,7 @@ static int resolve_bare(struct lookup *lookup, const char *name)
 	return NOT_MINE;
 }
 
-static int unknown_event(struct lookup *lookup, const struct tally_pfm_table *table, char *name)
+static MUST_CHECK int unknown_event(struct lookup *lookup, const struct tally_pfm_table *table, char *name)
 {
 	struct tally_suggest suggest = { .wrong = strsep(&name, ":.") };
 	pfm_event_info_t event;
@@ -175,7 +176,7 @@ static int unknown_event(struct lookup *lookup, const struct tally_pfm_table *ta
 	return -ENOENT;
 }
 
-static int unknown_table(struct lookup *lookup, const char *prefix)
+static MUST_CHECK int unknown_table(struct lookup *lookup, const char *prefix)
 {
 	const struct tally_pfm *pfm = lookup->natives->pfm;
 	struct tally_suggest suggest = { .wrong = prefix };
@@ -204,7 +205,7 @@ static int unknown_table(struct lookup *lookup, const char *prefix)
 	return -ENOENT;
 }
 
-static int resolve_prefixed(struct lookup *lookup, const char *prefix, char *name)
+static MUST_CHECK int resolve_prefixed(struct lookup *lookup, const char *prefix, char *name)
 {
 	const struct tally_pfm *pfm = lookup->natives->pfm;
 	struct tally_pfm_table table, absent = { 0 };

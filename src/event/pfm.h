@@ -24,7 +24,8 @@ struct tally_pfm {
 	bool any_table; /* an explicit prefix may name a table that is not the machine's */
 };
 
-int tally_pfm_new(struct tally_ctx *ctx, const struct tally_machine *machine, struct tally_pfm **out);
+MUST_CHECK int tally_pfm_new(struct tally_ctx *ctx, const struct tally_machine *machine,
+			     struct tally_pfm **out);
 void tally_pfm_free(struct tally_pfm *pfm);
 
 /* Each table of this build of libpfm4, the machine's or not, that matches pattern (NULL for all). Start with

@@ -29,8 +29,8 @@ static void take_modes(const struct perf_event_attr *attr, struct tally_modifier
 	}
 }
 
-static int encode_for_perf(const char *qualified, struct tally_pfm_code *out, int *index, char **full,
-			   uint32_t *type)
+static MUST_CHECK int encode_for_perf(const char *qualified, struct tally_pfm_code *out, int *index,
+				      char **full, uint32_t *type)
 {
 	struct perf_event_attr attr = { .size = sizeof(attr) };
 	pfm_perf_encode_arg_t request = { .attr = &attr, .fstr = full, .size = sizeof(request) };
@@ -49,8 +49,8 @@ static int encode_for_perf(const char *qualified, struct tally_pfm_code *out, in
 
 /* libpfm4's perf encoding of an uncore event needs the PMU in this machine's own sysfs. The raw one does not.
  */
-static int encode_raw(const struct tally_pfm_table *table, const char *qualified, struct tally_pfm_code *out,
-		      int *index)
+static MUST_CHECK int encode_raw(const struct tally_pfm_table *table, const char *qualified,
+				 struct tally_pfm_code *out, int *index)
 {
 	uint64_t codes[8] = { 0 };
 	pfm_pmu_encode_arg_t request = { .codes = codes,
@@ -90,8 +90,8 @@ static const struct tally_pmu *uncore_of_type(const struct tally_machine *machin
 	return NULL;
 }
 
-static int encode(const struct tally_pfm *pfm, const struct tally_pfm_table *table, const char *qualified,
-		  struct tally_pfm_code *out)
+static MUST_CHECK int encode(const struct tally_pfm *pfm, const struct tally_pfm_table *table,
+			     const char *qualified, struct tally_pfm_code *out)
 {
 	pfm_event_info_t info = { .size = sizeof(info) };
 	/* For a table whose PMU we cannot name, libpfm4 may still find one on a live machine. */

@@ -13,5 +13,5 @@ struct tally_pfm_code {
 };
 
 /* Encodes EVENT[:MASK...] of a table. Adds to out->modifiers, which the caller sets. A PFM_* result. */
-int tally_pfm_encode(const struct tally_pfm *pfm, const struct tally_pfm_table *table, const char *name,
-		     struct tally_pfm_code *out);
+MUST_CHECK int tally_pfm_encode(const struct tally_pfm *pfm, const struct tally_pfm_table *table,
+				const char *name, struct tally_pfm_code *out);

@@ -32,7 +32,7 @@ static void restore(const char *name, char *saved)
  * libpfm4 takes its settings from the environment, once for the process. Its perf:: table is left out because
  * setting it up reads every tracepoint in debugfs; generic.c and tracepoint.c answer to those names.
  */
-static int start_library(void)
+static MUST_CHECK int start_library(void)
 {
 	const char *users_own = getenv("LIBPFM_DISABLED_PMUS");
 	struct tally_buf disabled = { 0 };
@@ -123,7 +123,7 @@ static int rank(const struct tally_pfm_table *table)
 	return strcmp(table->name, "ix86arch") == 0 ? 2 : !table->core;
 }
 
-static int add_table(struct tally_pfm *pfm, struct tally_pfm_table table)
+static MUST_CHECK int add_table(struct tally_pfm *pfm, struct tally_pfm_table table)
 {
 	if (tally_pfm_has(pfm, table.name))
 		return 0;
@@ -138,7 +138,7 @@ static int add_table(struct tally_pfm *pfm, struct tally_pfm_table table)
 	return 0;
 }
 
-static int add_present(struct tally_pfm *pfm)
+static MUST_CHECK int add_present(struct tally_pfm *pfm)
 {
 	pfm_pmu_info_t info;
 	int rc = 0;
@@ -151,7 +151,7 @@ static int add_present(struct tally_pfm *pfm)
 
 /* name must outlive pfm. A table of another architecture is not in this build, but sections still match it.
  */
-static int add_named(struct tally_pfm *pfm, const char *name)
+static MUST_CHECK int add_named(struct tally_pfm *pfm, const char *name)
 {
 	struct tally_pfm_table table = { .name = name, .first_event = -1 };
 	int id = 0;
@@ -162,7 +162,7 @@ static int add_named(struct tally_pfm *pfm, const char *name)
 	return add_table(pfm, table);
 }
 
-static int add_model(struct tally_pfm *pfm, const char *core)
+static MUST_CHECK int add_model(struct tally_pfm *pfm, const char *core)
 {
 	pfm_pmu_info_t info;
 	int rc = add_named(pfm, core);
@@ -173,7 +173,7 @@ static int add_model(struct tally_pfm *pfm, const char *core)
 	return rc;
 }
 
-static int add_recorded(struct tally_pfm *pfm, const char *names)
+static MUST_CHECK int add_recorded(struct tally_pfm *pfm, const char *names)
 {
 	char *rest = pfm->recorded = strdup(names);
 	int rc = rest ? 0 : -ENOMEM;
@@ -183,7 +183,7 @@ static int add_recorded(struct tally_pfm *pfm, const char *names)
 	return rc;
 }
 
-static int find_tables(struct tally_pfm *pfm)
+static MUST_CHECK int find_tables(struct tally_pfm *pfm)
 {
 	const char *recorded = tally_dir_content(tally_machine_files(pfm->machine), "pmtally/libpfm4");
 	const char *cpu_id = tally_machine_cpu_id(pfm->machine);
@@ -283,7 +283,7 @@ static void assume(struct tally_pfm *pfm, const char *name)
 	const char *core = model_of(&table);
 
 	if (!core) {
-		add_table(pfm, table);
+		tally_ignore(add_table(pfm, table));
 	} else if (tally_pfm_fits_uncore(pfm->machine, core) && add_model(pfm, core) == 0) {
 		pfm->model_unknown = false;
 		tally_log(pfm->ctx, TALLY_LOG_WARNING,

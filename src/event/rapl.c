@@ -29,8 +29,8 @@ static const struct rapl_event events[] = {
 	  TALLY_POWERCAP_MAXIMUM_POWER, NULL, "package" },
 };
 
-static int from_power_pmu(struct lookup *lookup, const struct rapl_event *rapl, const char *pmu_name,
-			  const char *name)
+static MUST_CHECK int from_power_pmu(struct lookup *lookup, const struct rapl_event *rapl,
+				     const char *pmu_name, const char *name)
 {
 	const struct tally_pmu *pmu = tally_machine_find_pmu(lookup->machine, pmu_name);
 	struct tally_event *event = lookup->event;
@@ -84,7 +84,7 @@ int tally_rapl_add_register(struct lookup *lookup, const struct rapl_event *rapl
 	return tally_event_add_part(lookup->event, &part) < 0 ? tally_no_memory(lookup->err) : 0;
 }
 
-static int add_parts(struct lookup *lookup, const struct rapl_event *rapl)
+static MUST_CHECK int add_parts(struct lookup *lookup, const struct rapl_event *rapl)
 {
 	int rc = from_power_pmu(lookup, rapl, "power", rapl->alias);
 

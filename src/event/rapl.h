@@ -21,11 +21,11 @@ struct rapl_event {
 };
 
 /* Each adds parts that count in mJ or mW, or gives NOT_MINE if this source lacks the event. */
-int tally_rapl_from_powercap(struct lookup *lookup, const struct rapl_event *rapl);
-int tally_rapl_from_msr(struct lookup *lookup, const struct rapl_event *rapl);
+MUST_CHECK int tally_rapl_from_powercap(struct lookup *lookup, const struct rapl_event *rapl);
+MUST_CHECK int tally_rapl_from_msr(struct lookup *lookup, const struct rapl_event *rapl);
 
 /* Adds a register that is read on the first CPU of each unit among cpus. `weight` is mJ or mW for each count.
  */
-int tally_rapl_add_register(struct lookup *lookup, const struct rapl_event *rapl,
-			    const struct tally_encoding *encoding, const struct tally_cpuset *cpus,
-			    enum tally_scope scope, double weight);
+MUST_CHECK int tally_rapl_add_register(struct lookup *lookup, const struct rapl_event *rapl,
+				       const struct tally_encoding *encoding, const struct tally_cpuset *cpus,
+				       enum tally_scope scope, double weight);

@@ -43,7 +43,8 @@ static bool is_x86(const struct tally_machine *machine)
 
 /* On the first CPU of a live machine; else as a snapshot recorded it. -EIO for a register that the CPU lacks.
  */
-static int read_field(const struct tally_natives *natives, struct tally_encoding what, uint64_t *out)
+static MUST_CHECK int read_field(const struct tally_natives *natives, struct tally_encoding what,
+				 uint64_t *out)
 {
 	struct tally_dir recorded = tally_dir_below(tally_machine_files(natives->machine), "pmtally/msr");
 	struct tally_kernel *kernel = natives->ctx->kernel;
@@ -104,7 +105,7 @@ static struct tally_encoding field_of(const struct tally_machine *machine, const
 	return field(is_amd(machine) ? 0 : INTEL_POWER_INFO, shifts[rapl->file], 0x7fff);
 }
 
-static int no_device(struct lookup *lookup, int code)
+static MUST_CHECK int no_device(struct lookup *lookup, int code)
 {
 	if (!tally_machine_is_live(lookup->machine))
 		return tally_fail(

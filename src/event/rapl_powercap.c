@@ -44,8 +44,8 @@ static uint64_t recorded_value(struct tally_dir zone, enum tally_powercap_file f
 }
 
 /* id is ZONE or ZONE.SUBZONE, in hexadecimal. */
-static int add_zone(struct lookup *lookup, const struct rapl_event *rapl, struct tally_dir zones,
-		    const char *id, uint64_t range)
+static MUST_CHECK int add_zone(struct lookup *lookup, const struct rapl_event *rapl, struct tally_dir zones,
+			       const char *id, uint64_t range)
 {
 	struct tally_encoding encoding = { .source = TALLY_SOURCE_POWERCAP, .type = rapl->file };
 	char path[48], *end;

@@ -57,16 +57,17 @@ static inline void tally_list_event(const struct lister *lister, const char *sou
 }
 
 /* part.c: one counter on pmu, with the lookup's modifiers and CPU. Of encoding, the flags are set here. */
-int tally_lookup_add(struct lookup *lookup, const struct tally_pmu *pmu, struct tally_encoding encoding,
-		     double weight);
+MUST_CHECK int tally_lookup_add(struct lookup *lookup, const struct tally_pmu *pmu,
+				struct tally_encoding encoding, double weight);
 bool tally_lookup_counts_on(const struct lookup *lookup, const struct tally_pmu *pmu);
-int tally_lookup_describe(struct lookup *lookup, const char *description); /* the first one stays */
-int tally_lookup_no_core_pmu(struct lookup *lookup);
-int tally_lookup_no_pmu(struct lookup *lookup, const char *pmu);
+MUST_CHECK int tally_lookup_describe(struct lookup *lookup,
+				     const char *description); /* the first one stays */
+MUST_CHECK int tally_lookup_no_core_pmu(struct lookup *lookup);
+MUST_CHECK int tally_lookup_no_pmu(struct lookup *lookup, const char *pmu);
 
 /* sysfs.c: the same for finished terms, with their event's scale, unit and traits. */
-int tally_lookup_add_alias(struct lookup *lookup, const struct tally_terms *terms,
-			   const struct tally_alias *alias);
+MUST_CHECK int tally_lookup_add_alias(struct lookup *lookup, const struct tally_terms *terms,
+				      const struct tally_alias *alias);
 
 /* counters.c: the general counters of a PMU, or 0 if unknown. */
 unsigned tally_pmu_counters(const struct tally_natives *natives, const struct tally_pmu *pmu);
@@ -96,4 +97,4 @@ void tally_snapshot_tracepoints(const struct tally_machine *machine, struct tall
 void tally_snapshot_msrs(const struct tally_natives *natives, struct tally_buf *out);
 
 /* unknown.c: fails with the best account of a name that no spelling took. */
-int tally_explain_unknown(struct lookup *lookup, const char *typed);
+MUST_CHECK int tally_explain_unknown(struct lookup *lookup, const char *typed);

@@ -30,7 +30,7 @@ static char *skip_prefix(char *name, const char *prefix)
 	return strncasecmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
 }
 
-static int resolve_energy(struct lookup *lookup, char *name)
+static MUST_CHECK int resolve_energy(struct lookup *lookup, char *name)
 {
 	static const char *const aliases[][2] = {
 		{ "RAPL_ENERGY_PKG", "pkg" }, { "RAPL_ENERGY_CORES", "cores" }, { "RAPL_ENERGY_DRAM", "ram" },

@@ -29,7 +29,8 @@ static bool is_for_perf_alone(const char *key)
 	return false;
 }
 
-static int split_body(struct lookup *lookup, const struct tally_pmu *pmu, char *text, struct body *body)
+static MUST_CHECK int split_body(struct lookup *lookup, const struct tally_pmu *pmu, char *text,
+				 struct body *body)
 {
 	struct tally_terms terms = tally_terms_start(lookup->machine, pmu);
 	size_t used = 0;
@@ -74,8 +75,8 @@ static bool parse_raw(const char *name, uint64_t *config)
 }
 
 /* Starts terms off with a named event. 0 if the PMU has none of that name, 1 if it has. */
-static int find_event(struct lookup *lookup, const char *name, struct tally_terms *terms,
-		      struct tally_alias *alias)
+static MUST_CHECK int find_event(struct lookup *lookup, const char *name, struct tally_terms *terms,
+				 struct tally_alias *alias)
 {
 	int rc = tally_alias_find(lookup->machine, terms->pmu, name, alias, lookup->err);
 
@@ -117,7 +118,7 @@ int tally_lookup_add_alias(struct lookup *lookup, const struct tally_terms *term
 }
 
 /* NOT_MINE if the PMU lacks the named event. */
-static int add_on_pmu(struct lookup *lookup, const struct tally_pmu *pmu, const struct body *body)
+static MUST_CHECK int add_on_pmu(struct lookup *lookup, const struct tally_pmu *pmu, const struct body *body)
 {
 	struct tally_terms terms = tally_terms_start(lookup->machine, pmu);
 	struct tally_alias alias = { .unit = "", .scale = 1 };
@@ -133,7 +134,7 @@ static int add_on_pmu(struct lookup *lookup, const struct tally_pmu *pmu, const 
 	return rc < 0 ? rc : tally_lookup_add_alias(lookup, &terms, &alias);
 }
 
-static int unknown_alias(struct lookup *lookup, const struct tally_pmu *pmu, const char *name)
+static MUST_CHECK int unknown_alias(struct lookup *lookup, const struct tally_pmu *pmu, const char *name)
 {
 	struct tally_dir events = tally_pmu_events(lookup->machine, pmu);
 	struct tally_suggest suggest = { .wrong = name };
@@ -153,7 +154,7 @@ static int unknown_alias(struct lookup *lookup, const struct tally_pmu *pmu, con
 	return -ENOENT;
 }
 
-static int unknown_pmu(struct lookup *lookup, const char *pattern)
+static MUST_CHECK int unknown_pmu(struct lookup *lookup, const char *pattern)
 {
 	struct tally_suggest suggest = { .wrong = pattern };
 
@@ -162,12 +163,12 @@ static int unknown_pmu(struct lookup *lookup, const char *pattern)
 	     tally_starts_with(pattern, "armv")))
 		return tally_lookup_no_core_pmu(lookup);
 	tally_for_each_pmu(pmu, lookup->machine) tally_suggest_offer(&suggest, pmu->name);
-	tally_lookup_no_pmu(lookup, pattern);
+	tally_ignore(tally_lookup_no_pmu(lookup, pattern));
 	tally_suggest_append(&suggest, lookup->err);
 	return -ENODEV;
 }
 
-static int add_on_boxes(struct lookup *lookup, const char *pattern, char *text)
+static MUST_CHECK int add_on_boxes(struct lookup *lookup, const char *pattern, char *text)
 {
 	struct tally_boxes boxes = tally_boxes_match(lookup->machine, pattern);
 	const struct tally_pmu *first = tally_boxes_next(&boxes, NULL), *lacking = NULL;

@@ -97,7 +97,7 @@ static bool deposit(uint64_t *word, uint64_t mask, uint64_t value)
 	return value == 0;
 }
 
-static int unknown_field(const struct tally_terms *terms, const char *name, struct tally_err *err)
+static MUST_CHECK int unknown_field(const struct tally_terms *terms, const char *name, struct tally_err *err)
 {
 	struct tally_dir formats = terms->pmu->formats;
 	struct tally_suggest suggest = { .wrong = name };
@@ -121,7 +121,8 @@ static void close_parameter(struct tally_terms *terms, const char *name)
 			tally_close_gap(terms->open, &terms->n_open, i, sizeof(terms->open[0]));
 }
 
-static int apply_term(struct tally_terms *terms, const char *name, const char *text, struct tally_err *err)
+static MUST_CHECK int apply_term(struct tally_terms *terms, const char *name, const char *text,
+				 struct tally_err *err)
 {
 	const char *format = format_of(terms, name);
 	uint64_t value, mask;

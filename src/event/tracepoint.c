@@ -22,7 +22,7 @@
 /* `found` is SUBSYSTEM/EVENT/id. A result below 0 ends the search. */
 typedef int found_fn(void *data, const char *found, const char *id);
 
-static int try_mount(const char *mount, const char *below, char events[PATH_MAX], int so_far)
+static MUST_CHECK int try_mount(const char *mount, const char *below, char events[PATH_MAX], int so_far)
 {
 	if (so_far == 0 || snprintf(events, PATH_MAX, "%s%s/events", mount, below) >= PATH_MAX)
 		return so_far;
@@ -32,7 +32,7 @@ static int try_mount(const char *mount, const char *below, char events[PATH_MAX]
 }
 
 /* Looked for each time, so that mounting it takes effect at once. */
-static int find_tracefs(const struct tally_machine *machine, char events[PATH_MAX])
+static MUST_CHECK int find_tracefs(const struct tally_machine *machine, char events[PATH_MAX])
 {
 	const char *sysfs = tally_machine_origin(machine);
 	int rc = try_mount(sysfs, "/kernel/tracing", events, -ENOENT);
@@ -68,7 +68,8 @@ int tally_tracefs_problem(const struct tally_machine *machine, struct tally_err 
 	return 0;
 }
 
-static int search_tracefs(const char *events, const char *pattern, bool with_ids, found_fn *found, void *data)
+static MUST_CHECK int search_tracefs(const char *events, const char *pattern, bool with_ids, found_fn *found,
+				     void *data)
 {
 	char path[PATH_MAX + NAME_SIZE + 8];
 	glob_t files = { 0 };
@@ -90,8 +91,8 @@ static int search_tracefs(const char *events, const char *pattern, bool with_ids
 }
 
 /* pattern is SUBSYSTEM/EVENT/id, with wildcards. Without with_ids, `found` may get NULL for the id. */
-static int search(const struct tally_machine *machine, const char *pattern, bool with_ids, found_fn *found,
-		  void *data)
+static MUST_CHECK int search(const struct tally_machine *machine, const char *pattern, bool with_ids,
+			     found_fn *found, void *data)
 {
 	struct tally_dir recorded = tally_dir_below(tally_machine_files(machine), RECORDED_FOLDER);
 	char events[PATH_MAX];
@@ -111,7 +112,7 @@ struct matches {
 	TALLY_LIST(uint64_t) ids;
 };
 
-static int collect(void *data, const char *found, const char *text)
+static MUST_CHECK int collect(void *data, const char *found, const char *text)
 {
 	struct matches *matches = data;
 	uint64_t id;
@@ -122,8 +123,8 @@ static int collect(void *data, const char *found, const char *text)
 }
 
 /* Names are mostly in lower case, and libpfm4 takes them in any. */
-static int find_ids(const struct tally_machine *machine, const char *subsystem, const char *event,
-		    struct matches *matches)
+static MUST_CHECK int find_ids(const struct tally_machine *machine, const char *subsystem, const char *event,
+			       struct matches *matches)
 {
 	char pattern[NAME_SIZE + 4];
 
@@ -157,7 +158,7 @@ bool tally_looks_like_tracepoint(const char *name)
 	       !isupper((unsigned char)*event) && tally_modifier_any(&unused, event, NULL) == 0;
 }
 
-static int add_tracepoints(struct lookup *lookup, const struct matches *matches, char *modifiers)
+static MUST_CHECK int add_tracepoints(struct lookup *lookup, const struct matches *matches, char *modifiers)
 {
 	const struct tally_pmu *pmu = tally_machine_find_pmu(lookup->machine, "tracepoint");
 	int rc = tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err);
@@ -212,7 +213,7 @@ void tally_list_tracepoints(const struct lister *lister)
 {
 	struct lister copy = *lister;
 
-	search(lister->natives->machine, "*/*/id", false, list_one, &copy);
+	tally_ignore(search(lister->natives->machine, "*/*/id", false, list_one, &copy));
 }
 
 static int record_one(void *data, const char *found, const char *id)
@@ -223,5 +224,5 @@ static int record_one(void *data, const char *found, const char *id)
 
 void tally_snapshot_tracepoints(const struct tally_machine *machine, struct tally_buf *out)
 {
-	search(machine, "*/*/id", true, record_one, out);
+	tally_ignore(search(machine, "*/*/id", true, record_one, out));
 }

@@ -38,8 +38,8 @@ static bool is_on(const struct tally_machine *machine, const struct tally_vendor
 	return box != NULL;
 }
 
-static int apply(struct lookup *lookup, const struct tally_vendor_event *event, struct tally_terms *terms,
-		 struct tally_alias *alias)
+static MUST_CHECK int apply(struct lookup *lookup, const struct tally_vendor_event *event,
+			    struct tally_terms *terms, struct tally_alias *alias)
 {
 	struct tally_err fault;
 
@@ -82,7 +82,7 @@ static bool starts_with_event(const char *name, const char *event)
 }
 
 /* libpfm4's c=N, e and i, Intel's cN, e1 and i1, or a field of the PMU. 0 for another word. */
-static int apply_word(struct tally_terms *terms, const char *word, struct tally_err *err)
+static MUST_CHECK int apply_word(struct tally_terms *terms, const char *word, struct tally_err *err)
 {
 	const char *threshold = tally_terms_has_field(terms, "cmask") ? "cmask" : "thresh";
 	const char *field = *word == 'c' ? threshold : *word == 'e' ? "edge" : *word == 'i' ? "inv" : NULL;
@@ -103,8 +103,8 @@ static int apply_word(struct tally_terms *terms, const char *word, struct tally_
 	return tally_terms_apply(terms, term, err) < 0 ? -EINVAL : 1;
 }
 
-static int add_on_pmu(struct lookup *lookup, const struct tally_vendor_event *event,
-		      const struct tally_pmu *pmu, const char *words)
+static MUST_CHECK int add_on_pmu(struct lookup *lookup, const struct tally_vendor_event *event,
+				 const struct tally_pmu *pmu, const char *words)
 {
 	struct tally_terms terms = tally_terms_start(lookup->machine, pmu);
 	struct tally_alias alias;

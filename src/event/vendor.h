@@ -28,17 +28,17 @@ void tally_vendor_free(struct tally_vendor_events *vendor);
 struct json_object;
 
 /* vendor_json.c: adds one entry of a file, if it is an event. core_pmu is for entries that name no unit. */
-int tally_vendor_add(struct tally_vendor_events *vendor, const struct tally_machine *machine,
-		     struct json_object *entry, const char *core_pmu);
+MUST_CHECK int tally_vendor_add(struct tally_vendor_events *vendor, const struct tally_machine *machine,
+				struct json_object *entry, const char *core_pmu);
 /* A field's text, or "" if the entry lacks it. */
 const char *tally_vendor_field(struct json_object *entry, const char *key);
 
 /* vendor.c. These load the files on first use. */
 /* Starts terms off with the named event of their PMU and gives 1, gives 0 if there is none, or fails. */
-int tally_vendor_apply(struct lookup *lookup, const char *name, struct tally_terms *terms,
-		       struct tally_alias *alias);
+MUST_CHECK int tally_vendor_apply(struct lookup *lookup, const char *name, struct tally_terms *terms,
+				  struct tally_alias *alias);
 /* A resolver for the events of one list. */
-int tally_vendor_resolve_among(struct lookup *lookup, const struct tally_vendor_event *events, size_t n,
-			       const char *name);
+MUST_CHECK int tally_vendor_resolve_among(struct lookup *lookup, const struct tally_vendor_event *events,
+					  size_t n, const char *name);
 const char *tally_vendor_fault(struct tally_natives *natives); /* NULL if no file was skipped */
 bool tally_vendor_has_events(struct tally_natives *natives);

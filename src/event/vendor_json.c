@@ -212,7 +212,7 @@ static void take_scale(struct draft *draft, const char *text)
 	}
 }
 
-static int keep(struct tally_vendor_events *vendor, const struct draft *draft, const char *name)
+static MUST_CHECK int keep(struct tally_vendor_events *vendor, const struct draft *draft, const char *name)
 {
 	const char *brief = tally_vendor_field(draft->entry, "BriefDescription");
 	struct tally_vendor_event event = { .scale = draft->scale };

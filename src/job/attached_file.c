@@ -90,8 +90,8 @@ static void attach_again(struct tally_processes *processes, struct tally_attachm
 	if (tally_pid_handle_open(attachment.pid, &proc, NULL) < 0)
 		return;
 	if (proc.start_ticks == attachment.start_ticks)
-		tally_processes_attach(processes, attachment.user,
-				       &(tally_pids){ .items = &attachment.pid, .n = 1 }, &err);
+		tally_ignore(tally_processes_attach(processes, attachment.user,
+						    &(tally_pids){ .items = &attachment.pid, .n = 1 }, &err));
 	if (tally_processes_size(processes) > n_before)
 		tally_job_note(&tally_processes_at(processes, n_before)->job.missed,
 			       "the agent restarted, and its counts began again from 0");

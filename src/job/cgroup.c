@@ -70,7 +70,7 @@ static bool is_listed(const tally_job_events *events, const char *leaf)
 }
 
 /* The events of every section that matches. */
-static int list_events(const struct tally_config *config, const char *path, tally_job_events *out)
+static MUST_CHECK int list_events(const struct tally_config *config, const char *path, tally_job_events *out)
 {
 	int rc = 0;
 
@@ -108,8 +108,8 @@ static size_t descriptors_for(const tally_job_events *events, const struct tally
 	return n;
 }
 
-static int open_target(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting,
-		       struct tally_err *err)
+static MUST_CHECK int open_target(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting,
+				  struct tally_err *err)
 {
 	int fd = tally_cgroupfs_open(&setting->fs, cgroup->path);
 	struct stat dir;
@@ -158,8 +158,8 @@ static void add_counts(struct tally_cgroup *cgroup, const struct tally_cgroup_se
 	free(watches);
 }
 
-static int make_room(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting,
-		     const tally_job_events *events, struct tally_err *err)
+static MUST_CHECK int make_room(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting,
+				const tally_job_events *events, struct tally_err *err)
 {
 	size_t needed = descriptors_for(events, &setting->cpus);
 

@@ -80,7 +80,7 @@ struct search {
 };
 
 /* Offers the first few processes of each cgroup. 1 once one is accepted. */
-static int search_below(void *data, int at_fd, const char *name)
+static MUST_CHECK int search_below(void *data, int at_fd, const char *name)
 {
 	struct search *search = data;
 
@@ -108,7 +108,8 @@ static int search_below(void *data, int at_fd, const char *name)
 	return rc == -ENOENT ? 0 : rc;
 }
 
-static int search_processes(const struct tally_cgroupfs *fs, const char *path, struct search search)
+static MUST_CHECK int search_processes(const struct tally_cgroupfs *fs, const char *path,
+				       struct search search)
 {
 	char place[PATH_MAX];
 
@@ -132,7 +133,7 @@ static bool accept_user(pid_t pid, void *data)
 	struct tally_pid_handle proc;
 
 	if (tally_pid_handle_open(pid, &proc, NULL) == 0) {
-		tally_pid_handle_tracer(&proc, &tracer);
+		tally_ignore(tally_pid_handle_tracer(&proc, &tracer));
 		tally_pid_handle_close(&proc);
 	}
 	if (tracer.uid != 0)

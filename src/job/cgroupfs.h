@@ -18,17 +18,19 @@ struct tally_cgroupfs {
 };
 
 /* The v1 hierarchy that has the perf_event controller, else the v2 one. -ENOENT if there is neither. */
-int tally_cgroupfs_find(const char *mounts_file, struct tally_cgroupfs *out, struct tally_err *err);
+MUST_CHECK int tally_cgroupfs_find(const char *mounts_file, struct tally_cgroupfs *out,
+				   struct tally_err *err);
 
 /* False if it is too long. */
 bool tally_cgroupfs_locate(const struct tally_cgroupfs *fs, const char *path, char out[PATH_MAX]);
 /* A descriptor of the cgroup's directory, or -errno. */
-int tally_cgroupfs_open(const struct tally_cgroupfs *fs, const char *path);
+MUST_CHECK int tally_cgroupfs_open(const struct tally_cgroupfs *fs, const char *path);
 
 /* These cover the cgroups below it too. */
 
 /* The CPU time that it has used. Only v2 keeps that. */
-int tally_cgroupfs_usage(const struct tally_cgroupfs *fs, const char *path, uint64_t *microseconds);
+MUST_CHECK int tally_cgroupfs_usage(const struct tally_cgroupfs *fs, const char *path,
+				    uint64_t *microseconds);
 bool tally_cgroupfs_has_processes(const struct tally_cgroupfs *fs, const char *path);
 /* The first user other than root who has a process in it. */
 bool tally_cgroupfs_find_user(const struct tally_cgroupfs *fs, const char *path, uid_t *out);

@@ -38,7 +38,7 @@ static int free_id(const struct tally_cgroups *cgroups, uint64_t inode)
 }
 
 /* An ended cgroup keeps its counts when its path is used again, under a name that no path can give. */
-static int vacate_name(struct tally_cgroups *cgroups, const char *name)
+static MUST_CHECK int vacate_name(struct tally_cgroups *cgroups, const char *name)
 {
 	struct tally_cgroup *old = tally_map_get_name(&cgroups->by_name, name);
 	char *renamed;

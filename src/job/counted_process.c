@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int identify(struct tally_process *process, struct tally_attacher user, struct tally_err *err)
+static MUST_CHECK int identify(struct tally_process *process, struct tally_attacher user,
+			       struct tally_err *err)
 {
 	const struct tally_pid_handle *proc = &process->proc;
 
@@ -77,7 +78,7 @@ static void free_unused_targets(struct tally_process *process)
 }
 
 /* Counting some events of a process and not others for want of descriptors would only use up the rest. */
-static int check_descriptors(struct tally_watch *const *watches, size_t n, struct tally_err *err)
+static MUST_CHECK int check_descriptors(struct tally_watch *const *watches, size_t n, struct tally_err *err)
 {
 	struct tally_verdict verdict;
 
@@ -89,8 +90,8 @@ static int check_descriptors(struct tally_watch *const *watches, size_t n, struc
 	return 0;
 }
 
-static int start_attach(struct tally_process *process, const struct tally_process_setting *setting,
-			struct tally_err *err)
+static MUST_CHECK int start_attach(struct tally_process *process, const struct tally_process_setting *setting,
+				   struct tally_err *err)
 {
 	struct tally_event **events = calloc(setting->events.n + 1, sizeof(*events));
 	size_t n = 0;

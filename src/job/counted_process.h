@@ -31,16 +31,16 @@ struct tally_process_setting {
 };
 
 /* Errors as for tally_pid_handle_open(), and -EPERM unless this user could trace it. */
-int tally_process_new(pid_t pid, struct tally_attacher user, struct tally_process **out,
-		      struct tally_err *err);
+MUST_CHECK int tally_process_new(pid_t pid, struct tally_attacher user, struct tally_process **out,
+				 struct tally_err *err);
 void tally_process_free(struct tally_process *process);
 
 /*
  * Begins to bring its counts into line with the events; not while an attach is under way. A failure, such as
  * -EMFILE, is also left as the reason of the counts that it concerns.
  */
-int tally_process_update(struct tally_process *process, const struct tally_process_setting *setting,
-			 struct tally_err *err);
+MUST_CHECK int tally_process_update(struct tally_process *process,
+				    const struct tally_process_setting *setting, struct tally_err *err);
 /* Carries the attach on. With a wait_ns it does the engine's work too, for up to that long. */
 void tally_process_work(struct tally_process *process, const struct tally_process_setting *setting,
 			uint64_t wait_ns);

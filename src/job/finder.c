@@ -82,7 +82,8 @@ static bool any_pattern(const struct tally_finder *finder, const char *path, enu
 	return false;
 }
 
-static int queue_visit(struct tally_finder *finder, const char *parent, const char *name, enum cause cause)
+static MUST_CHECK int queue_visit(struct tally_finder *finder, const char *parent, const char *name,
+				  enum cause cause)
 {
 	struct visit visit = { .cause = cause };
 
@@ -173,7 +174,7 @@ static void watch_and_list(struct tally_finder *finder, struct node *node, const
 			     : tally_map_put(&finder->by_watch, &node->watch, sizeof(node->watch), node);
 	}
 	for (size_t i = 0; i < node->children.n; i++)
-		queue_visit(finder, node->children.items[i]->path, "", CAUSE_CHANGED);
+		tally_ignore(queue_visit(finder, node->children.items[i]->path, "", CAUSE_CHANGED));
 
 	int listed = tally_folder_each(AT_FDCWD, place, queue_child, &listing);
 
@@ -252,10 +253,10 @@ static void take_event(struct tally_finder *finder, const struct inotify_event *
 
 	if (event->mask & IN_Q_OVERFLOW) {
 		finder->stats.rescans++;
-		queue_visit(finder, "/", "", CAUSE_SCAN);
+		tally_ignore(queue_visit(finder, "/", "", CAUSE_SCAN));
 	} else if (node && event->len > 0 && (event->mask & IN_ISDIR)) {
-		queue_visit(finder, node->path, event->name,
-			    event->mask & IN_CREATE ? CAUSE_MADE : CAUSE_CHANGED);
+		tally_ignore(queue_visit(finder, node->path, event->name,
+					 event->mask & IN_CREATE ? CAUSE_MADE : CAUSE_CHANGED));
 	}
 }
 
@@ -278,7 +279,7 @@ void tally_finder_configure(struct tally_finder *finder, const struct tally_conf
 {
 	finder->config = config;
 	finder->has_warned = false;
-	queue_visit(finder, "/", "", CAUSE_SCAN);
+	tally_ignore(queue_visit(finder, "/", "", CAUSE_SCAN));
 }
 
 int tally_finder_new(struct tally_ctx *ctx, const struct tally_cgroupfs *fs,

@@ -24,9 +24,9 @@ struct tally_finder_stats {
 };
 
 /* ctx, fs and ops must outlive it. Freeing it calls nothing. */
-int tally_finder_new(struct tally_ctx *ctx, const struct tally_cgroupfs *fs,
-		     const struct tally_finder_ops *ops, void *data, struct tally_finder **out,
-		     struct tally_err *err);
+MUST_CHECK int tally_finder_new(struct tally_ctx *ctx, const struct tally_cgroupfs *fs,
+				const struct tally_finder_ops *ops, void *data, struct tally_finder **out,
+				struct tally_err *err);
 void tally_finder_free(struct tally_finder *finder);
 
 /* Looks for the patterns of config's [cgroup] sections. config must last until the next call. */

@@ -70,7 +70,7 @@ void tally_job_keep_only(struct tally_job *job, const tally_job_events *events)
 			tally_job_remove(job, i);
 }
 
-static int count_value(const struct tally_job_count *count, uint64_t *out)
+static MUST_CHECK int count_value(const struct tally_job_count *count, uint64_t *out)
 {
 	struct tally_sample total = { .count = count->value };
 

@@ -46,7 +46,8 @@ struct tally_policy tally_job_policy(enum tally_yield yield);
 /* For the owner */
 
 /* Adds a count that is starting. With a refusal in place of a watch, it only says why it has no value. */
-int tally_job_add(struct tally_job *job, const char *leaf, struct tally_watch *watch, const char *refusal);
+MUST_CHECK int tally_job_add(struct tally_job *job, const char *leaf, struct tally_watch *watch,
+			     const char *refusal);
 /* For a count that has no watch. */
 void tally_job_count_refuse(struct tally_job_count *count, const char *refusal);
 /* Closes its watch too. */
@@ -66,7 +67,7 @@ struct tally_job_count *tally_job_find(const struct tally_job *job, const char *
 /* leaf NULL wants every count. */
 void tally_job_want(const struct tally_job *job, const char *leaf, uint64_t max_age_ns);
 /* -ENODATA if there is no value. */
-int tally_job_value(const struct tally_job *job, const char *leaf, uint64_t *out);
+MUST_CHECK int tally_job_value(const struct tally_job *job, const char *leaf, uint64_t *out);
 void tally_job_count_status(const struct tally_job_count *count, struct tally_status *out);
 
 struct tally_job_summary {

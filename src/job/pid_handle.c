@@ -30,7 +30,7 @@ struct task_stat {
 	uint64_t threads, start_ticks;
 };
 
-static int read_stat(int dir_fd, const char *path, struct task_stat *out)
+static MUST_CHECK int read_stat(int dir_fd, const char *path, struct task_stat *out)
 {
 	char *text;
 	int rc = tally_file_read(dir_fd, path, MAX_PROC_FILE, &text, NULL, NULL);
@@ -51,9 +51,9 @@ static int read_stat(int dir_fd, const char *path, struct task_stat *out)
 			if (number == FIELD_STATE)
 				out->state = *field;
 			else if (number == FIELD_THREADS)
-				tally_parse_u64(field, &out->threads);
+				tally_ignore(tally_parse_u64(field, &out->threads));
 			else if (number == FIELD_START)
-				tally_parse_u64(field, &out->start_ticks);
+				tally_ignore(tally_parse_u64(field, &out->start_ticks));
 		}
 	}
 	free(text);
@@ -96,7 +96,7 @@ static pid_t leader_of(const struct tally_pid_handle *proc)
 	return (pid_t)leader;
 }
 
-static int identify(struct tally_pid_handle *proc, struct tally_err *err)
+static MUST_CHECK int identify(struct tally_pid_handle *proc, struct tally_err *err)
 {
 	pid_t leader = leader_of(proc);
 	struct task_stat task;

@@ -28,19 +28,19 @@ struct tally_tracer {
 typedef TALLY_LIST(pid_t) tally_pids;
 
 /* A PID as users type it. */
-int tally_parse_pid(const char *text, pid_t *out, struct tally_err *err);
+MUST_CHECK int tally_parse_pid(const char *text, pid_t *out, struct tally_err *err);
 
 /* -ESRCH if there is no such process or it has exited, -EINVAL for a thread that does not lead one. */
-int tally_pid_handle_open(pid_t pid, struct tally_pid_handle *out, struct tally_err *err);
+MUST_CHECK int tally_pid_handle_open(pid_t pid, struct tally_pid_handle *out, struct tally_err *err);
 void tally_pid_handle_close(struct tally_pid_handle *proc); /* may be repeated */
 
 bool tally_pid_handle_has_exited(const struct tally_pid_handle *proc);
 /* Updates *tracer, which must start as all zeros or as an earlier result. -ESRCH leaves it as it was. */
-int tally_pid_handle_tracer(const struct tally_pid_handle *proc, struct tally_tracer *tracer);
+MUST_CHECK int tally_pid_handle_tracer(const struct tally_pid_handle *proc, struct tally_tracer *tracer);
 bool tally_tracer_admits(const struct tally_tracer *tracer, uid_t uid, gid_t gid);
 
 /* Replaces *out by its threads, in rising order. -EAGAIN, with a list, if they changed meanwhile. */
-int tally_pid_handle_threads(const struct tally_pid_handle *proc, tally_pids *out);
+MUST_CHECK int tally_pid_handle_threads(const struct tally_pid_handle *proc, tally_pids *out);
 bool tally_pids_have(const tally_pids *sorted, pid_t pid);
 /* Whether a thread is asleep, stopped or gone, and so not in the middle of making another. */
 bool tally_pid_handle_thread_rests(const struct tally_pid_handle *proc, pid_t thread);

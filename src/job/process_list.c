@@ -119,8 +119,8 @@ static struct tally_process *find_live(const struct tally_processes *processes, 
 	return NULL;
 }
 
-static int add_process(struct tally_processes *processes, pid_t pid, struct tally_attacher user,
-		       struct tally_process **out, struct tally_err *err)
+static MUST_CHECK int add_process(struct tally_processes *processes, pid_t pid, struct tally_attacher user,
+				  struct tally_process **out, struct tally_err *err)
 {
 	if (processes->n_live >= TALLY_MAX_PROCESSES)
 		return tally_fail(err, -EDQUOT, "at most %d processes can be attached", TALLY_MAX_PROCESSES);
@@ -231,7 +231,7 @@ static uint64_t tend(struct tally_processes *processes, struct tally_process *pr
 	if (now_ns >= end_ns)
 		return 0;
 	if (process->stale && !process->attach)
-		tally_process_update(process, &processes->setting, &err);
+		tally_ignore(tally_process_update(process, &processes->setting, &err));
 	tally_process_work(process, &processes->setting, wait ? end_ns - now_ns : 0);
 	if (process->attach)
 		return tally_thread_counters_deadline(process->attach);

@@ -10,7 +10,8 @@
 struct tally_processes;
 
 /* ctx and engine must outlive it. Release with tally_processes_free(). */
-int tally_processes_new(struct tally_ctx *ctx, struct tally_engine *engine, struct tally_processes **out);
+MUST_CHECK int tally_processes_new(struct tally_ctx *ctx, struct tally_engine *engine,
+				   struct tally_processes **out);
 void tally_processes_free(struct tally_processes *processes);
 
 /* What to count for every process. It takes over the list; the events must last until the next call. */
@@ -21,11 +22,11 @@ void tally_processes_configure(struct tally_processes *processes, tally_job_even
  * All or nothing; call tally_processes_look() first. The counters open in tally_processes_settle() or
  * _work(). Errors as for tally_process_new(), -EMFILE, and -EDQUOT past the limit.
  */
-int tally_processes_attach(struct tally_processes *processes, struct tally_attacher user,
-			   const tally_pids *pids, struct tally_err *err);
+MUST_CHECK int tally_processes_attach(struct tally_processes *processes, struct tally_attacher user,
+				      const tally_pids *pids, struct tally_err *err);
 /* All or nothing: -ESRCH if the user has not attached one of them. */
-int tally_processes_detach(struct tally_processes *processes, uid_t uid, const tally_pids *pids,
-			   struct tally_err *err);
+MUST_CHECK int tally_processes_detach(struct tally_processes *processes, uid_t uid, const tally_pids *pids,
+				      struct tally_err *err);
 /* Drops the attachments of users for whom keep() is false. */
 void tally_processes_revoke(struct tally_processes *processes, bool (*keep)(void *data, uid_t uid, gid_t gid),
 			    void *data);

@@ -39,7 +39,7 @@ static void drop_target(struct tally_thread_counters *attach)
 	memset(attach->watches, 0, attach->n * sizeof(*attach->watches));
 }
 
-static int start_try(struct tally_thread_counters *attach, struct tally_err *err)
+static MUST_CHECK int start_try(struct tally_thread_counters *attach, struct tally_err *err)
 {
 	pid_t pid = attach->proc->pid;
 

@@ -18,10 +18,11 @@ struct tally_thread_counters;
  * Plans the first try; errors as for tally_watch_open(). ctx, engine and proc must outlive the result.
  * Release with tally_thread_counters_free().
  */
-int tally_thread_counters_new(struct tally_ctx *ctx, struct tally_engine *engine,
-			      const struct tally_pid_handle *proc, struct tally_event *const *events,
-			      size_t n, const struct tally_policy *policy, struct tally_thread_counters **out,
-			      struct tally_err *err);
+MUST_CHECK int tally_thread_counters_new(struct tally_ctx *ctx, struct tally_engine *engine,
+					 const struct tally_pid_handle *proc,
+					 struct tally_event *const *events, size_t n,
+					 const struct tally_policy *policy,
+					 struct tally_thread_counters **out, struct tally_err *err);
 void tally_thread_counters_free(
 	struct tally_thread_counters *attach); /* with its target, unless that was taken */
 

@@ -27,14 +27,14 @@ struct tally_bpf_program {
 	bool enrolled[];
 };
 
-static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
+static MUST_CHECK int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
 {
 	long result = syscall(SYS_bpf, command, attr, sizeof(*attr));
 
 	return result < 0 ? tally_errno() : (int)result;
 }
 
-static int new_map(enum bpf_map_type type, size_t value_size, size_t n, uint32_t flags)
+static MUST_CHECK int new_map(enum bpf_map_type type, size_t value_size, size_t n, uint32_t flags)
 {
 	union bpf_attr attr;
 
@@ -54,7 +54,7 @@ static int new_map(enum bpf_map_type type, size_t value_size, size_t n, uint32_t
 	}
 #define FIELD(name) ((int16_t)offsetof(struct tally_event_read, name))
 
-static int load(const struct tally_bpf_program *program)
+static MUST_CHECK int load(const struct tally_bpf_program *program)
 {
 	enum {
 		RESULT,
@@ -101,7 +101,7 @@ static int load(const struct tally_bpf_program *program)
 	return call_bpf(BPF_PROG_LOAD, &attr);
 }
 
-static int run(const struct tally_bpf_program *program, int cpu)
+static MUST_CHECK int run(const struct tally_bpf_program *program, int cpu)
 {
 	union bpf_attr attr;
 
@@ -112,7 +112,7 @@ static int run(const struct tally_bpf_program *program, int cpu)
 	return call_bpf(BPF_PROG_TEST_RUN, &attr);
 }
 
-static int set_enrolled(struct tally_bpf_program *program, int fd, bool enrolled)
+static MUST_CHECK int set_enrolled(struct tally_bpf_program *program, int fd, bool enrolled)
 {
 	union bpf_attr attr;
 
@@ -139,7 +139,7 @@ static void program_free(struct tally_bpf_program *program)
 	free(program);
 }
 
-static int program_start(struct tally_bpf_program *program)
+static MUST_CHECK int program_start(struct tally_bpf_program *program)
 {
 	program->events_fd = new_map(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(int), program->fd_limit, 0);
 	program->exchange_fd = new_map(BPF_MAP_TYPE_ARRAY, sizeof(struct exchange), 1, BPF_F_MMAPABLE);
@@ -158,7 +158,7 @@ static int program_start(struct tally_bpf_program *program)
 	return TALLY_MIN(program->fd, 0);
 }
 
-static int make_room(struct tally_bpf *bpf, int highest_fd)
+static MUST_CHECK int make_room(struct tally_bpf *bpf, int highest_fd)
 {
 	if (bpf->program && (size_t)highest_fd < bpf->program->fd_limit)
 		return 0;
@@ -217,7 +217,7 @@ void tally_bpf_forget(struct tally_bpf *bpf, int fd)
 	/* The map lets go of the event only after an RCU grace period, and it must not hold a counter until
 	 * then. */
 	ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
-	set_enrolled(bpf->program, fd, false);
+	tally_ignore(set_enrolled(bpf->program, fd, false));
 }
 
 void tally_bpf_free(struct tally_bpf *bpf)

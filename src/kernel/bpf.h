@@ -15,8 +15,8 @@ struct tally_bpf {
 };
 
 /* See read_many in struct tally_kernel. */
-int tally_bpf_read(struct tally_bpf *bpf, int cpu, const int *fds, size_t n,
-		   const struct tally_event_read **out);
+MUST_CHECK int tally_bpf_read(struct tally_bpf *bpf, int cpu, const int *fds, size_t n,
+			      const struct tally_event_read **out);
 /* Call before closing any descriptor. */
 void tally_bpf_forget(struct tally_bpf *bpf, int fd);
 void tally_bpf_free(struct tally_bpf *bpf);

@@ -30,20 +30,20 @@ struct tally_machine {
 };
 
 /* The files of a live machine that matter, as a machine file. */
-int tally_sysfs_capture(const char *sysfs_root, struct tally_buf *out, struct tally_err *err);
+MUST_CHECK int tally_sysfs_capture(const char *sysfs_root, struct tally_buf *out, struct tally_err *err);
 /* Appends the line that identifies the CPU, from the text of /proc/cpuinfo. Cuts cpuinfo up. */
 void tally_capture_cpu_id(char *cpuinfo, struct tally_buf *out);
 
 /* The steps from lines to a machine, in order. */
-int tally_machine_find_cpus(struct tally_machine *machine, struct tally_err *err);
+MUST_CHECK int tally_machine_find_cpus(struct tally_machine *machine, struct tally_err *err);
 void tally_machine_identify(struct tally_machine *machine);
-int tally_machine_find_pmus(struct tally_machine *machine, struct tally_err *err);
+MUST_CHECK int tally_machine_find_pmus(struct tally_machine *machine, struct tally_err *err);
 
 /* Leaves id as it is unless the machine gives that CPU's Arm MIDR. */
 void tally_machine_arm_id(const struct tally_machine *machine, int cpu, char id[TALLY_CPU_ID_SIZE]);
 
 /* These leave *out as it is and give 0 for an absent file, and give 1 if it is there. */
-int tally_machine_cpu_list(const struct tally_machine *machine, struct tally_dir dir, const char *path,
-			   struct tally_cpuset *out, struct tally_err *err);
-int tally_machine_number(const struct tally_machine *machine, struct tally_dir dir, const char *path,
-			 int *out, struct tally_err *err);
+MUST_CHECK int tally_machine_cpu_list(const struct tally_machine *machine, struct tally_dir dir,
+				      const char *path, struct tally_cpuset *out, struct tally_err *err);
+MUST_CHECK int tally_machine_number(const struct tally_machine *machine, struct tally_dir dir,
+				    const char *path, int *out, struct tally_err *err);

@@ -39,7 +39,7 @@ static const char *below_sysfs(const char *path)
 	return tally_starts_with(path, "./") ? path + strlen("./") : path;
 }
 
-static int split_lines(struct tally_machine *machine, struct tally_err *err)
+static MUST_CHECK int split_lines(struct tally_machine *machine, struct tally_err *err)
 {
 	char *rest = machine->text, *line;
 
@@ -67,7 +67,7 @@ static int split_lines(struct tally_machine *machine, struct tally_err *err)
 	return 0;
 }
 
-static int check_format(const struct tally_machine *machine, struct tally_err *err)
+static MUST_CHECK int check_format(const struct tally_machine *machine, struct tally_err *err)
 {
 	struct tally_dir files = tally_machine_files(machine);
 	const struct tally_line *version = tally_dir_line(files, "pmtally/format");
@@ -85,7 +85,8 @@ static int check_format(const struct tally_machine *machine, struct tally_err *e
 }
 
 /* Takes text, which is NULL if memory ran out. */
-static int build(const char *origin, char *text, bool live, struct tally_machine **out, struct tally_err *err)
+static MUST_CHECK int build(const char *origin, char *text, bool live, struct tally_machine **out,
+			    struct tally_err *err)
 {
 	struct tally_machine *machine = calloc(1, sizeof(*machine));
 
@@ -175,8 +176,8 @@ void tally_machine_format(const struct tally_machine *machine, struct tally_buf 
 }
 
 /* Says where the fault that err describes was found. */
-static int fail_at(const struct tally_machine *machine, const struct tally_line *line,
-		   const struct tally_err *fault, struct tally_err *err)
+static MUST_CHECK int fail_at(const struct tally_machine *machine, const struct tally_line *line,
+			      const struct tally_err *fault, struct tally_err *err)
 {
 	if (machine->live)
 		return tally_fail(err, fault->code, "%s/%s: %s", machine->origin, line->path, fault->text);

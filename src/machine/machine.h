@@ -14,12 +14,12 @@ struct tally_topology {
 };
 
 /* sysfs_root is "/sys" outside tests. Release with tally_machine_free(). */
-int tally_machine_read(const char *sysfs_root, struct tally_machine **out, struct tally_err *err);
+MUST_CHECK int tally_machine_read(const char *sysfs_root, struct tally_machine **out, struct tally_err *err);
 /* A machine file, as `pmtally snapshot` writes it. */
-int tally_machine_load(const char *path, struct tally_machine **out, struct tally_err *err);
+MUST_CHECK int tally_machine_load(const char *path, struct tally_machine **out, struct tally_err *err);
 /* The same from clean text; origin names it in errors. */
-int tally_machine_parse(const char *origin, const char *text, struct tally_machine **out,
-			struct tally_err *err);
+MUST_CHECK int tally_machine_parse(const char *origin, const char *text, struct tally_machine **out,
+				   struct tally_err *err);
 void tally_machine_free(struct tally_machine *machine);
 
 bool tally_machine_is_live(const struct tally_machine *machine); /* read from sysfs, not from a file */
@@ -34,7 +34,8 @@ struct tally_dir tally_machine_files(const struct tally_machine *machine);
 void tally_machine_format(const struct tally_machine *machine, struct tally_buf *out);
 
 /* Why `cpu` is not one to count on, as -EINVAL; 0 if it is online. */
-int tally_machine_check_cpu(const struct tally_machine *machine, uint64_t cpu, struct tally_err *err);
+MUST_CHECK int tally_machine_check_cpu(const struct tally_machine *machine, uint64_t cpu,
+				       struct tally_err *err);
 
 /* What a counter covers. CPUs whose unit the machine does not give fall into the next wider one. */
 enum tally_scope {

@@ -122,8 +122,8 @@ static int place_pmu(const struct tally_machine *machine, struct tally_dir dir, 
 	return 0;
 }
 
-static int add_pmu(struct tally_machine *machine, const char *name, struct tally_dir dir,
-		   struct tally_err *err)
+static MUST_CHECK int add_pmu(struct tally_machine *machine, const char *name, struct tally_dir dir,
+			      struct tally_err *err)
 {
 	struct tally_dir counters = tally_dir_below(tally_machine_files(machine), "pmtally/counters");
 	struct family family = family_of(machine, name, dir);
@@ -155,7 +155,7 @@ static int add_pmu(struct tally_machine *machine, const char *name, struct tally
 
 /* Every kernel with perf_event has these, under fixed types, whether or not sysfs or a machine file shows
  * them. */
-static int add_builtin_pmus(struct tally_machine *machine, struct tally_err *err)
+static MUST_CHECK int add_builtin_pmus(struct tally_machine *machine, struct tally_err *err)
 {
 	static const struct {
 		const char *name;

@@ -26,7 +26,7 @@ static int folder_number(const char *name, const char *prefix)
 }
 
 /* A partial machine file may lack the list of online CPUs. Then they are those that it mentions, or CPU 0. */
-static int infer_online(struct tally_machine *machine, struct tally_err *err)
+static MUST_CHECK int infer_online(struct tally_machine *machine, struct tally_err *err)
 {
 	struct tally_dir files = tally_machine_files(machine), rest = tally_dir_below(files, CPU_FOLDER), dir;
 	struct tally_cpuset offline = { 0 }, listed;
@@ -61,7 +61,8 @@ static int infer_online(struct tally_machine *machine, struct tally_err *err)
 	return 0;
 }
 
-static int read_cpu_lists(struct tally_machine *machine, struct tally_dir cpus, struct tally_err *err)
+static MUST_CHECK int read_cpu_lists(struct tally_machine *machine, struct tally_dir cpus,
+				     struct tally_err *err)
 {
 	struct tally_cpuset tickless = { 0 };
 	int rc;
@@ -79,8 +80,8 @@ static int read_cpu_lists(struct tally_machine *machine, struct tally_dir cpus, 
 	return 0;
 }
 
-static int first_listed(const struct tally_machine *machine, struct tally_dir dir, const char *path, int *out,
-			struct tally_err *err)
+static MUST_CHECK int first_listed(const struct tally_machine *machine, struct tally_dir dir,
+				   const char *path, int *out, struct tally_err *err)
 {
 	struct tally_cpuset listed;
 	int rc = tally_machine_cpu_list(machine, dir, path, &listed, err);
@@ -90,8 +91,8 @@ static int first_listed(const struct tally_machine *machine, struct tally_dir di
 	return rc;
 }
 
-static int read_position(const struct tally_machine *machine, struct tally_dir dir,
-			 struct cpu_topology *position, struct tally_err *err)
+static MUST_CHECK int read_position(const struct tally_machine *machine, struct tally_dir dir,
+				    struct cpu_topology *position, struct tally_err *err)
 {
 	int rc = tally_machine_number(machine, dir, "topology/core_id", &position->ids.core, err);
 
@@ -109,7 +110,7 @@ static int read_position(const struct tally_machine *machine, struct tally_dir d
 	return rc;
 }
 
-static int read_nodes(struct tally_machine *machine, struct tally_err *err)
+static MUST_CHECK int read_nodes(struct tally_machine *machine, struct tally_err *err)
 {
 	struct tally_dir rest = tally_dir_below(tally_machine_files(machine), NODE_FOLDER), dir;
 	char name[32];

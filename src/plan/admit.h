@@ -7,8 +7,8 @@
 
 /* floors[i] is the lowest duty cycle that resident i may be left with. 0, or a refusal's code with its
  * reason. */
-int tally_admit(struct tally_plan *plan, const tally_parts *added, const double *floors,
-		struct tally_buf *reason);
+MUST_CHECK int tally_admit(struct tally_plan *plan, const tally_parts *added, const double *floors,
+			   struct tally_buf *reason);
 
 /* For parts that cannot run even in a group of their own. Returns the refusal's code. */
-int tally_explain_no_room(const struct tally_plan *plan, struct tally_buf *reason);
+MUST_CHECK int tally_explain_no_room(const struct tally_plan *plan, struct tally_buf *reason);

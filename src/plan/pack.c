@@ -37,7 +37,7 @@ static bool keeps_to_itself(const struct tally_part *part)
 	return stands_alone(part) || (part->encoding.flags & (TALLY_PINNED | TALLY_EXCLUSIVE));
 }
 
-static int add_part(struct tally_plan_group *group, const struct tally_part *part)
+static MUST_CHECK int add_part(struct tally_plan_group *group, const struct tally_part *part)
 {
 	if (tally_list_push(&group->parts, part) < 0)
 		return -ENOMEM;
@@ -59,7 +59,7 @@ static bool can_run(struct tally_plan *plan, size_t index)
 	return tally_trial_fits(plan, index, 1, plan->spare);
 }
 
-static int try_group(struct tally_plan *plan, size_t index, const tally_parts *fresh)
+static MUST_CHECK int try_group(struct tally_plan *plan, size_t index, const tally_parts *fresh)
 {
 	struct tally_plan_group *group = &plan->groups.items[index];
 	int rc = 0;
@@ -80,7 +80,8 @@ static bool takes_more(const struct tally_plan *plan, const struct tally_plan_gr
 	       (plan->units.n <= HUGE_REQUEST || group->rejections < REJECTIONS_WHEN_FULL);
 }
 
-static int pack_fresh(struct tally_plan *plan, const tally_parts *fresh, const struct tally_plan_group *kin)
+static MUST_CHECK int pack_fresh(struct tally_plan *plan, const tally_parts *fresh,
+				 const struct tally_plan_group *kin)
 {
 	bool sociable = !keeps_to_itself(fresh->items[0]);
 	int rc = -ENOSPC;

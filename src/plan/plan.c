@@ -18,14 +18,14 @@ struct family {
 
 typedef TALLY_LIST(struct family) families;
 
-static int refuse(struct tally_plan_unit *unit, int code, struct tally_buf *reason)
+static MUST_CHECK int refuse(struct tally_plan_unit *unit, int code, struct tally_buf *reason)
 {
 	unit->code = code;
 	unit->reason = tally_buf_take(reason);
 	return unit->reason ? 0 : -ENOMEM;
 }
 
-static int validate(struct tally_plan *plan, struct tally_plan_unit *unit)
+static MUST_CHECK int validate(struct tally_plan *plan, struct tally_plan_unit *unit)
 {
 	struct tally_buf reason = { 0 };
 	bool has_leader = false;
@@ -52,7 +52,7 @@ static int validate(struct tally_plan *plan, struct tally_plan_unit *unit)
 	return 0;
 }
 
-static int join_family(families *all, struct tally_plan_unit *unit)
+static MUST_CHECK int join_family(families *all, struct tally_plan_unit *unit)
 {
 	struct family *family = NULL;
 
@@ -99,8 +99,8 @@ static void order(const struct tally_plan *plan, families *all)
 }
 
 /* 0, -ENOMEM, or a refusal's code with its reason, which leaves the groups as they were. */
-static int open_args(struct tally_plan *plan, const tally_parts *parts, bool may_split, const double *floors,
-		     struct tally_buf *reason)
+static MUST_CHECK int try_to_pack(struct tally_plan *plan, const tally_parts *parts, bool may_split,
+				  const double *floors, struct tally_buf *reason)
 {
 	tally_parts added = { 0 };
 	int rc = 0;
@@ -123,15 +123,15 @@ static int open_args(struct tally_plan *plan, const tally_parts *parts, bool may
 	return no_room ? tally_explain_no_room(plan, reason) : rc;
 }
 
-static int place_family(struct tally_plan *plan, const struct family *family, const double *floors)
+static MUST_CHECK int place_family(struct tally_plan *plan, const struct family *family, const double *floors)
 {
 	struct tally_buf reason = { 0 };
-	int rc = family->units.n > 1 ? open_args(plan, &family->parts, false, floors, &reason) : -ENOSPC;
+	int rc = family->units.n > 1 ? try_to_pack(plan, &family->parts, false, floors, &reason) : -ENOSPC;
 	bool whole = rc == 0;
 
 	for (size_t i = 0; i < family->units.n && !whole && rc != -ENOMEM; i++) {
 		tally_buf_clear(&reason);
-		rc = open_args(plan, &family->units.items[i]->parts, true, floors, &reason);
+		rc = try_to_pack(plan, &family->units.items[i]->parts, true, floors, &reason);
 		if (rc < 0 && rc != -ENOMEM)
 			rc = refuse(family->units.items[i], rc, &reason);
 	}
@@ -152,7 +152,7 @@ static double *find_floors(struct tally_plan *plan)
 	return floors;
 }
 
-static int place_all(struct tally_plan *plan)
+static MUST_CHECK int place_all(struct tally_plan *plan)
 {
 	double *floors = find_floors(plan);
 	families all = { 0 };

@@ -47,7 +47,7 @@ struct tally_plan {
 };
 
 /* Gives every unit a verdict. Only -ENOMEM is a failure. */
-int tally_plan_run(struct tally_plan *plan);
+MUST_CHECK int tally_plan_run(struct tally_plan *plan);
 /* Forgets the verdicts and new groups, so that the plan can run again. */
 void tally_plan_reset(struct tally_plan *plan);
 void tally_plan_free(struct tally_plan *plan);

@@ -9,8 +9,8 @@
 
 /* Appends the cause and remedy of a failed open. Returns the code that a refusal has: see tally_watch_open().
  */
-int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part,
-		       const struct tally_open_args *open_args, int code, struct tally_buf *out);
+MUST_CHECK int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part,
+				  const struct tally_open_args *open_args, int code, struct tally_buf *out);
 
 #define TALLY_MOST_NAMES 6
 

@@ -16,8 +16,9 @@ struct tally_arbiter;
 typedef int tally_may_release_fn(void *data, uid_t uid, gid_t gid);
 
 /* It takes its first look at once, so make it before any counter is opened. */
-int tally_arbiter_new(struct tally_ctx *ctx, const char *lock_path, tally_may_release_fn *may_release,
-		      void *data, struct tally_arbiter **out, struct tally_err *err);
+MUST_CHECK int tally_arbiter_new(struct tally_ctx *ctx, const char *lock_path,
+				 tally_may_release_fn *may_release, void *data, struct tally_arbiter **out,
+				 struct tally_err *err);
 void tally_arbiter_free(struct tally_arbiter *arbiter);
 
 /* Call tally_arbiter_work() when the descriptor is readable, and at the deadline, on the kernel's clock. */

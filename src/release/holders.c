@@ -114,7 +114,7 @@ int tally_lock_holders_of(int fd, tally_holders *holders)
 	if (!tally_lock_is_taken(fd))
 		return 0;
 	if (find_file_id(fd, file_id))
-		tally_file_read(AT_FDCWD, "/proc/locks", MAX_PROC_FILE, &table, NULL, NULL);
+		tally_ignore(tally_file_read(AT_FDCWD, "/proc/locks", MAX_PROC_FILE, &table, NULL, NULL));
 	for (char *rest = table; rc == 0 && (line = tally_next_line(&rest));) {
 		struct listed_lock lock;
 

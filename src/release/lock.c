@@ -58,7 +58,7 @@ static int connect_to(int fd, const struct sockaddr_un *address)
 }
 
 /* A socket's address is short, so a long path goes through a descriptor of its directory. */
-static int at_socket(const char *path, int fd, int (*action)(int, const struct sockaddr_un *))
+static MUST_CHECK int at_socket(const char *path, int fd, int (*action)(int, const struct sockaddr_un *))
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	const int room = sizeof(address.sun_path);
@@ -108,7 +108,7 @@ bool tally_lock_has_agent(const char *path)
 }
 
 /* The agent's answer, 0 if it went away without one, -ESRCH if there is no agent, or another -errno. */
-static int ask_agent(const char *path, unsigned timeout_s)
+static MUST_CHECK int ask_agent(const char *path, unsigned timeout_s)
 {
 	struct timeval timeout = { .tv_sec = (time_t)timeout_s };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -129,7 +129,7 @@ static int ask_agent(const char *path, unsigned timeout_s)
 	return rc < 0 ? rc : answer;
 }
 
-static int lock_file(const char *path, struct tally_release *out, struct tally_err *err)
+static MUST_CHECK int lock_file(const char *path, struct tally_release *out, struct tally_err *err)
 {
 	struct flock lock = { .l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1 };
 	int fd = tally_lock_open(path, false);
@@ -147,7 +147,8 @@ static int lock_file(const char *path, struct tally_release *out, struct tally_e
 }
 
 /* -EAGAIN if another try may do better. */
-static int try_release(const char *path, unsigned timeout_s, struct tally_release *out, struct tally_err *err)
+static MUST_CHECK int try_release(const char *path, unsigned timeout_s, struct tally_release *out,
+				  struct tally_err *err)
 {
 	int rc = lock_file(path, out, err);
 

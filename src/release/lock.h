@@ -28,8 +28,8 @@ struct tally_release {
  * -EPERM if the admin does not let this user, -ETIMEDOUT if the agent does not answer, and -ENOENT if there
  * is neither a lock file nor an agent.
  */
-int tally_release_take(const char *path, unsigned timeout_s, struct tally_release *out,
-		       struct tally_err *err);
+MUST_CHECK int tally_release_take(const char *path, unsigned timeout_s, struct tally_release *out,
+				  struct tally_err *err);
 void tally_release_end(struct tally_release *release);
 
 /* Whether an agent listens for releases. It takes no lock and waits for nothing. */
@@ -45,8 +45,8 @@ struct tally_holder {
 typedef TALLY_LIST(struct tally_holder) tally_holders;
 
 /* Appends those who lock the file, whether or not the agent honours them. Not for a process that holds it. */
-int tally_lock_holders(const char *path, tally_holders *holders, struct tally_err *err);
-int tally_lock_holders_of(int fd, tally_holders *holders);
+MUST_CHECK int tally_lock_holders(const char *path, tally_holders *holders, struct tally_err *err);
+MUST_CHECK int tally_lock_holders_of(int fd, tally_holders *holders);
 /* Whether another process locks the file. Far cheaper than listing them. */
 bool tally_lock_is_taken(int fd);
 
@@ -62,7 +62,7 @@ enum tally_answer {
 #define TALLY_LOCK_SOCKET_SUFFIX ".socket"
 
 /* These give a descriptor or -errno. A file that is created can be read by everyone. */
-int tally_lock_open(const char *path, bool create);
-int tally_lock_listen(const char *path);
+MUST_CHECK int tally_lock_open(const char *path, bool create);
+MUST_CHECK int tally_lock_listen(const char *path);
 /* Whether path still names the open file. */
 bool tally_lock_is_current(const char *path, int fd);

@@ -37,14 +37,14 @@ struct tally_lockwatch {
 	int last_failure;
 };
 
-static int join_epoll(const struct tally_lockwatch *watch, int fd, uint32_t events)
+static MUST_CHECK int join_epoll(const struct tally_lockwatch *watch, int fd, uint32_t events)
 {
 	struct epoll_event event = { .events = events };
 
 	return epoll_ctl(watch->epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0 ? tally_errno() : 0;
 }
 
-static int adopt_file(struct tally_lockwatch *watch, bool create)
+static MUST_CHECK int adopt_file(struct tally_lockwatch *watch, bool create)
 {
 	char by_descriptor[48];
 
@@ -73,7 +73,7 @@ static ino_t socket_inode(const struct tally_lockwatch *watch)
 	return lstat(watch->socket_path, &status) == 0 ? status.st_ino : 0;
 }
 
-static int ensure_socket(struct tally_lockwatch *watch)
+static MUST_CHECK int ensure_socket(struct tally_lockwatch *watch)
 {
 	/* One that a later agent has put there stays. */
 	if (watch->listen_fd >= 0 && socket_inode(watch) != 0)
@@ -91,7 +91,7 @@ static int ensure_socket(struct tally_lockwatch *watch)
 	return join_epoll(watch, fd, EPOLLIN | EPOLLET);
 }
 
-static int ensure_directory(struct tally_lockwatch *watch)
+static MUST_CHECK int ensure_directory(struct tally_lockwatch *watch)
 {
 	if (mkdir(watch->directory, 0755) == 0)
 		chmod(watch->directory, 0755);
@@ -259,7 +259,7 @@ int tally_lockwatch_look(struct tally_lockwatch *watch, tally_holders *holders)
 	if (watch->repair_at_ns <= tally_now_ns(watch->ctx))
 		repair(watch);
 	else if (watch->repair_at_ns != TALLY_NEVER)
-		adopt_file(watch, false);
+		tally_ignore(adopt_file(watch, false));
 
 	for (size_t i = watch->files.n; i-- > 0;) {
 		struct lock_file *file = &watch->files.items[i];

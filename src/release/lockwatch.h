@@ -13,8 +13,8 @@
 struct tally_lockwatch;
 
 /* Its descriptors join epoll_fd. A file that cannot be made is logged, and picked up if it appears. */
-int tally_lockwatch_new(struct tally_ctx *ctx, const char *path, int epoll_fd, struct tally_lockwatch **out,
-			struct tally_err *err);
+MUST_CHECK int tally_lockwatch_new(struct tally_ctx *ctx, const char *path, int epoll_fd,
+				   struct tally_lockwatch **out, struct tally_err *err);
 void tally_lockwatch_free(struct tally_lockwatch *watch);
 
 /* Takes in what has happened. True if it is time to look. */
@@ -23,6 +23,6 @@ uint64_t tally_lockwatch_deadline(const struct tally_lockwatch *watch);
 /* The next caller on the socket, or -1. */
 int tally_lockwatch_accept(struct tally_lockwatch *watch);
 /* Appends the holders, those of files that have since been replaced included. */
-int tally_lockwatch_look(struct tally_lockwatch *watch, tally_holders *holders);
+MUST_CHECK int tally_lockwatch_look(struct tally_lockwatch *watch, tally_holders *holders);
 /* Whether the lock was taken or dropped since the last look. Free unless somebody has the file open. */
 bool tally_lockwatch_is_stale(const struct tally_lockwatch *watch);

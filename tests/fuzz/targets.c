@@ -226,7 +226,7 @@ static void vendor_text(char *text)
 
 	require(vendor);
 	if (entry)
-		tally_vendor_add(vendor, nodes[0].machine, entry, "cpu");
+		tally_ignore(tally_vendor_add(vendor, nodes[0].machine, entry, "cpu"));
 	json_object_put(entry);
 	tally_vendor_free(vendor);
 }

@@ -62,7 +62,7 @@ static struct served *start(const char *config)
 static void expect(struct served *rig, uid_t uid, enum tally_right right, int expected)
 {
 	for (int tries = 0; tries < 1000 && agent_user_may(rig->agent, uid, uid, right) != expected; tries++)
-		agent_step(rig->agent, 10 * TALLY_MS);
+		assert_true(agent_step(rig->agent, 10 * TALLY_MS) >= 0);
 	assert_int_equal(agent_user_may(rig->agent, uid, uid, right), expected);
 }
 
@@ -171,7 +171,7 @@ static void test_an_outage_keeps_the_last_answer_and_a_change_takes_effect(void 
 	served_run(rig, 60 * TALLY_SECOND);
 	assert_int_equal(try_read(rig, SLOT), 1);
 	for (int tries = 0; tries < 1000 && !strstr(tally_buf_text(&rig->log), "groups of uid 1001"); tries++)
-		agent_step(rig->agent, 10 * TALLY_MS);
+		assert_true(agent_step(rig->agent, 10 * TALLY_MS) >= 0);
 	assert_contains(tally_buf_text(&rig->log), "cannot look up the groups of uid 1001");
 	assert_int_equal(try_read(rig, SLOT), 1);
 

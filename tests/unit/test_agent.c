@@ -125,7 +125,7 @@ static void test_portable_metrics_are_summed_by_package(void **state)
 	assert_near(gain(rig, "tally.energy.package", 1), 30 * 1e6, 1e-6);
 	assert_near(gain(rig, "tally.cpu.instructions", 7), 0xc1 * PER_SECOND, 0);
 	assert_near(gain(rig, PERFEVENT "INSTRUCTIONS_RETIRED.value", 7), 0xc1 * PER_SECOND, 0);
-	agent_answer_desc(rig->agent, served_pmid(rig, "tally.memory.read_bytes"), &desc);
+	assert_true(agent_answer_desc(rig->agent, served_pmid(rig, "tally.memory.read_bytes"), &desc) >= 0);
 	assert_string_equal(pmUnitsStr(&desc.units), "byte");
 	assert_near(number(rig, "tally.agent.collisions", -1), 0, 0);
 	served_free(rig);
@@ -217,7 +217,7 @@ static void test_profiles_choose_instances(void **state)
 	int listed[] = { 6, 1, 3 };
 	pmDesc desc;
 
-	agent_answer_desc(rig->agent, served_pmid(rig, R9), &desc);
+	assert_true(agent_answer_desc(rig->agent, served_pmid(rig, R9), &desc) >= 0);
 
 	pmInDomProfile own = { desc.indom, PM_PROFILE_EXCLUDE, 3, listed };
 	pmProfile profile = { PM_PROFILE_INCLUDE, 1, &own };

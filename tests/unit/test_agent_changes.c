@@ -38,11 +38,11 @@ static void test_a_removed_event_resolves_for_good_and_is_not_listed(void **stat
 	struct served *rig = served_new(2, "[perf]\nr09\nr0a\n");
 	pmDesc before, after;
 
-	agent_answer_desc(rig->agent, served_pmid(rig, R9), &before);
+	assert_true(agent_answer_desc(rig->agent, served_pmid(rig, R9), &before) >= 0);
 	assert_int_equal(count_names(rig, "perfevent.hwcounters", false), 2);
 	assert_int_equal(served_reload(rig, "[perf]\nr0a\n"), 0);
 	for (int restarts = 0; restarts < 2; restarts++, served_start(rig)) {
-		agent_answer_desc(rig->agent, served_pmid(rig, R9), &after);
+		assert_true(agent_answer_desc(rig->agent, served_pmid(rig, R9), &after) >= 0);
 		assert_memory_equal(&before, &after, sizeof(before));
 		assert_int_equal(served_fetch(rig, SERVED_PUBLIC, R9)->numval, 0);
 		assert_string_equal(instances(rig, R9), "");

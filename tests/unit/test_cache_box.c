@@ -78,8 +78,8 @@ static void expect(enum driver driver, const char *const *names, enum tally_stat
 
 		for (; names[n]; n++) /* up front, before any time has passed */
 			assert_int_equal(modelled_verdict(w[n]).state, state);
-		assert_contains(modelled_verdict(w[n - 1]).reason,
-				state == TALLY_MULTIPLEXED ? names[0] : "");
+		assert_reason(modelled_verdict(w[n - 1]).reason,
+			      state == TALLY_MULTIPLEXED ? names[0] : NULL);
 		modelled_run(&rig, TALLY_SECOND);
 		for (size_t i = 0; i < n; i++)
 			assert_near(modelled_on(&rig, w[i], 0), 0x36 * 1000000, 0.01);
@@ -90,8 +90,8 @@ static void expect(enum driver driver, const char *const *names, enum tally_stat
 		assert_int_equal(modelled_verdict(w[0]).state, TALLY_EXACT);
 		assert_int_equal(modelled_verdict(w[n - 1]).state,
 				 state == TALLY_MULTIPLEXED ? TALLY_REFUSED : TALLY_EXACT);
-		assert_contains(modelled_verdict(w[n - 1]).reason,
-				state == TALLY_MULTIPLEXED ? names[0] : "");
+		assert_reason(modelled_verdict(w[n - 1]).reason,
+			      state == TALLY_MULTIPLEXED ? names[0] : NULL);
 		modelled_free(&rig);
 	}
 }

@@ -315,7 +315,7 @@ static void a_sum_with_a_part_missing_has_no_value(void **state)
 
 		modelled_run(&rig, TALLY_SECOND);
 		assert_int_equal(modelled_total(&rig, sum), config ? NO_VALUE : 2000000);
-		assert_contains(modelled_status(&rig, sum).reason, config ? "model21" : "");
+		assert_reason(modelled_status(&rig, sum).reason, config ? "model21" : NULL);
 	}
 	modelled_free(&rig);
 }

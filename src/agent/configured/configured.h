@@ -57,17 +57,18 @@ size_t counted_samples(struct counted *counted, struct agent_fetch *fetch, const
 extern const struct agent_metric_ops counted_metric_ops;
 
 /* perfevent.c */
-int perfevent_start(struct configured *configured, struct tally_err *err);
-int perfevent_serve(struct counted *counted, struct tally_err *err);
+MUST_CHECK int perfevent_start(struct configured *configured, struct tally_err *err);
+MUST_CHECK int perfevent_serve(struct counted *counted, struct tally_err *err);
 /* Adds the metric base.value, as described, with an instance domain of its own. */
-int perfevent_add_value(struct agent *agent, const char *base, const struct agent_indom_ops *instances,
-			struct agent_metric *metric, const struct agent_metric **out, struct tally_err *err);
+MUST_CHECK int perfevent_add_value(struct agent *agent, const char *base,
+				   const struct agent_indom_ops *instances, struct agent_metric *metric,
+				   const struct agent_metric **out, struct tally_err *err);
 #define PERFEVENT_INDOM_HELP "The CPUs on which the event is counted"
 
 /* portable.c */
-int portable_start(struct configured *configured, struct tally_err *err);
-int portable_follow_packages(struct configured *configured);
-int portable_serve(struct counted *counted, struct tally_err *err);
+MUST_CHECK int portable_start(struct configured *configured, struct tally_err *err);
+MUST_CHECK int portable_follow_packages(struct configured *configured);
+MUST_CHECK int portable_serve(struct counted *counted, struct tally_err *err);
 
 /* derived.c */
 void derived_remember(struct configured *configured); /* before the counted events change */

@@ -53,7 +53,8 @@ static struct counted *find_or_add(struct configured *configured, const char *na
 	return tally_map_put_name(&configured->by_name, name, counted) < 0 ? NULL : counted;
 }
 
-static int adopt(struct configured *configured, const struct tally_config_event *entry, bool portable)
+static MUST_CHECK int adopt(struct configured *configured, const struct tally_config_event *entry,
+			    bool portable)
 {
 	struct tally_err err;
 	char *name;
@@ -81,7 +82,7 @@ static int adopt(struct configured *configured, const struct tally_config_event 
 	return 0;
 }
 
-static int adopt_all(struct configured *configured)
+static MUST_CHECK int adopt_all(struct configured *configured)
 {
 	const struct tally_config *config = agent_config(configured->agent);
 	int rc = 0;
@@ -173,7 +174,7 @@ static void take_watch(struct counted *counted, struct tally_watch *watch)
 }
 
 /* As one request, so that they take as few groups as possible. */
-static int open_new(struct configured *configured)
+static MUST_CHECK int open_new(struct configured *configured)
 {
 	struct agent *agent = configured->agent;
 	struct tally_policy policy = { .guarded = true,

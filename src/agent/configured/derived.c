@@ -147,7 +147,7 @@ void derived_remember(struct configured *configured)
 	}
 }
 
-static int add_term(struct derived *derived, struct counted *counted, double scale)
+static MUST_CHECK int add_term(struct derived *derived, struct counted *counted, double scale)
 {
 	struct term term = { .counted = counted, .scale = scale };
 	struct tally_cpuset cpus;
@@ -170,7 +170,7 @@ static struct counted *counted_for(const struct derived *derived, size_t term)
 	return index < derived->owner->live.n ? derived->owner->live.items[index] : NULL;
 }
 
-static int take_terms(struct derived *derived)
+static MUST_CHECK int take_terms(struct derived *derived)
 {
 	for (size_t t = 0; t < derived->entry->terms.n; t++) {
 		struct counted *counted = counted_for(derived, t);
@@ -229,7 +229,7 @@ static void carry_on(struct derived *derived)
 	}
 }
 
-static int serve(struct derived *derived, struct tally_err *err)
+static MUST_CHECK int serve(struct derived *derived, struct tally_err *err)
 {
 	static const struct agent_indom_ops instances = { list_cpus, label_cpu, PERFEVENT_INDOM_HELP,
 							  AGENT_CPU_INDOM_LABELS };
@@ -273,8 +273,8 @@ static struct derived *find_or_add(struct configured *configured, const char *le
 	return derived;
 }
 
-static int adopt(struct configured *configured, const struct tally_config_derived *entry,
-		 struct tally_err *err)
+static MUST_CHECK int adopt(struct configured *configured, const struct tally_config_derived *entry,
+			    struct tally_err *err)
 {
 	struct derived *derived = find_or_add(configured, entry->leaf);
 

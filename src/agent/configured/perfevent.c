@@ -169,7 +169,7 @@ static void describe(const struct tally_config_event *entry, struct tally_buf *o
 	tally_buf_printf(out, "\nIf there is no value, tally.event.reason says why.");
 }
 
-static int add_value(struct counted *counted, const char *base, struct tally_err *err)
+static MUST_CHECK int add_value(struct counted *counted, const char *base, struct tally_err *err)
 {
 	static const struct agent_indom_ops instances = { list_cpus, label_cpu, PERFEVENT_INDOM_HELP,
 							  AGENT_CPU_INDOM_LABELS };

@@ -196,13 +196,13 @@ static void take_signals(void *data)
 
 	while (read(daemon->signal_fd, &received, sizeof(received)) == sizeof(received)) {
 		if (received.ssi_signo == SIGHUP)
-			agent_reload(daemon->agent, &err); /* it logs its own failure */
+			tally_ignore(agent_reload(daemon->agent, &err)); /* it logs its own failure */
 		else
 			daemon->stopping = true;
 	}
 }
 
-static int catch_signals(struct daemon *daemon, struct tally_err *err)
+static MUST_CHECK int catch_signals(struct daemon *daemon, struct tally_err *err)
 {
 	sigset_t caught;
 
@@ -218,7 +218,7 @@ static int catch_signals(struct daemon *daemon, struct tally_err *err)
 }
 
 /* pmcd gives a pipe agent three seconds for the handshake, so that comes before the counters. */
-static int start(struct daemon *daemon, struct tally_err *err)
+static MUST_CHECK int start(struct daemon *daemon, struct tally_err *err)
 {
 	int rc = catch_signals(daemon, err);
 
@@ -240,7 +240,7 @@ static int start(struct daemon *daemon, struct tally_err *err)
 				: agent_link_serve(&daemon->link, err);
 }
 
-static int run(struct daemon *daemon, struct tally_err *err)
+static MUST_CHECK int run(struct daemon *daemon, struct tally_err *err)
 {
 	tally_log(&daemon->ctx, TALLY_LOG_INFO, "pmtally " TALLY_VERSION " is ready");
 	tell_service_manager("READY=1");

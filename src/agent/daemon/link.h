@@ -14,10 +14,10 @@ struct agent_link {
 };
 
 /* link must not move. */
-int agent_link_init(struct agent_link *link, int domain, struct tally_err *err);
-int agent_link_shake_hands(struct agent_link *link, struct tally_err *err);
+MUST_CHECK int agent_link_init(struct agent_link *link, int domain, struct tally_err *err);
+MUST_CHECK int agent_link_shake_hands(struct agent_link *link, struct tally_err *err);
 /* Answers requests from the agent's loop, until pmcd hangs up. */
-int agent_link_serve(struct agent_link *link, struct tally_err *err);
+MUST_CHECK int agent_link_serve(struct agent_link *link, struct tally_err *err);
 /* Hangs up, and forgets pmcd's clients. */
 void agent_link_hang_up(struct agent_link *link);
 /* Only hangs up: for an agent that stops, whose clients have not left. */

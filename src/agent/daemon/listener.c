@@ -37,7 +37,7 @@ static bool is_answered(const struct sockaddr_un *address)
 	return answered;
 }
 
-static int check_path(const struct sockaddr_un *address, struct tally_err *err)
+static MUST_CHECK int check_path(const struct sockaddr_un *address, struct tally_err *err)
 {
 	struct stat status;
 
@@ -110,7 +110,7 @@ static bool has_hung_up(int fd)
 	return poll(&state, 1, 0) > 0;
 }
 
-static int adopt(struct agent_listener *listener, int fd, struct tally_err *err)
+static MUST_CHECK int adopt(struct agent_listener *listener, int fd, struct tally_err *err)
 {
 	const struct timeval stall = { .tv_sec = STALL_S };
 
@@ -166,7 +166,7 @@ static bool is_in_place(const struct agent_listener *listener)
 	       status.st_dev == listener->bound.st_dev && status.st_ino == listener->bound.st_ino;
 }
 
-static int bind_socket(struct agent_listener *listener, struct tally_err *err)
+static MUST_CHECK int bind_socket(struct agent_listener *listener, struct tally_err *err)
 {
 	const char *path = listener->address.sun_path;
 	int rc = check_path(&listener->address, err);

@@ -8,8 +8,9 @@
 struct agent_listener;
 
 /* Fails if another agent listens there. Call it while the process still has its capabilities. */
-int agent_listener_new(struct tally_ctx *ctx, const char *path, struct agent_listener **out,
-		       struct tally_err *err);
+MUST_CHECK int agent_listener_new(struct tally_ctx *ctx, const char *path, struct agent_listener **out,
+				  struct tally_err *err);
 /* Makes the socket, and from then on hands each pmcd to the link. */
-int agent_listener_start(struct agent_listener *listener, struct agent_link *link, struct tally_err *err);
+MUST_CHECK int agent_listener_start(struct agent_listener *listener, struct agent_link *link,
+				    struct tally_err *err);
 void agent_listener_free(struct agent_listener *listener); /* before the agent; NULL is fine */

@@ -83,7 +83,7 @@ static const struct agent_metric totals[] = {
 	TOTAL(descriptor_limit, PM_SEM_INSTANT, "The most file descriptors that watched cgroups may have"),
 };
 
-static int add_fixed_metrics(struct cgroup_tree *tree, struct tally_err *err)
+static MUST_CHECK int add_fixed_metrics(struct cgroup_tree *tree, struct tally_err *err)
 {
 	static const struct agent_metric_ops ops = { .fetch = fetch_total };
 	int rc = job_view_add_facts(&tree->view, "tally.job", tree->hidden, err);
@@ -153,7 +153,7 @@ static void on_change(void *state)
 	work(state);
 }
 
-static int begin_watching(struct cgroup_tree *tree, struct tally_err *err)
+static MUST_CHECK int begin_watching(struct cgroup_tree *tree, struct tally_err *err)
 {
 	struct agent *agent = tree->view.agent;
 	struct tally_cgroupfs fs;
@@ -207,7 +207,7 @@ static void serve_counts(struct cgroup_tree *tree, const struct tally_config *co
 			tally_list_drop(&old, metric);
 			tally_list_drop(&tree->counts, metric);
 			if (metric)
-				tally_list_push(&tree->counts, metric);
+				tally_ignore(tally_list_push(&tree->counts, metric));
 		}
 	}
 	for (size_t i = 0; i < old.n; i++)
@@ -222,7 +222,7 @@ static void configure(void *state)
 	const struct tally_config *config = agent_config(agent);
 
 	tree->hidden = config->access.hide_cgroups;
-	add_fixed_metrics(tree, NULL);
+	tally_ignore(add_fixed_metrics(tree, NULL));
 	serve_counts(tree, config);
 	if (!tree->cgroups && config->cgroups.n > 0 && begin_watching(tree, &tree->failure) < 0)
 		tally_log(agent_ctx(agent), TALLY_LOG_WARNING, "no cgroup is counted: %s",

@@ -125,9 +125,9 @@ static void follow_ondemand(struct process_tree *tree, bool force)
 		if (!served)
 			break;
 		if (served->listed && tally_demand_is_enabled(demand))
-			tally_list_push(&events,
-					(struct tally_job_event){ .leaf = served->leaf,
-								  .event = tally_demand_event(demand) });
+			tally_ignore(tally_list_push(
+				&events, (struct tally_job_event){ .leaf = served->leaf,
+								   .event = tally_demand_event(demand) }));
 	}
 	tally_processes_configure(tree->processes, events, &policy, settings->keep_final_ns);
 }
@@ -145,7 +145,7 @@ static void save(struct process_tree *tree)
 			  err.text);
 }
 
-static int parse_pids(const char *list, tally_pids *out, struct tally_err *err)
+static MUST_CHECK int parse_pids(const char *list, tally_pids *out, struct tally_err *err)
 {
 	char *copy = strdup(list), *rest = copy;
 	int rc = copy ? 0 : tally_no_memory(err);
@@ -203,7 +203,7 @@ static int fetch_control(const struct agent_metric *metric, struct agent_fetch *
 	return 0;
 }
 
-static int add_controls(struct process_tree *tree, struct tally_err *err)
+static MUST_CHECK int add_controls(struct process_tree *tree, struct tally_err *err)
 {
 	static const struct agent_metric_ops ops = { .fetch = fetch_control, .store = store };
 	struct agent_metric metric = {

@@ -23,7 +23,8 @@ struct job_view {
 void job_view_list(void *data, const struct agent_client *client, struct agent_instances *out);
 
 /* Adds BRANCH.state, .reason, .complete, .dutycycle, .since and .ended. */
-int job_view_add_facts(struct job_view *view, const char *branch, bool restricted, struct tally_err *err);
+MUST_CHECK int job_view_add_facts(struct job_view *view, const char *branch, bool restricted,
+				  struct tally_err *err);
 /* Adds BRANCH.LEAF for the counts with that leaf. The caller fills in the type, the units, help and flags. */
 const struct agent_metric *job_view_add_count(struct job_view *view, const char *branch, const char *leaf,
 					      struct agent_metric metric);

@@ -15,7 +15,7 @@ enum control {
 };
 
 /* pmstore can print only the fixed text of a code. */
-static int fitting_code(int rc)
+static MUST_CHECK int fitting_code(int rc)
 {
 	switch (rc) {
 	case -ENOENT:

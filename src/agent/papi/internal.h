@@ -32,21 +32,22 @@ struct papi {
 /* Made on first use. NULL if memory ran out. */
 struct tally_reader *papi_reader(struct papi *papi, const struct agent_client *client);
 /* Serves papi->text as the value. */
-int papi_put_text(struct papi *papi, struct agent_fetch *fetch);
+MUST_CHECK int papi_put_text(struct papi *papi, struct agent_fetch *fetch);
 /* Adds copies of the metrics, with papi for their data. */
-int papi_add_metrics(struct papi *papi, const struct agent_metric *metrics, size_t n, struct tally_err *err);
+MUST_CHECK int papi_add_metrics(struct papi *papi, const struct agent_metric *metrics, size_t n,
+				struct tally_err *err);
 
 /* counters.c: papi.system, papi.percpu, papi.native and the other names for them. */
 void papi_serve_demands(struct papi *papi);
-int papi_check_leaf(void *data, const char *leaf, uid_t uid, struct tally_err *err);
+MUST_CHECK int papi_check_leaf(void *data, const char *leaf, uid_t uid, struct tally_err *err);
 void papi_before_read(void *state, struct agent_fetch *fetch);
 void papi_explain(void *state, struct agent_fetch *fetch);
 
 /* control.c: papi.control and papi.available. */
-int papi_add_controls(struct papi *papi, struct tally_err *err);
+MUST_CHECK int papi_add_controls(struct papi *papi, struct tally_err *err);
 
 /* release.c: tally.release, and the lock. */
-int papi_release_start(struct papi *papi, struct tally_err *err);
+MUST_CHECK int papi_release_start(struct papi *papi, struct tally_err *err);
 void papi_release_stop(struct papi *papi);
 void papi_release_work(struct papi *papi);
 void papi_release_recheck(struct papi *papi);

@@ -80,7 +80,7 @@ static void stop(void *state)
 	free(papi);
 }
 
-static int open_ondemand(struct papi *papi, struct tally_err *err)
+static MUST_CHECK int open_ondemand(struct papi *papi, struct tally_err *err)
 {
 	const struct tally_ondemand_settings settings = configured(papi);
 

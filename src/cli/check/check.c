@@ -68,7 +68,7 @@ static int parse_options(struct check *check, int argc, char **argv)
 	return KEEP_GOING;
 }
 
-static int add_events(struct check *check)
+static MUST_CHECK int add_events(struct check *check)
 {
 	size_t n = 0;
 
@@ -84,7 +84,7 @@ static int add_events(struct check *check)
 	return n == 0 && *check->events ? tally_fail(&check->err, -EINVAL, "the list of events is empty") : 0;
 }
 
-static int load(struct check *check)
+static MUST_CHECK int load(struct check *check)
 {
 	struct tally_err *err = &check->err;
 	int rc = check->machine_path ? tally_machine_load(check->machine_path, &check->machine, err)
@@ -117,7 +117,7 @@ static int report_diagnostics(const struct tally_config *config)
 	return config && config->n_syntax_errors > 0 ? CLI_USAGE : exit_code;
 }
 
-static int plan(struct check *check)
+static MUST_CHECK int plan(struct check *check)
 {
 	size_t limit = tally_raise_descriptor_limit();
 	bool live = tally_machine_is_live(check->machine);

@@ -25,12 +25,12 @@ struct check_plan {
 };
 
 /* The config and the name must outlive the plan. 0 or -ENOMEM. */
-int check_plan_add_config(struct check_plan *plan, const struct tally_config *config);
-int check_plan_add_event(struct check_plan *plan, struct tally_catalog *catalog, const char *name);
+MUST_CHECK int check_plan_add_config(struct check_plan *plan, const struct tally_config *config);
+MUST_CHECK int check_plan_add_event(struct check_plan *plan, struct tally_catalog *catalog, const char *name);
 
 /* Plans all items anew. -EACCES if the kernel would not let this user try some of them. */
-int check_plan_run(struct check_plan *plan, struct tally_ctx *ctx, const struct tally_machine *machine,
-		   bool by_kernel, struct tally_err *err);
+MUST_CHECK int check_plan_run(struct check_plan *plan, struct tally_ctx *ctx,
+			      const struct tally_machine *machine, bool by_kernel, struct tally_err *err);
 void check_plan_free(struct check_plan *plan);
 
 /* What an item does on one PMU. */
@@ -47,5 +47,5 @@ bool check_next_row(const struct check_plan *plan, const struct check_item *item
 /* How many items have each state. */
 void check_plan_tally(const struct check_plan *plan, size_t out[TALLY_REFUSED + 1]);
 
-int check_print_table(const struct check_plan *plan); /* 0 or -ENOMEM */
+MUST_CHECK int check_print_table(const struct check_plan *plan); /* 0 or -ENOMEM */
 void check_print_json(const struct check_plan *plan);

@@ -14,8 +14,8 @@ static void free_item(struct check_item *item)
 	free(item->refusal);
 }
 
-static int add_item(struct check_plan *plan, struct check_item item, const char *tree, const char *leaf,
-		    const char *refusal)
+static MUST_CHECK int add_item(struct check_plan *plan, struct check_item item, const char *tree,
+			       const char *leaf, const char *refusal)
 {
 	struct tally_buf metric = { 0 };
 
@@ -28,8 +28,8 @@ static int add_item(struct check_plan *plan, struct check_item item, const char 
 	return -ENOMEM;
 }
 
-static int add_list(struct check_plan *plan, const tally_config_events *list, const char *tree,
-		    const char *cgroup)
+static MUST_CHECK int add_list(struct check_plan *plan, const tally_config_events *list, const char *tree,
+			       const char *cgroup)
 {
 	for (size_t i = 0; i < list->n; i++) {
 		const struct tally_config_event *from = &list->items[i];
@@ -76,8 +76,8 @@ static void drop_engines(struct check_plan *plan)
 }
 
 /* The items for the machine (cgroup NULL) or for one pattern are one request, as they are in the agent. */
-static int open_watches(struct check_plan *plan, struct tally_engine *engine, const char *cgroup,
-			struct tally_err *err)
+static MUST_CHECK int open_watches(struct check_plan *plan, struct tally_engine *engine, const char *cgroup,
+				   struct tally_err *err)
 {
 	struct tally_policy policy = { .no_multiplex = plan->config && !plan->config->settings.multiplex };
 	struct tally_event **events = calloc(plan->items.n + 1, sizeof(*events));
@@ -100,8 +100,8 @@ static int open_watches(struct check_plan *plan, struct tally_engine *engine, co
 	return rc;
 }
 
-static int plan_request(struct check_plan *plan, struct tally_ctx *ctx, const char *cgroup,
-			size_t *descriptors, struct tally_err *err)
+static MUST_CHECK int plan_request(struct check_plan *plan, struct tally_ctx *ctx, const char *cgroup,
+				   size_t *descriptors, struct tally_err *err)
 {
 	struct tally_engine_settings settings = {
 		.cpus = plan->cpus,

@@ -70,7 +70,7 @@ static void format_row(const struct check_row *row, struct tally_buf *cells)
 	tally_buf_printf(&cells[REASON], "%s", verdict->reason ? verdict->reason : "");
 }
 
-static int add_line(struct libscols_table *table, const struct check_row *row)
+static MUST_CHECK int add_line(struct libscols_table *table, const struct check_row *row)
 {
 	struct libscols_line *line = scols_table_new_line(table, NULL);
 	struct tally_buf cells[N_COLUMNS] = { 0 };
@@ -90,7 +90,7 @@ static int add_line(struct libscols_table *table, const struct check_row *row)
 	return rc;
 }
 
-static int fill(struct libscols_table *table, const struct check_plan *plan)
+static MUST_CHECK int fill(struct libscols_table *table, const struct check_plan *plan)
 {
 	static const char *const titles[] = { "EVENT", "PMU",  "CONFIG", "CPUS",
 					      "STATE", "DUTY", "GROUP",	 "REASON" };

@@ -60,7 +60,8 @@ struct tally_config *doctor_check_config(struct doctor *doctor, const char *file
 }
 
 /* 1, 0, or -errno if it cannot be told. */
-static int is_let_in(struct tally_ctx *ctx, const struct tally_config *config, uid_t uid, gid_t gid)
+static MUST_CHECK int is_let_in(struct tally_ctx *ctx, const struct tally_config *config, uid_t uid,
+				gid_t gid)
 {
 	struct tally_access *access;
 	int rc = tally_access_new(ctx, &tally_system_directory, &access);

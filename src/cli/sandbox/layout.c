@@ -183,7 +183,7 @@ static int add_own_files(struct layout *layout, struct tally_err *err)
 }
 
 /* Links in the path stay as they are, so that a reload sees where they point by then. */
-static int make_absolute(const char *path, struct sandbox_path *out, struct tally_err *err)
+static MUST_CHECK int make_absolute(const char *path, struct sandbox_path *out, struct tally_err *err)
 {
 	char directory[PATH_MAX] = "";
 
@@ -225,7 +225,7 @@ static int place_logs(struct layout *layout, struct tally_err *err)
 	return 0;
 }
 
-static int write_buffer(const char *path, struct tally_buf *text, struct tally_err *err)
+static MUST_CHECK int write_buffer(const char *path, struct tally_buf *text, struct tally_err *err)
 {
 	int rc = text->failed ? tally_no_memory(err) : sandbox_write(path, tally_buf_text(text), err);
 
@@ -335,7 +335,7 @@ static bool is_changed(const struct layout *layout, const char *line)
 }
 
 /* The environment overrides pcp.conf for libpcp and pcp.env; this copy is for scripts that read the file. */
-static int write_pcp_conf(struct layout *layout, struct tally_err *err)
+static MUST_CHECK int write_pcp_conf(struct layout *layout, struct tally_err *err)
 {
 	const char *prefix = getenv("PCP_DIR"), *path = getenv("PCP_CONF");
 	struct sandbox_path usual = sandbox_join(prefix ? prefix : "", "etc/pcp.conf");
@@ -354,7 +354,7 @@ static int write_pcp_conf(struct layout *layout, struct tally_err *err)
 	return write_buffer(OWN("pcp.conf"), &conf, err);
 }
 
-static int move_pcp(struct layout *layout, struct tally_err *err)
+static MUST_CHECK int move_pcp(struct layout *layout, struct tally_err *err)
 {
 	change_setting(layout, "PCP_VAR_DIR", OWN("var"));
 	change_setting(layout, "PCP_PMDAS_DIR", OWN("var/pmdas"));

@@ -38,7 +38,7 @@ struct sandbox_path {
 struct sandbox_path sandbox_join(const char *directory, const char *name);
 
 /* Makes the directory, and points this process's environment at it. Call sandbox_remove() also on failure. */
-int sandbox_create(struct sandbox *box, struct tally_err *err);
+MUST_CHECK int sandbox_create(struct sandbox *box, struct tally_err *err);
 void sandbox_remove(struct sandbox *box);
 
 /* What the supervisor sends to the front, once, when both answer. */

@@ -24,7 +24,7 @@ struct sandbox_path sandbox_join(const char *directory, const char *name)
 	return path;
 }
 
-static int cannot_create(const char *path, struct tally_err *err)
+static MUST_CHECK int cannot_create(const char *path, struct tally_err *err)
 {
 	return tally_fail(err, tally_errno(), "cannot create %s: %s", path, strerror(errno));
 }

@@ -50,7 +50,7 @@ int stat_child_fork(struct stat_child *child, char **argv, const struct stat_inh
 	}
 	*child = (struct stat_child){ .pid = pid, .gate_fd = gate[0] };
 	if (tally_pid_handle_open(pid, &child->proc, NULL) == 0)
-		tally_pid_handle_tracer(&child->proc, &child->tracer);
+		tally_ignore(tally_pid_handle_tracer(&child->proc, &child->tracer));
 	return 0;
 }
 

@@ -15,7 +15,7 @@ struct stat_inheritance {
 };
 
 /* Takes the signals, raises the limit on descriptors, and gives it in *limit. 0 or -errno. */
-int stat_inheritance_take(struct stat_inheritance *inheritance, size_t *limit);
+MUST_CHECK int stat_inheritance_take(struct stat_inheritance *inheritance, size_t *limit);
 
 struct stat_child {
 	pid_t pid; /* 0 if there is none */
@@ -24,8 +24,8 @@ struct stat_child {
 	struct tally_tracer tracer;
 };
 
-int stat_child_fork(struct stat_child *child, char **argv,
-		    const struct stat_inheritance *inheritance); /* or -errno */
+MUST_CHECK int stat_child_fork(struct stat_child *child, char **argv,
+			       const struct stat_inheritance *inheritance); /* or -errno */
 /* Lets it go. 0 once it runs the command, else -errno from its exec. */
 int stat_child_start(struct stat_child *child);
 bool stat_child_has_exited(const struct stat_child *child);

@@ -80,7 +80,7 @@ static bool happens_in_kernel(const struct tally_event *event)
 }
 
 /* The catalog may share the event, so this makes another. */
-static int narrow_to_user_space(struct stat_event *entry)
+static MUST_CHECK int narrow_to_user_space(struct stat_event *entry)
 {
 	const struct tally_event *whole = entry->event;
 	struct tally_event *narrow = tally_event_new(whole->name);

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static int open_cgroup(const char *name, struct tally_err *err)
+static MUST_CHECK int open_cgroup(const char *name, struct tally_err *err)
 {
 	struct tally_cgroupfs fs;
 	char path[PATH_MAX];
@@ -33,8 +33,8 @@ static int open_cgroup(const char *name, struct tally_err *err)
 }
 
 /* `thread` stands for a command or a process. */
-static int new_target(const struct stat_session *session, pid_t thread, struct tally_target **out,
-		      struct tally_err *err)
+static MUST_CHECK int new_target(const struct stat_session *session, pid_t thread, struct tally_target **out,
+				 struct tally_err *err)
 {
 	if (session->options.scope == STAT_SYSTEM) {
 		*out = tally_engine_system(session->engine);
@@ -65,8 +65,8 @@ static void free_target(const struct stat_session *session, struct tally_target 
 	finish_work(session);
 }
 
-static int attach_to_process(struct stat_run *run, size_t n, const struct tally_policy *policy,
-			     struct tally_err *err)
+static MUST_CHECK int attach_to_process(struct stat_run *run, size_t n, const struct tally_policy *policy,
+					struct tally_err *err)
 {
 	struct stat_rig *rig = run->rig;
 	struct tally_thread_counters *attach;
@@ -85,8 +85,8 @@ static int attach_to_process(struct stat_run *run, size_t n, const struct tally_
 	return run->target ? 0 : rc;
 }
 
-static int watch_target(struct stat_run *run, size_t n, const struct tally_policy *policy,
-			struct tally_err *err)
+static MUST_CHECK int watch_target(struct stat_run *run, size_t n, const struct tally_policy *policy,
+				   struct tally_err *err)
 {
 	struct stat_rig *rig = run->rig;
 	int rc = new_target(rig->session, run->child.pid, &run->target, err);
@@ -96,8 +96,8 @@ static int watch_target(struct stat_run *run, size_t n, const struct tally_polic
 }
 
 /* Only against the agent, which expects it: another program's counts are not ours to thin out. */
-static int share_with_agent(struct stat_run *run, size_t n, const struct tally_policy *policy,
-			    struct tally_err *err)
+static MUST_CHECK int share_with_agent(struct stat_run *run, size_t n, const struct tally_policy *policy,
+				       struct tally_err *err)
 {
 	struct stat_session *session = run->rig->session;
 	const struct tally_part *shut_out = stat_find_shut_out(run->rig->watches, n);

@@ -190,7 +190,7 @@ static int run_all(struct stat_rig *rig)
 	return exit_code;
 }
 
-static int prepare(struct stat_rig *rig, struct tally_err *err)
+static MUST_CHECK int prepare(struct stat_rig *rig, struct tally_err *err)
 {
 	struct stat_session *session = rig->session;
 	struct tally_engine_settings settings = { .cpus = *tally_machine_online(session->machine) };

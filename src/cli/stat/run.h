@@ -29,7 +29,7 @@ struct stat_run {
 };
 
 /* Opens the counters of one pass, once the child is forked. 0 or -errno; close it either way. */
-int stat_run_open(struct stat_run *run, unsigned pass, struct tally_err *err);
+MUST_CHECK int stat_run_open(struct stat_run *run, unsigned pass, struct tally_err *err);
 void stat_run_close(struct stat_run *run);
 /* For --exact: stat_plan_passes() on a target like those of the runs. */
 int stat_plan_runs(struct stat_session *session);

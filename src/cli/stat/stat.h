@@ -109,8 +109,9 @@ size_t stat_pass_events(const struct stat_session *session, unsigned pass, struc
 
 /* report.c */
 
-int stat_report_init(struct stat_report *report, const struct stat_session *session); /* 0 or -ENOMEM */
-void stat_report_clear(struct stat_report *report);				      /* keeps its rows */
+MUST_CHECK int stat_report_init(struct stat_report *report,
+				const struct stat_session *session); /* 0 or -ENOMEM */
+void stat_report_clear(struct stat_report *report);		     /* keeps its rows */
 void stat_report_free(struct stat_report *report);
 
 /* The watches of one pass, and where each row stood at the start and at the last interval. */

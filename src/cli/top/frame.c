@@ -139,7 +139,7 @@ const struct top_measure *top_frame_role(const struct top_frame *frame, const ch
 	return find_role(frame, role, false);
 }
 
-static int apply_formula(struct top_frame *frame, const struct formula *formula, bool of_jobs)
+static MUST_CHECK int apply_formula(struct top_frame *frame, const struct formula *formula, bool of_jobs)
 {
 	const struct top_measure *first = find_role(frame, formula->first, of_jobs);
 	const struct top_measure *second = find_role(frame, formula->second, of_jobs);

@@ -72,7 +72,7 @@ struct top_frame {
 void top_frame_free(struct top_frame *frame); /* leaves it empty */
 
 /* Adds the ratios and sums that the measures allow, puts the measures in order and ranks the jobs. */
-int top_frame_finish(struct top_frame *frame);
+MUST_CHECK int top_frame_finish(struct top_frame *frame);
 
 /* The machine's measure with this role, or NULL. */
 const struct top_measure *top_frame_role(const struct top_frame *frame, const char *role);

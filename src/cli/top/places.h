@@ -7,8 +7,9 @@
 #include "cli/top/series.h"
 
 /* Adds the CPUs that a per-CPU series has values for, and keeps the list in the frame's order. */
-int top_place_cpus(top_cpus *cpus, struct cli_client *client, struct top_series *series,
-		   const struct cli_metric *metric);
+MUST_CHECK int top_place_cpus(top_cpus *cpus, struct cli_client *client, struct top_series *series,
+			      const struct cli_metric *metric);
 
 /* Adds the jobs that have a value in metric and are not in the frame yet. */
-int top_place_jobs(struct top_frame *frame, struct cli_client *client, const struct cli_metric *metric);
+MUST_CHECK int top_place_jobs(struct top_frame *frame, struct cli_client *client,
+			      const struct cli_metric *metric);

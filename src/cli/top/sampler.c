@@ -79,7 +79,7 @@ static bool same_names(const cli_names *a, const cli_names *b)
 }
 
 /* Takes over names. */
-static int adopt_names(struct top_sampler *sampler, cli_names *names)
+static MUST_CHECK int adopt_names(struct top_sampler *sampler, cli_names *names)
 {
 	forget_metrics(sampler);
 	sampler->names = *names;
@@ -94,7 +94,7 @@ static int adopt_names(struct top_sampler *sampler, cli_names *names)
 }
 
 /* A reload can add names at any time. */
-static int find_metrics(struct top_sampler *sampler, struct tally_err *err)
+static MUST_CHECK int find_metrics(struct top_sampler *sampler, struct tally_err *err)
 {
 	cli_names names = { 0 };
 	int rc = 0;
@@ -111,7 +111,7 @@ static int find_metrics(struct top_sampler *sampler, struct tally_err *err)
 }
 
 /* Fetches, and gives the time of the newest counter in *newest. */
-static int fetch(struct top_sampler *sampler, double *newest, struct tally_err *err)
+static MUST_CHECK int fetch(struct top_sampler *sampler, double *newest, struct tally_err *err)
 {
 	int rc = cli_client_fetch(sampler->client, sampler->metrics, sampler->n_metrics, err);
 
@@ -128,7 +128,7 @@ static int fetch(struct top_sampler *sampler, double *newest, struct tally_err *
 	return rc;
 }
 
-static int sample_archive(struct top_sampler *sampler, struct tally_err *err)
+static MUST_CHECK int sample_archive(struct top_sampler *sampler, struct tally_err *err)
 {
 	double newest = 0, wanted = sampler->time + 0.95 * sampler->source->interval_s; /* loggers jitter */
 	int rc = 0;
@@ -140,7 +140,7 @@ static int sample_archive(struct top_sampler *sampler, struct tally_err *err)
 	return rc;
 }
 
-static int sample_host(struct top_sampler *sampler, struct tally_err *err)
+static MUST_CHECK int sample_host(struct top_sampler *sampler, struct tally_err *err)
 {
 	double newest = 0;
 	int rc = sampler->client ? 0 : cli_client_connect(sampler->source->host, &sampler->client, err);
@@ -219,7 +219,7 @@ static bool had_a_break(const struct top_sampler *sampler, struct top_series *se
 	return (since && since->number > series->time) || series->gaps > gaps_before;
 }
 
-static int advance(struct top_sampler *sampler, size_t index)
+static MUST_CHECK int advance(struct top_sampler *sampler, size_t index)
 {
 	struct top_series *series = &sampler->series[index];
 	const struct cli_metric *metric = &sampler->metrics[index];
@@ -246,7 +246,7 @@ static int advance(struct top_sampler *sampler, size_t index)
 		       : 0;
 }
 
-static int take_sample(struct top_sampler *sampler, struct tally_err *err)
+static MUST_CHECK int take_sample(struct top_sampler *sampler, struct tally_err *err)
 {
 	int rc = sampler->source->archive ? sample_archive(sampler, err) : sample_host(sampler, err);
 
@@ -278,7 +278,7 @@ static bool is_shown_already(const struct top_frame *frame, const struct top_mea
 	       twin->points.n >= measure->points.n;
 }
 
-static int add_measure(struct top_frame *frame, const struct top_measure *measure)
+static MUST_CHECK int add_measure(struct top_frame *frame, const struct top_measure *measure)
 {
 	struct top_measure copy = *measure;
 
@@ -305,7 +305,7 @@ static void judge_jobs(const struct top_sampler *sampler, struct top_frame *fram
 	}
 }
 
-static int fill_frame(const struct top_sampler *sampler, struct top_frame *frame)
+static MUST_CHECK int fill_frame(const struct top_sampler *sampler, struct top_frame *frame)
 {
 	for (size_t i = N_FIXED; i < sampler->n_metrics; i++) {
 		const struct top_series *series = &sampler->series[i];
@@ -357,7 +357,7 @@ int top_sampler_next(struct top_sampler *sampler, struct top_frame *frame, struc
 	return 0;
 }
 
-static int open_source(struct top_sampler *sampler, struct tally_err *err)
+static MUST_CHECK int open_source(struct top_sampler *sampler, struct tally_err *err)
 {
 	const struct top_source *source = sampler->source;
 	int rc = source->archive ? cli_client_open_archive(source->archive, &sampler->client, err)

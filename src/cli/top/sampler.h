@@ -14,7 +14,8 @@ struct top_source {
 struct top_sampler;
 
 /* Takes the first sample. source must outlive it. Fails if the source cannot be opened or has no counters. */
-int top_sampler_new(const struct top_source *source, struct top_sampler **out, struct tally_err *err);
+MUST_CHECK int top_sampler_new(const struct top_source *source, struct top_sampler **out,
+			       struct tally_err *err);
 void top_sampler_free(struct top_sampler *sampler);
 
 /*
@@ -22,4 +23,4 @@ void top_sampler_free(struct top_sampler *sampler);
  * a notice and no values, and is tried again next time. An archive's end is -ENODATA, and leaves *frame
  * alone.
  */
-int top_sampler_next(struct top_sampler *sampler, struct top_frame *frame, struct tally_err *err);
+MUST_CHECK int top_sampler_next(struct top_sampler *sampler, struct top_frame *frame, struct tally_err *err);

@@ -31,7 +31,7 @@ void top_series_free(struct top_series *series);
 /* Drops the readings of instances that have no value now, since a rate must not span a break. */
 void top_series_drop_missing(struct top_series *series, const struct cli_metric *metric);
 /* Works out the rates since the last call, and keeps the new readings. */
-int top_series_advance(struct top_series *series, const struct cli_metric *metric);
+MUST_CHECK int top_series_advance(struct top_series *series, const struct cli_metric *metric);
 
 /* The CPU, package or job that a value is for; -1 if its name does not say. */
 int top_series_id(const struct top_series *series, const struct cli_value *value);

@@ -165,7 +165,7 @@ static void wait_for_input(struct terminal *terminal, int signal_fd, uint64_t du
 		press(terminal, key);
 }
 
-static int run(struct terminal *terminal, int signal_fd, struct tally_err *err)
+static MUST_CHECK int run(struct terminal *terminal, int signal_fd, struct tally_err *err)
 {
 	struct top *top = terminal->top;
 	double interval_s = top->source.archive ? REPLAY_INTERVAL_S : top->source.interval_s;

@@ -126,7 +126,7 @@ static int parse_options(struct top *top, int argc, char **argv, enum output *ou
 	return GO_ON;
 }
 
-static int check_chosen_measure(const struct top *top, struct tally_err *err)
+static MUST_CHECK int check_chosen_measure(const struct top *top, struct tally_err *err)
 {
 	struct tally_suggest suggest = { .wrong = top->view.chosen };
 
@@ -159,7 +159,7 @@ uint64_t top_next_due(const struct top *top, uint64_t due_ns, double interval_s)
 	return due_ns + interval_ns / 2 > now ? due_ns + interval_ns : now + interval_ns;
 }
 
-static int print_text(const struct top *top, struct tally_err *err)
+static MUST_CHECK int print_text(const struct top *top, struct tally_err *err)
 {
 	int width = cli_output_width();
 	struct top_canvas canvas = { .width = width > 0 ? width : PIPE_WIDTH, .glyphs = top_glyphs() };
@@ -184,7 +184,7 @@ static bool flush_output(void)
 	return false;
 }
 
-static int run_in_batch(struct top *top, enum output output, struct tally_err *err)
+static MUST_CHECK int run_in_batch(struct top *top, enum output output, struct tally_err *err)
 {
 	uint64_t due_ns = tally_now_ns(top->ctx);
 	int rc = 0;

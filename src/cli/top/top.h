@@ -17,13 +17,13 @@ struct top {
 };
 
 /* Moves on to the next frame. -ENODATA at the end of an archive. */
-int top_step(struct top *top, struct tally_err *err);
+MUST_CHECK int top_step(struct top *top, struct tally_err *err);
 /* When the frame after one that was due at `due_ns` is due. Frames that are missed are skipped. */
 uint64_t top_next_due(const struct top *top, uint64_t due_ns, double interval_s);
 
 /* The full-screen view, until the user quits. -ENOTTY, before anything is drawn, if the terminal cannot do
  * it. */
-int top_run_on_terminal(struct top *top, struct tally_err *err);
+MUST_CHECK int top_run_on_terminal(struct top *top, struct tally_err *err);
 
 /* One line on stdout. */
 void top_print_json(const struct top_frame *frame);

@@ -19,7 +19,8 @@ struct top_view {
 };
 
 void top_view_free(struct top_view *view);
-int top_view_remember(struct top_view *view, const struct top_frame *frame); /* once for each frame */
+MUST_CHECK int top_view_remember(struct top_view *view,
+				 const struct top_frame *frame); /* once for each frame */
 
 /* NULL unless the frame has a per-CPU measure that `chosen` names. */
 const struct top_measure *top_view_chosen(const struct top_view *view, const struct top_frame *frame);
