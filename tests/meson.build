@@ -42,6 +42,9 @@ unit_tests = [
   'test_vendor',
 ]
 test_env = {'PMTALLY_SOURCE': meson.project_source_root(), 'PMTALLY_DATA_PATH': meson.project_source_root() / 'data'}
+if fs.exists('unit/test_formula.c')
+  unit_tests += 'test_formula'
+endif
 foreach name : unit_tests
   test(name, executable(name, 'unit' / name + '.c', dependencies: [model, agent, cmocka]), env: test_env, timeout: 120)
 endforeach
