@@ -36,7 +36,9 @@ struct tally_part {
 
 	bool gauge;		/* a level, not a running count */
 	bool leads;		/* must lead its group, as `slots` leads the top-down events */
+	bool needs_leader;	/* opens only in the group of a part that leads */
 	uint64_t read_every_ns; /* it wraps or loses precision unless read this often; 0 for never */
+	uint64_t reopen_at;	/* it saturates, so reopen it once a read gives this raw count; 0 for never */
 
 	/* Only for planning without the kernel, where the result is marked unverified. */
 	unsigned pmu_counters; /* general counters of the PMU; 0 if unknown */

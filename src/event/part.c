@@ -11,6 +11,13 @@
 /* The power PMU counts 2^-32 J in 64 bits, which a busy package takes weeks to half fill. */
 #define ENERGY_READ_NS (TALLY_SECOND * 24 * 3600)
 
+/*
+ * AMD's uncore counters have 48 bits and no interrupt, and the driver takes a step of 2^47 for a negative
+ * one. Those of the memory controllers do not wrap but stop, and only some kernels reset them.
+ */
+#define AMD_UNCORE_READ_NS (TALLY_SECOND * 3600)
+#define AMD_UMC_REOPEN_AT (UINT64_C(1) << 46)
+
 static enum tally_kind kind_of(const struct tally_pmu *pmu)
 {
 	switch (pmu->class) {
@@ -99,10 +106,15 @@ int tally_lookup_add(struct lookup *lookup, const struct tally_pmu *pmu, struct 
 	memcpy(part.pmu, pmu->name, sizeof(part.pmu));
 	if (strcmp(pmu->name, "power") == 0 || strcmp(pmu->name, "power_core") == 0)
 		mark_energy(lookup->event, &part);
+	if (tally_starts_with(pmu->name, "amd_"))
+		part.read_every_ns = AMD_UNCORE_READ_NS;
+	if (tally_starts_with(pmu->name, "amd_umc"))
+		part.reopen_at = AMD_UMC_REOPEN_AT;
 	if (tally_is_intel_core(lookup->machine, pmu) && encoding.type == pmu->type) {
 		part.leads = tally_is_slots(&encoding);
 		if (tally_is_topdown_metric(&encoding)) {
 			rc = add_slots_leader(lookup->event, &part);
+			part.needs_leader = true;
 			part.read_every_ns = TOPDOWN_READ_NS;
 		}
 	}

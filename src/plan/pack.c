@@ -90,7 +90,7 @@ static MUST_CHECK int pack_fresh(struct tally_plan *plan, const tally_parts *fre
 		bool kin_leads = kin->parts.items[0]->leads;
 
 		rc = try_group(plan, (size_t)(kin - plan->groups.items), fresh);
-		if (rc == -ENOSPC && kin_leads && fresh->items[0]->read_every_ns)
+		if (rc == -ENOSPC && kin_leads && fresh->items[0]->needs_leader)
 			return rc; /* top-down events run nowhere but behind their leader */
 	}
 	for (size_t i = 0; sociable && rc == -ENOSPC && i < plan->groups.n; i++)
@@ -133,7 +133,7 @@ int tally_pack_apart(struct tally_plan *plan, const tally_parts *parts)
 			leader = parts->items[i];
 	for (size_t i = 0; i < parts->n && rc == 0; i++) {
 		const struct tally_part *pair[] = { parts->items[i], leader };
-		bool follows = leader && pair[0] != leader && pair[0]->read_every_ns;
+		bool follows = leader && pair[0]->needs_leader;
 
 		rc = tally_pack_together(plan, &(tally_parts){ .items = pair, .n = follows ? 2 : 1 });
 	}

@@ -35,7 +35,7 @@ static MUST_CHECK int validate(struct tally_plan *plan, struct tally_plan_unit *
 	for (size_t i = 0; i < unit->parts.n; i++) {
 		const struct tally_part *part = unit->parts.items[i];
 
-		if (has_leader && !part->leads && part->read_every_ns)
+		if (has_leader && part->needs_leader)
 			continue; /* opens only behind its leader, which packing tries */
 
 		int code = tally_trial_open(plan, part);

@@ -30,7 +30,7 @@ struct tally_part tally_plan_filler(struct tally_ctx *ctx, const struct tally_pa
 	struct tally_part filler = *like;
 	uint64_t pmu = like->hybrid ? (uint64_t)like->pmu_type << 32 : 0;
 
-	filler.leads = filler.fixed_counter = false;
+	filler.leads = filler.needs_leader = filler.fixed_counter = false;
 	filler.read_every_ns = 0;
 	filler.encoding = (struct tally_encoding){
 		.type = PERF_TYPE_HARDWARE,
