@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "build-config.h"
 
+#include <assert.h>
+#include <getopt.h>
 #include <json-c/json.h>
 #include <math.h>
 #include <stdarg.h>
@@ -12,6 +14,9 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define MOST_OPTIONS 48
+#define FIRST_LONG_OPTION 256
 
 static TALLY_PRINTF(1, 0) void complain(const char *format, va_list args)
 {
@@ -46,6 +51,16 @@ int cli_try_help(void)
 	return CLI_USAGE;
 }
 
+int cli_misuse(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	complain(format, args);
+	va_end(args);
+	return cli_try_help();
+}
+
 int cli_version(void)
 {
 	puts("pmtally " TALLY_VERSION);
@@ -60,13 +75,105 @@ int cli_other_option(int option, const char *help)
 	return CLI_OK;
 }
 
+static int take_option(const struct cli_option *option, void *data)
+{
+	uint64_t number;
+
+	if (option->take)
+		return option->take(data, optarg);
+	if (option->call)
+		return option->call(data);
+	if (option->flag)
+		*option->flag = true;
+	else if (option->text)
+		*option->text = optarg;
+	else if (tally_parse_u64(optarg, &number) == 0 && number >= option->least && number <= option->most)
+		*option->number = (unsigned)number;
+	else
+		return cli_misuse("--%s takes an integer from %u to %u, not '%s'", option->name,
+				  option->least, option->most, optarg);
+	return CLI_GO_ON;
+}
+
+int cli_parse_options(const struct cli_syntax *syntax, int argc, char **argv, char ***operands)
+{
+	struct option names[MOST_OPTIONS + 3] = { { "help", no_argument, NULL, 'H' + FIRST_LONG_OPTION },
+						  { "version", no_argument, NULL, 'V' } };
+	char letters[2 * MOST_OPTIONS + 4] = "+", *letter = letters + syntax->runs_command;
+	struct option *name = names + 2;
+	int n = 0;
+
+	for (const struct cli_option *option = syntax->options; option->name || option->letter;
+	     option++, n++) {
+		bool has_argument = !option->flag && !option->call;
+
+		assert(n < MOST_OPTIONS);
+		if (option->name)
+			*name++ = (struct option){ option->name, has_argument, NULL, FIRST_LONG_OPTION + n };
+		if (option->letter)
+			letter += sprintf(letter, "%c%s", option->letter, has_argument ? ":" : "");
+	}
+	memcpy(letter, "hV", sizeof("hV"));
+	for (int found; (found = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
+		int i = 0;
+
+		while (i < n && found != syntax->options[i].letter && found != FIRST_LONG_OPTION + i)
+			i++;
+
+		int exit_code = i < n ? take_option(&syntax->options[i], syntax->data)
+				      : cli_other_option(found % FIRST_LONG_OPTION, syntax->help);
+
+		if (exit_code != CLI_GO_ON)
+			return exit_code;
+	}
+	*operands = argv + optind;
+	return CLI_GO_ON;
+}
+
+void cli_need_memory(bool had_enough)
+{
+	if (!had_enough)
+		exit(cli_fail(CLI_FAILED, "out of memory"));
+}
+
+void *cli_allocated(void *memory)
+{
+	cli_need_memory(memory);
+	return memory;
+}
+
+struct json_object *cli_json_set(struct json_object *object, const char *key, struct json_object *value)
+{
+	cli_need_memory(json_object_object_add(object, key, value) == 0);
+	return value;
+}
+
+struct json_object *cli_json_append(struct json_object *array, struct json_object *value)
+{
+	cli_need_memory(json_object_array_add(array, value) == 0);
+	return value;
+}
+
+struct json_object *cli_json_object(void)
+{
+	return cli_allocated(json_object_new_object());
+}
+
+struct json_object *cli_json_array(void)
+{
+	return cli_allocated(json_object_new_array());
+}
+
 struct json_object *cli_json_text(const char *text)
 {
-	char *copy = text ? strdup(text) : NULL;
-	struct json_object *string = copy ? json_object_new_string(tally_make_printable(copy)) : NULL;
+	if (!text)
+		return NULL;
+
+	char *copy = cli_allocated(strdup(text));
+	struct json_object *string = json_object_new_string(tally_make_printable(copy));
 
 	free(copy);
-	return string;
+	return cli_allocated(string);
 }
 
 struct json_object *cli_json_number(double number)
@@ -76,13 +183,19 @@ struct json_object *cli_json_number(double number)
 	if (!isfinite(number))
 		return NULL;
 	snprintf(text, sizeof(text), "%.15g", number);
-	return json_object_new_double_s(number, text);
+	return cli_allocated(json_object_new_double_s(number, text));
 }
 
 void cli_json_print(struct json_object *document)
 {
-	puts(json_object_to_json_string_ext(document, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-							      JSON_C_TO_STRING_NOSLASHESCAPE));
+	errno = 0;
+
+	const char *text = json_object_to_json_string_ext(
+		document, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+
+	/* json-c goes on after it has failed to grow its buffer, and leaves a piece out. */
+	cli_need_memory(text && errno != ENOMEM);
+	puts(text);
 	json_object_put(document);
 }
 

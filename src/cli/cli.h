@@ -3,10 +3,13 @@
 
 #include "base/ctx.h"
 
+#include <stdbool.h>
+
 struct json_object;
 
 /* Exit codes of every command that does not pass on another program's. */
 enum {
+	CLI_GO_ON = -1, /* not an exit code: there is more to do */
 	CLI_OK = 0,
 	CLI_FAILED = 1,
 	CLI_USAGE = 2,
@@ -23,12 +26,46 @@ cli_command_fn cli_check, cli_doctor, cli_list, cli_release, cli_reload, cli_san
 /* Prints "pmtally COMMAND: message" on stderr, made printable, and returns exit_code. */
 int cli_fail(int exit_code, const char *format, ...) TALLY_PRINTF(2, 3);
 void cli_warn(const char *format, ...) TALLY_PRINTF(1, 2);
+/* Prints the message, points to --help, and returns CLI_USAGE. */
+int cli_misuse(const char *format, ...) TALLY_PRINTF(1, 2);
 /* Points to --help, and returns CLI_USAGE. For after getopt or cli_warn() has said what is wrong. */
 int cli_try_help(void);
 /* Ends the parsing at an option that is not the command's own: 'h' or 'H' for help, 'V', or a wrong one. */
 int cli_other_option(int option, const char *help);
 int cli_version(void); /* prints it, and returns CLI_OK */
 
+/* An option has a name, a letter or both, and one of the five places below. Each `take` or `call` returns
+ * CLI_GO_ON or an exit code. */
+struct cli_option {
+	const char *name;
+	char letter;
+	bool *flag;
+	const char **text;
+	unsigned *number, least, most;
+	int (*take)(void *data, char *argument);
+	int (*call)(void *data); /* for an option with no argument */
+};
+
+struct cli_syntax {
+	const char *help;
+	const struct cli_option *options; /* ends with { 0 }; --help, --version, -V and a free -h are added */
+	bool runs_command;		  /* options end at the first operand */
+	void *data;
+};
+
+/* CLI_GO_ON, with the operands in *operands (which ends with NULL), or the exit code. */
+int cli_parse_options(const struct cli_syntax *syntax, int argc, char **argv, char ***operands);
+
+/* These exit with "out of memory" at false or NULL. So do the JSON functions, rather than leave something
+ * out. */
+void cli_need_memory(bool had_enough);
+void *cli_allocated(void *memory);
+
+/* Both take over value, which may be NULL for JSON's null, and give it back. */
+struct json_object *cli_json_set(struct json_object *object, const char *key, struct json_object *value);
+struct json_object *cli_json_append(struct json_object *array, struct json_object *value);
+struct json_object *cli_json_object(void);
+struct json_object *cli_json_array(void);
 /* A JSON string that is valid UTF-8 whatever text holds; NULL gives JSON's null. */
 struct json_object *cli_json_text(const char *text);
 /* A JSON number in its short form; null unless it is finite. */

@@ -5,7 +5,6 @@
 #include "cli/cli.h"
 
 #include <fnmatch.h>
-#include <getopt.h>
 #include <json.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,10 +20,10 @@ static const char help[] =
 	"\n"
 	"Options:\n"
 	"  -d, --descriptions   describe each event\n"
-	"  -m, --masks          show the masks and modifiers of libpfm4's events\n"
+	"  -m, --masks          show the unit masks and modifiers of libpfm4's events\n"
 	"  -s, --source SOURCE  only portable, preset, software, generic, sysfs, energy, libpfm4,\n"
 	"                       vendor or tracepoint events; may be repeated\n"
-	"      --machine FILE   list for the machine that 'pmtally snapshot' described\n"
+	"      --machine FILE   list another machine's events, from its 'pmtally snapshot'\n"
 	"      --json           print JSON, with descriptions, masks and modifiers\n"
 	"  -h, --help           show this help\n"
 	"  -V, --version        show the version\n"
@@ -77,10 +76,11 @@ static const char *text_of(struct json_object *object, const char *key)
 static bool matches(const struct listing *listing)
 {
 	const char *name = text_of(listing->pending, "name");
+	const char *searched = cli_allocated(listing->searched.failed ? NULL : listing->searched.text);
 
 	for (char **word = listing->options->words; *word; word++)
 		if (strpbrk(*word, "*?") ? fnmatch(*word, name, FNM_CASEFOLD) != 0
-					 : !strcasestr(tally_buf_text(&listing->searched), *word))
+					 : !strcasestr(searched, *word))
 			return false;
 	return true;
 }
@@ -94,8 +94,8 @@ static void print_line(const struct options *options, const char *indent, struct
 	tally_buf_printf(&line, "%s%-*s %-*s%s", indent, NAME_WIDTH - (int)strlen(indent),
 			 text_of(item, "name"), describe ? 11 : 0, kind,
 			 describe ? text_of(item, "description") : "");
-	if (!line.failed)
-		puts(tally_make_printable(line.text));
+	cli_need_memory(!line.failed);
+	puts(tally_make_printable(line.text));
 	tally_buf_free(&line);
 }
 
@@ -112,7 +112,7 @@ static void finish_event(struct listing *listing)
 	if (event && matches(listing)) {
 		listing->n++;
 		if (listing->events) {
-			json_object_array_add(listing->events, json_object_get(event));
+			cli_json_append(listing->events, json_object_get(event));
 		} else {
 			print_line(listing->options, "", event, text_of(event, "source"));
 			print_below(listing->options, json_object_object_get(event, "masks"), "mask");
@@ -131,24 +131,23 @@ static void take(void *data, const struct tally_native *native)
 	if (!wants_source(listing->options, native->source))
 		return;
 
-	struct json_object *item = json_object_new_object();
+	struct json_object *item = cli_json_object();
 
-	json_object_object_add(item, "name", cli_json_text(native->name));
-	json_object_object_add(item, "description", cli_json_text(native->description));
+	cli_json_set(item, "name", cli_json_text(native->name));
+	cli_json_set(item, "description", cli_json_text(native->description));
 	if (native->role == TALLY_NATIVE_EVENT) {
 		finish_event(listing);
 		listing->pending = item;
-		json_object_object_add(item, "source", cli_json_text(native->source));
-		json_object_object_add(item, "masks", json_object_new_array());
-		json_object_object_add(item, "modifiers", json_object_new_array());
+		cli_json_set(item, "source", cli_json_text(native->source));
+		cli_json_set(item, "masks", cli_json_array());
+		cli_json_set(item, "modifiers", cli_json_array());
 		tally_buf_printf(&listing->searched, "%s\n%s\n", native->name, native->description);
 		tally_suggest_offer(&listing->near, native->name);
 		return;
 	}
-	json_object_array_add(json_object_object_get(listing->pending, native->role == TALLY_NATIVE_MASK
-									       ? "masks"
-									       : "modifiers"),
-			      item);
+	cli_json_append(json_object_object_get(listing->pending,
+					       native->role == TALLY_NATIVE_MASK ? "masks" : "modifiers"),
+			item);
 	if (native->role == TALLY_NATIVE_MASK)
 		tally_buf_printf(&listing->searched, "%s:%s\n", text_of(listing->pending, "name"),
 				 native->name);
@@ -158,9 +157,12 @@ static void take_if_countable(struct listing *listing, struct tally_catalog *cat
 			      const struct tally_named *named)
 {
 	struct tally_event *event = NULL;
+	int rc = wants_source(listing->options, source)
+			 ? tally_catalog_resolve(catalog, named->name, &event, NULL)
+			 : -ENOENT;
 
-	if (wants_source(listing->options, source) &&
-	    tally_catalog_resolve(catalog, named->name, &event, NULL) == 0)
+	cli_need_memory(rc != -ENOMEM);
+	if (rc == 0)
 		take(listing,
 		     &(struct tally_native){ TALLY_NATIVE_EVENT, source, named->name, named->description });
 	tally_event_unref(event);
@@ -184,7 +186,7 @@ static int list(struct tally_catalog *catalog, const struct options *options)
 {
 	struct listing listing = { .options = options,
 				   .near.wrong = options->words[0] ? options->words[0] : "",
-				   .events = options->json ? json_object_new_array() : NULL };
+				   .events = options->json ? cli_json_array() : NULL };
 	const struct tally_named *named;
 
 	for (size_t i = 0; (named = tally_catalog_portable(catalog, i)); i++)
@@ -195,72 +197,38 @@ static int list(struct tally_catalog *catalog, const struct options *options)
 	finish_event(&listing);
 	tally_buf_free(&listing.searched);
 	if (options->json) {
-		struct json_object *document = json_object_new_object();
+		struct json_object *document = cli_json_object();
 
-		json_object_object_add(document, "events", listing.events);
+		cli_json_set(document, "events", listing.events);
 		cli_json_print(document);
 	}
 	return listing.n > 0 ? CLI_OK : report_nothing(&listing, tally_catalog_machine(catalog));
 }
 
-static int add_source(struct options *options, const char *name)
+static int add_source(void *data, char *name)
 {
-	options->sources |= source_bit(name);
-	if (source_bit(name))
-		return -1;
-	cli_warn("unknown source '%s'", name);
-	return cli_try_help();
-}
-
-/* An exit code, or -1 to go on. */
-static int parse_options(int argc, char **argv, struct options *options)
-{
-	enum {
-		MACHINE = 256,
-		JSON
-	};
-	static const struct option known[] = {
-		{ "descriptions", no_argument, NULL, 'd' }, { "masks", no_argument, NULL, 'm' },
-		{ "source", required_argument, NULL, 's' }, { "machine", required_argument, NULL, MACHINE },
-		{ "json", no_argument, NULL, JSON },	    { "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },	    { 0 },
-	};
-	int exit_code = -1;
-
-	for (int option; exit_code < 0 && (option = getopt_long(argc, argv, "dms:hV", known, NULL)) != -1;) {
-		switch (option) {
-		case 'd':
-			options->descriptions = true;
-			break;
-		case 'm':
-			options->masks = true;
-			break;
-		case 's':
-			exit_code = add_source(options, optarg);
-			break;
-		case MACHINE:
-			options->machine = optarg;
-			break;
-		case JSON:
-			options->json = true;
-			break;
-		default:
-			return cli_other_option(option, help);
-		}
-	}
-	options->words = argv + optind;
-	return exit_code;
+	((struct options *)data)->sources |= source_bit(name);
+	return source_bit(name) ? CLI_GO_ON : cli_misuse("unknown source '%s'", name);
 }
 
 int cli_list(struct tally_ctx *ctx, int argc, char **argv)
 {
-	struct options options = { .words = argv + argc };
+	struct options options = { 0 };
+	const struct cli_option known[] = {
+		{ "descriptions", 'd', .flag = &options.descriptions },
+		{ "masks", 'm', .flag = &options.masks },
+		{ "source", 's', .take = add_source },
+		{ "machine", .text = &options.machine },
+		{ "json", .flag = &options.json },
+		{ 0 },
+	};
 	struct tally_machine *machine = NULL;
 	struct tally_catalog *catalog = NULL;
 	struct tally_err err;
-	int exit_code = parse_options(argc, argv, &options);
+	int exit_code = cli_parse_options(&(struct cli_syntax){ help, known, .data = &options }, argc, argv,
+					  &options.words);
 
-	if (exit_code >= 0)
+	if (exit_code != CLI_GO_ON)
 		return exit_code;
 	if ((options.machine ? tally_machine_load(options.machine, &machine, &err)
 			     : tally_machine_read("/sys", &machine, &err)) < 0)

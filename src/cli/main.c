@@ -15,13 +15,13 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "stat", cli_stat, "count events for a command, a process, a cgroup or the machine" },
-	{ "top", cli_top, "watch a node's counters, live or from an archive" },
+	{ "top", cli_top, "show a node's counters, live or from an archive" },
 	{ "list", cli_list, "search this machine's events" },
 	{ "check", cli_check, "show how events or a config would be counted" },
-	{ "snapshot", cli_snapshot, "describe this machine, for planning on another" },
-	{ "status", cli_status, "show what the agent counts, for whom, and why not" },
-	{ "doctor", cli_doctor, "find what keeps counters from working, and the fix" },
-	{ "release", cli_release, "borrow the hardware counters from the agent" },
+	{ "snapshot", cli_snapshot, "save this machine's CPUs and PMUs, to check a config elsewhere" },
+	{ "status", cli_status, "show the state of each event in the agent" },
+	{ "doctor", cli_doctor, "diagnose setup problems, and suggest fixes" },
+	{ "release", cli_release, "make the agent release the hardware counters" },
 	{ "reload", cli_reload, "make the agent read its config again" },
 	{ "sandbox", cli_sandbox, "run a command or a shell against a private pmcd and agent" },
 };
@@ -83,8 +83,7 @@ static int dispatch(int argc, char **argv)
 	}
 	tally_err_set(&err, -EINVAL, "unknown command '%s'", argv[0]);
 	tally_suggest_append(&suggest, &err);
-	cli_warn("%s", err.text);
-	return cli_try_help();
+	return cli_misuse("%s", err.text);
 }
 
 int main(int argc, char **argv)

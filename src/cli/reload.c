@@ -3,7 +3,6 @@
 #include "cli/cli.h"
 #include "cli/client.h"
 
-#include <getopt.h>
 #include <json-c/json.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,12 +11,13 @@
 static const char help[] =
 	"Usage: pmtally reload [OPTION...]\n"
 	"\n"
-	"Make the running agent read its config again. Events that stay lose no count, and a\n"
-	"file with errors changes nothing. It needs root, or a 'control' line under [access].\n"
+	"Make the running agent read its config again. Unchanged events keep counting.\n"
+	"If the file has a syntax error, the agent keeps its old config.\n"
+	"You must be root, or be on a 'control' line under [access].\n"
 	"\n"
 	"Options:\n"
 	"  -h, --host HOST  the pmcd to ask, as for PCP's tools (default: the local one)\n"
-	"      --json       print the outcome as JSON\n"
+	"      --json       print the result as JSON\n"
 	"      --help       show this help\n"
 	"  -V, --version    show the version\n"
 	"\n"
@@ -25,7 +25,7 @@ static const char help[] =
 	"  pmtally check --config /etc/pmtally/perfevent.conf && pmtally reload\n"
 	"  pmtally reload --json | jq -r '.messages[]'\n"
 	"\n"
-	"Exit status: 0 if the file is in force, even with some events refused; 1 if it is not;\n"
+	"Exit status: 0 if the config was loaded, even with some events refused; 1 if it was not;\n"
 	"2 for a usage error. See pmtally-reload(1).\n";
 
 enum {
@@ -36,13 +36,13 @@ enum {
 
 static void print_json(bool reloaded, char *file, char *messages)
 {
-	struct json_object *document = json_object_new_object(), *lines = json_object_new_array();
+	struct json_object *document = cli_json_object(), *lines = cli_json_array();
 
 	for (char *line; (line = tally_next_line(&messages)) && *line;)
-		json_object_array_add(lines, cli_json_text(line));
-	json_object_object_add(document, "reloaded", json_object_new_boolean(reloaded));
-	json_object_object_add(document, "file", cli_json_text(file[0] ? file : NULL));
-	json_object_object_add(document, "messages", lines);
+		cli_json_append(lines, cli_json_text(line));
+	cli_json_set(document, "reloaded", cli_allocated(json_object_new_boolean(reloaded)));
+	cli_json_set(document, "file", cli_json_text(file[0] ? file : NULL));
+	cli_json_set(document, "messages", lines);
 	cli_json_print(document);
 }
 
@@ -64,7 +64,8 @@ static int report(struct cli_client *client, bool reloaded, bool json)
 	if (cli_client_fetch(client, metrics, N_METRICS, &err) < 0)
 		status = cli_fail(CLI_FAILED, "%s", err.text);
 	else if (!cli_metric_text(&metrics[FILE_NAME]) || !cli_metric_text(&metrics[MESSAGES]))
-		status = cli_fail(CLI_FAILED, "the agent did not say how the reload went; see its log");
+		status = cli_fail(CLI_FAILED,
+				  "the agent did not report the result of the reload; see its log");
 	else
 		(json ? print_json : print_text)(reloaded, metrics[FILE_NAME].values.items[0].text,
 						 metrics[MESSAGES].values.items[0].text);
@@ -86,8 +87,9 @@ static int reload(const char *host, bool json)
 	if (rc >= 0 || rc == PM_ERR_BADSTORE)
 		status = report(client, rc >= 0, json);
 	else if (rc == PM_ERR_PERMISSION)
-		status = cli_fail(CLI_FAILED, "only root may reload, and those on a 'control' line in the "
-					      "config's [access] section, through pmcd's Unix socket");
+		status = cli_fail(CLI_FAILED,
+				  "permission denied: only root may reload, or a user on a 'control' line "
+				  "under [access]; either must use pmcd's Unix socket");
 	else if (rc == PM_ERR_NAME)
 		status = cli_fail(CLI_FAILED, "pmcd has no pmtally agent; try 'pmtally doctor'");
 	else
@@ -98,32 +100,17 @@ static int reload(const char *host, bool json)
 
 int cli_reload(struct tally_ctx *ctx, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "host", required_argument, NULL, 'h' },
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'H' },
-		{ "version", no_argument, NULL, 'V' },
-		{ 0 },
-	};
 	const char *host = NULL;
 	bool json = false;
+	const struct cli_option options[] = { { "host", 'h', .text = &host },
+					      { "json", .flag = &json },
+					      { 0 } };
+	int exit_code =
+		cli_parse_options(&(struct cli_syntax){ help, .options = options }, argc, argv, &argv);
 
-	for (int option; (option = getopt_long(argc, argv, "h:V", options, NULL)) != -1;) {
-		switch (option) {
-		case 'h':
-			host = optarg;
-			break;
-		case 'j':
-			json = true;
-			break;
-		default:
-			return cli_other_option(option, help);
-		}
-	}
-	if (optind < argc) {
-		cli_warn("unexpected '%s': the agent reloads the file that it was started with",
-			 argv[optind]);
-		return cli_try_help();
-	}
+	if (exit_code != CLI_GO_ON)
+		return exit_code;
+	if (*argv)
+		return cli_misuse("unexpected argument '%s': the agent reloads its own config file", *argv);
 	return reload(host, json);
 }

@@ -4,7 +4,6 @@
 #include "cli/cli.h"
 #include "event/native.h"
 
-#include <getopt.h>
 #include <json.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,8 +12,8 @@
 static const char help[] =
 	"Usage: pmtally snapshot [OPTION...] [FILE]\n"
 	"\n"
-	"Describe this machine's CPUs and PMUs, so that 'pmtally check' and 'pmtally list' can work\n"
-	"for it on another. The description goes to FILE, else to standard output.\n"
+	"Save a description of this machine's CPUs and PMUs to FILE, or to standard output.\n"
+	"'pmtally check' and 'pmtally list' read it with --machine, on any other machine.\n"
 	"\n"
 	"Options:\n"
 	"  -o, --output FILE  the same as FILE\n"
@@ -31,12 +30,13 @@ static const char help[] =
 
 static MUST_CHECK int describe(struct tally_ctx *ctx, struct tally_buf *text, struct tally_err *err)
 {
-	struct tally_machine *machine = NULL;
+	struct tally_machine *machine;
 	struct tally_natives *natives = NULL;
 	int rc = tally_machine_read("/sys", &machine, err);
 
-	if (rc == 0)
-		rc = tally_natives_new(ctx, machine, "", &natives, err);
+	if (rc < 0)
+		return rc;
+	rc = tally_natives_new(ctx, machine, "", &natives, err);
 	if (rc == 0) {
 		tally_machine_format(machine, text);
 		tally_natives_snapshot(natives, text);
@@ -48,19 +48,19 @@ static MUST_CHECK int describe(struct tally_ctx *ctx, struct tally_buf *text, st
 
 static void print_json(char *text)
 {
-	struct json_object *document = json_object_new_object(), *files = json_object_new_object();
+	struct json_object *document = cli_json_object(), *files = cli_json_object();
 
 	for (char *content; (content = tally_next_line(&text));) {
 		const char *path = tally_make_printable(strsep(&content, ":"));
 
 		if (content)
-			json_object_object_add(files, path, cli_json_text(content));
+			cli_json_set(files, path, cli_json_text(content));
 	}
-	json_object_object_add(document, "files", files);
+	cli_json_set(document, "files", files);
 	cli_json_print(document);
 }
 
-/* A regular file is replaced whole. A link, a pipe or a device is written through. */
+/* A regular file is replaced atomically. A link, a pipe or a device is written through. */
 static MUST_CHECK int save(const char *path, const struct tally_buf *text, struct tally_err *err)
 {
 	struct stat status = { .st_mode = S_IFREG | 0644 };
@@ -77,57 +77,42 @@ static MUST_CHECK int save(const char *path, const struct tally_buf *text, struc
 	return 0;
 }
 
-static int snapshot(struct tally_ctx *ctx, const char *path, bool json)
+static MUST_CHECK int emit(const char *path, bool json, const struct tally_buf *text, struct tally_err *err)
 {
-	struct tally_buf text = { 0 };
-	struct tally_err err;
-	int rc = describe(ctx, &text, &err);
-
-	if (rc == 0 && path)
-		rc = save(path, &text, &err);
-	else if (rc == 0 && json)
-		print_json(text.text);
-	else if (rc == 0)
-		fputs(tally_buf_text(&text), stdout);
-	tally_buf_free(&text);
-	return rc < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : CLI_OK;
+	if (path)
+		return save(path, text, err);
+	if (json)
+		print_json(text->text);
+	else
+		fputs(tally_buf_text(text), stdout);
+	return 0;
 }
 
 int cli_snapshot(struct tally_ctx *ctx, int argc, char **argv)
 {
-	enum {
-		JSON = 256
-	};
-	static const struct option known[] = {
-		{ "output", required_argument, NULL, 'o' },
-		{ "json", no_argument, NULL, JSON },
-		{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },
-		{ 0 },
-	};
 	const char *path = NULL;
 	bool json = false;
+	const struct cli_option options[] = { { "output", 'o', .text = &path },
+					      { "json", .flag = &json },
+					      { 0 } };
+	int exit_code =
+		cli_parse_options(&(struct cli_syntax){ help, .options = options }, argc, argv, &argv);
+	struct tally_buf text = { 0 };
+	struct tally_err err;
 
-	for (int option; (option = getopt_long(argc, argv, "o:hV", known, NULL)) != -1;) {
-		switch (option) {
-		case 'o':
-			path = optarg;
-			break;
-		case JSON:
-			json = true;
-			break;
-		default:
-			return cli_other_option(option, help);
-		}
-	}
-	if (!path && optind < argc)
-		path = argv[optind++];
+	if (exit_code != CLI_GO_ON)
+		return exit_code;
+	if (!path && *argv)
+		path = *argv++;
 	if (path && strcmp(path, "-") == 0)
 		path = NULL;
-	if (optind < argc || (json && path)) {
-		cli_warn("%s", optind < argc ? "give at most one file"
-					     : "--json prints to standard output, and takes no file");
-		return cli_try_help();
-	}
-	return snapshot(ctx, path, json);
+	if (*argv)
+		return cli_misuse("give at most one file");
+	if (json && path)
+		return cli_misuse("--json prints to standard output, and takes no file");
+
+	bool failed = describe(ctx, &text, &err) < 0 || emit(path, json, &text, &err) < 0;
+
+	tally_buf_free(&text);
+	return failed ? cli_fail(CLI_FAILED, "%s", err.text) : CLI_OK;
 }

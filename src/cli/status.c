@@ -6,7 +6,6 @@
 #include "cli/wrap.h"
 
 #include <fnmatch.h>
-#include <getopt.h>
 #include <json-c/json.h>
 #include <libsmartcols.h>
 #include <math.h>
@@ -14,22 +13,22 @@
 #include <stdarg.h>
 #include <time.h>
 
-static const char help[] =
-	"Usage: pmtally status [OPTION...] [PATTERN...]\n\n"
-	"Show each event's state, duty cycle and holders, and why it has no value or\n"
-	"only an estimate. A PATTERN is a glob or any part of a name, in any letter case.\n\n"
-	"Options:\n"
-	"  -h, --host HOST  the pmcd to ask (default: the local one)\n"
-	"  -A, --all        also show on-demand events that nobody holds\n"
-	"      --json       print JSON\n"
-	"      --help       show this help\n"
-	"  -V, --version    show the version\n\n"
-	"Examples:\n"
-	"  pmtally status\n"
-	"  pmtally status TOT_INS 'tally.cpu.*'\n"
-	"  pmtally status --json | jq '.events[] | select(.state != \"exact\")'\n\n"
-	"Exit status: 0, 1 if the agent cannot be asked or no event matches, 2 for a\n"
-	"usage error. See pmtally-status(1).\n";
+static const char help[] = "Usage: pmtally status [OPTION...] [PATTERN...]\n\n"
+			   "Show each event's state, its duty cycle, and who enabled it. If an event is\n"
+			   "multiplexed or has no value, show the reason.\n"
+			   "A PATTERN is a glob or any part of a name, in any letter case.\n\n"
+			   "Options:\n"
+			   "  -h, --host HOST  the pmcd to ask (default: the local one)\n"
+			   "  -A, --all        also show on-demand events that are not enabled\n"
+			   "      --json       print JSON\n"
+			   "      --help       show this help\n"
+			   "  -V, --version    show the version\n\n"
+			   "Examples:\n"
+			   "  pmtally status\n"
+			   "  pmtally status TOT_INS 'tally.cpu.*'\n"
+			   "  pmtally status --json | jq '.events[] | select(.state != \"exact\")'\n\n"
+			   "Exit status: 0; 1 if the agent does not answer or no event matches; 2 for a\n"
+			   "usage error. See pmtally-status(1).\n";
 
 enum {
 	STATE,
@@ -41,7 +40,7 @@ enum {
 	PID,
 	CONFIG,
 	RELEASED,
-	BORROWERS,
+	RELEASED_TO,
 	N_METRICS
 };
 
@@ -104,36 +103,37 @@ static MUST_CHECK int pick_rows(struct status *status, struct tally_err *err)
 	if (status->rows.n > 0)
 		qsort(status->rows.items, status->rows.n, sizeof(*status->rows.items), by_name);
 	else if (status->patterns[0])
-		return tally_fail(err, -ENOENT,
-				  "no event that you may see matches '%s'; 'pmtally status --all' lists them",
-				  status->patterns[0]);
+		return tally_fail(
+			err, -ENOENT,
+			"no event that you have access to matches '%s'; 'pmtally status --all' lists them",
+			status->patterns[0]);
 	return 0;
 }
 
 static void print_json(const struct status *status, const char *hostname)
 {
-	struct json_object *document = json_object_new_object(), *events = json_object_new_array();
+	struct json_object *document = cli_json_object(), *events = cli_json_array();
 
 	for (size_t i = 0; i < status->rows.n; i++) {
 		const struct cli_value *row = status->rows.items[i];
-		struct json_object *event = json_object_new_object();
+		struct json_object *event = cli_json_object();
 
-		json_object_object_add(event, "name", cli_json_text(row->name));
-		json_object_object_add(event, "state", cli_json_text(row->text));
-		json_object_object_add(event, "dutycycle", cli_json_number(number_in(status, DUTY, row)));
-		json_object_object_add(event, "since", cli_json_number(number_in(status, SINCE, row)));
-		json_object_object_add(event, "gaps", cli_json_number(number_in(status, GAPS, row)));
-		json_object_object_add(event, "holders", cli_json_text(text_in(status, HOLDERS, row)));
-		json_object_object_add(event, "reason", cli_json_text(text_in(status, REASON, row)));
-		json_object_array_add(events, event);
+		cli_json_set(event, "name", cli_json_text(row->name));
+		cli_json_set(event, "state", cli_json_text(row->text));
+		cli_json_set(event, "dutycycle", cli_json_number(number_in(status, DUTY, row)));
+		cli_json_set(event, "since", cli_json_number(number_in(status, SINCE, row)));
+		cli_json_set(event, "gaps", cli_json_number(number_in(status, GAPS, row)));
+		cli_json_set(event, "holders", cli_json_text(text_in(status, HOLDERS, row)));
+		cli_json_set(event, "reason", cli_json_text(text_in(status, REASON, row)));
+		cli_json_append(events, event);
 	}
-	json_object_object_add(document, "host", cli_json_text(hostname));
-	json_object_object_add(document, "pid", cli_json_number(number_in(status, PID, NULL)));
-	json_object_object_add(document, "config", cli_json_text(text_in(status, CONFIG, NULL)));
-	json_object_object_add(document, "released",
-			       json_object_new_boolean(number_in(status, RELEASED, NULL) > 0));
-	json_object_object_add(document, "released_to", cli_json_text(text_in(status, BORROWERS, NULL)));
-	json_object_object_add(document, "events", events);
+	cli_json_set(document, "host", cli_json_text(hostname));
+	cli_json_set(document, "pid", cli_json_number(number_in(status, PID, NULL)));
+	cli_json_set(document, "config", cli_json_text(text_in(status, CONFIG, NULL)));
+	cli_json_set(document, "released",
+		     cli_allocated(json_object_new_boolean(number_in(status, RELEASED, NULL) > 0)));
+	cli_json_set(document, "released_to", cli_json_text(text_in(status, RELEASED_TO, NULL)));
+	cli_json_set(document, "events", events);
 	cli_json_print(document);
 }
 
@@ -151,7 +151,7 @@ static const char *with_user_names(const struct status *status, const char *text
 		text = end;
 	}
 	tally_buf_printf(out, "%s", text);
-	return tally_buf_text(out);
+	return cli_allocated(out->failed ? NULL : out->text);
 }
 
 static TALLY_PRINTF(3, 4) void set_cell(struct libscols_line *line, size_t column, const char *format, ...)
@@ -162,7 +162,7 @@ static TALLY_PRINTF(3, 4) void set_cell(struct libscols_line *line, size_t colum
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	scols_line_set_data(line, column, tally_make_printable(text));
+	cli_need_memory(scols_line_set_data(line, column, tally_make_printable(text)) == 0);
 }
 
 static void set_age(struct libscols_line *line, size_t column, double seconds)
@@ -188,7 +188,8 @@ static size_t note_number(notes *list, const char *reason)
 		if (strcmp(list->items[i], reason) == 0)
 			return i + 1;
 	}
-	return tally_list_push(list, reason) < 0 ? 0 : list->n;
+	cli_need_memory(tally_list_push(list, reason) == 0);
+	return list->n;
 }
 
 static void fill_line(const struct status *status, const struct cli_value *row, struct libscols_line *line,
@@ -210,26 +211,21 @@ static void fill_line(const struct status *status, const struct cli_value *row, 
 
 static MUST_CHECK int print_table(const struct status *status, struct tally_err *err)
 {
-	static const char *const headings[] = { "EVENT", "STATE", "DUTY", "FOR", "GAPS", "WHY", "HOLDERS" };
-	struct libscols_table *table = scols_new_table();
+	static const char *const headings[] = { "EVENT", "STATE",  "DUTY",	"AGE",
+						"GAPS",	 "REASON", "ENABLED-BY" };
+	struct libscols_table *table = cli_allocated(scols_new_table());
 	notes reasons = { 0 };
-	bool failed = !table;
 
-	for (size_t i = 0; i < TALLY_COUNT_OF(headings) && !failed; i++)
-		failed =
-			!scols_table_new_column(table, headings[i], 0, i >= 2 && i <= 4 ? SCOLS_FL_RIGHT : 0);
-	for (size_t i = 0; i < status->rows.n && !failed; i++) {
-		struct libscols_line *line = scols_table_new_line(table, NULL);
+	for (size_t i = 0; i < TALLY_COUNT_OF(headings); i++)
+		cli_allocated(
+			scols_table_new_column(table, headings[i], 0, i >= 2 && i <= 4 ? SCOLS_FL_RIGHT : 0));
+	for (size_t i = 0; i < status->rows.n; i++)
+		fill_line(status, status->rows.items[i], cli_allocated(scols_table_new_line(table, NULL)),
+			  &reasons);
+	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER); /* it would drop columns */
 
-		failed = !line;
-		if (line)
-			fill_line(status, status->rows.items[i], line, &reasons);
-	}
-	if (!failed) {
-		scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER); /* it would drop columns */
-		scols_table_set_column_separator(table, "  ");
-		failed = scols_print_table(table) < 0;
-	}
+	bool failed = scols_table_set_column_separator(table, "  ") < 0 || scols_print_table(table) < 0;
+
 	for (size_t i = 0; i < reasons.n && !failed; i++) {
 		if (i == 0)
 			putchar('\n');
@@ -242,7 +238,7 @@ static MUST_CHECK int print_table(const struct status *status, struct tally_err 
 
 static MUST_CHECK int print_text(const struct status *status, const char *hostname, struct tally_err *err)
 {
-	const char *config = text_in(status, CONFIG, NULL), *borrowers = text_in(status, BORROWERS, NULL);
+	const char *config = text_in(status, CONFIG, NULL), *released_to = text_in(status, RELEASED_TO, NULL);
 	char line[2048];
 
 	snprintf(line, sizeof(line), "Agent %.0f on %s, with %s.", number_in(status, PID, NULL), hostname,
@@ -251,15 +247,15 @@ static MUST_CHECK int print_text(const struct status *status, const char *hostna
 	if (number_in(status, RELEASED, NULL) > 0) {
 		struct tally_buf named = { 0 };
 
-		snprintf(line, sizeof(line), "The hardware counters are lent to %s.",
-			 with_user_names(status, borrowers ? borrowers : "another user", &named));
+		snprintf(line, sizeof(line), "The hardware counters are released to %s.",
+			 with_user_names(status, released_to ? released_to : "another user", &named));
 		cli_print_wrapped(0, line);
 		tally_buf_free(&named);
 	}
 	putchar('\n');
 	if (status->rows.n > 0)
 		return print_table(status, err);
-	puts("Nothing that you may see is being counted.");
+	puts("No event that you have access to is being counted.");
 	return 0;
 }
 
@@ -275,11 +271,12 @@ static MUST_CHECK int report(struct status *status, struct cli_client *client, s
 				  "pmtally's agent does not answer on %s (%s); run 'pmtally doctor' there",
 				  hostname, pmErrStr(status->metrics[STATE].code));
 	rc = pick_rows(status, err);
-	if (rc == 0 && status->json)
-		print_json(status, hostname);
-	else if (rc == 0)
-		rc = print_text(status, hostname, err);
-	return rc;
+	if (rc < 0)
+		return rc;
+	if (!status->json)
+		return print_text(status, hostname, err);
+	print_json(status, hostname);
+	return 0;
 }
 
 static int run(struct status *status)
@@ -289,7 +286,7 @@ static int run(struct status *status)
 		[DUTY] = "tally.event.dutycycle",    [SINCE] = "tally.event.since",
 		[GAPS] = "tally.event.gaps",	     [HOLDERS] = "tally.event.holders",
 		[PID] = "tally.agent.pid",	     [CONFIG] = "tally.config.file",
-		[RELEASED] = "tally.release.active", [BORROWERS] = "tally.release.holders",
+		[RELEASED] = "tally.release.active", [RELEASED_TO] = "tally.release.holders",
 	};
 	struct cli_client *client = NULL;
 	struct tally_err err;
@@ -307,28 +304,15 @@ static int run(struct status *status)
 
 int cli_status(struct tally_ctx *ctx, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "host", required_argument, NULL, 'h' }, { "all", no_argument, NULL, 'A' },
-		{ "json", no_argument, NULL, 'j' },	  { "help", no_argument, NULL, 'H' },
-		{ "version", no_argument, NULL, 'V' },	  { 0 },
-	};
 	struct status status = { 0 };
+	const struct cli_option options[] = {
+		{ "host", 'h', .text = &status.host },
+		{ "all", 'A', .flag = &status.all },
+		{ "json", .flag = &status.json },
+		{ 0 },
+	};
+	int exit_code = cli_parse_options(&(struct cli_syntax){ help, .options = options }, argc, argv,
+					  &status.patterns);
 
-	for (int option; (option = getopt_long(argc, argv, "h:AV", options, NULL)) != -1;) {
-		switch (option) {
-		case 'h':
-			status.host = optarg;
-			break;
-		case 'A':
-			status.all = true;
-			break;
-		case 'j':
-			status.json = true;
-			break;
-		default:
-			return cli_other_option(option, help);
-		}
-	}
-	status.patterns = argv + optind;
-	return run(&status);
+	return exit_code == CLI_GO_ON ? run(&status) : exit_code;
 }

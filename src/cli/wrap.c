@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "cli/cli.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +27,7 @@ int cli_output_width(void)
 void cli_print_wrapped(int indent, const char *text)
 {
 	int width = cli_output_width(), column = indent;
-	char *copy = strdup(text), *rest = copy ? tally_make_printable(copy) : NULL;
+	char *copy = cli_allocated(strdup(text)), *rest = tally_make_printable(copy);
 
 	for (const char *word; (word = strsep(&rest, " "));) {
 		int length = (int)strlen(word);

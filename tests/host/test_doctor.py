@@ -150,7 +150,7 @@ def test_refused_events_and_a_release(sandbox):
     found = doctor(box).events
     assert found.level == "warning" and "1 refused" in found.found and "NO_SUCH_EVENT" in found.found
     box.spawn("pmtally", "release", "workload", "wait", user="alice").ready()
-    assert "lent to" in doctor(box).events.found
+    assert "released to" in doctor(box).events.found
 
 
 def test_an_agent_short_of_descriptors(sandbox):

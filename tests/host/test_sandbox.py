@@ -38,8 +38,8 @@ def test_with_no_command_it_runs_the_shell_and_adds_no_output(pmtally):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--port", "70000"], "--port takes a number from 1 to 65535"),
-        (["--timeout", "x"], "--timeout takes a number"),
+        (["--port", "70000"], "--port takes an integer from 1 to 65535"),
+        (["--timeout", "x"], "--timeout takes an integer"),
         (["--config", "/no/such"], "cannot read /no/such"),
         (["--frob"], "--help"),
     ],

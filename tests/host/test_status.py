@@ -49,7 +49,7 @@ def test_a_release_and_who_has_it(sandbox):
     found = status(box, "mem_")
     assert found["released"] and f"pid {holder.pid} " in found["released_to"]
     assert [event["state"] for event in found["events"].values()] == ["released"]
-    assert re.search("lent to .* user alice", box.run("pmtally", "status").stdout)
+    assert re.search("released to .* user alice", box.run("pmtally", "status").stdout)
     holder.go().finish()
 
 

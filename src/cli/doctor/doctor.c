@@ -5,17 +5,16 @@
 #include "cli/wrap.h"
 
 #include <assert.h>
-#include <getopt.h>
 #include <json-c/json.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 static const char help[] =
 	"Usage: pmtally doctor [OPTION...]\n\n"
-	"Check what usually keeps counters from working on this machine, and give the fix\n"
-	"for each. It changes nothing, and needs neither root nor a running pmcd.\n\n"
+	"Check this machine for common problems with counters, and suggest a fix for each.\n"
+	"It changes nothing. It needs neither root nor a running pmcd.\n\n"
 	"Options:\n"
-	"  -c, --config FILE  judge this config (default: the agent's)\n"
+	"  -c, --config FILE  check this config (default: the agent's)\n"
 	"      --json         print JSON\n"
 	"  -h, --help         show this help\n"
 	"  -V, --version      show the version\n\n"
@@ -84,19 +83,19 @@ static void print_text(const struct doctor *doctor)
 
 static void print_json(const struct doctor *doctor)
 {
-	struct json_object *document = json_object_new_object(), *checks = json_object_new_array();
+	struct json_object *document = cli_json_object(), *checks = cli_json_array();
 
 	for (size_t i = 0; i < doctor->n_findings; i++) {
 		const struct doctor_finding *finding = &doctor->findings[i];
-		struct json_object *check = json_object_new_object();
+		struct json_object *check = cli_json_object();
 
-		json_object_object_add(check, "check", cli_json_text(finding->check));
-		json_object_object_add(check, "level", cli_json_text(level_names[finding->level]));
-		json_object_object_add(check, "found", cli_json_text(finding->found));
-		json_object_object_add(check, "fix", cli_json_text(finding->fix[0] ? finding->fix : NULL));
-		json_object_array_add(checks, check);
+		cli_json_set(check, "check", cli_json_text(finding->check));
+		cli_json_set(check, "level", cli_json_text(level_names[finding->level]));
+		cli_json_set(check, "found", cli_json_text(finding->found));
+		cli_json_set(check, "fix", cli_json_text(finding->fix[0] ? finding->fix : NULL));
+		cli_json_append(checks, check);
 	}
-	json_object_object_add(document, "checks", checks);
+	cli_json_set(document, "checks", checks);
 	cli_json_print(document);
 }
 
@@ -104,11 +103,9 @@ static int examine(struct doctor *doctor, bool json)
 {
 	struct tally_machine *machine = NULL;
 	struct tally_err err;
-	int rc = tally_machine_read("/sys", &machine, &err);
 
-	if (rc == 0)
-		rc = tally_catalog_new(doctor->ctx, machine, NULL, &doctor->catalog, &err);
-	if (rc == 0) {
+	if (tally_machine_read("/sys", &machine, &err) == 0 &&
+	    tally_catalog_new(doctor->ctx, machine, NULL, &doctor->catalog, &err) == 0) {
 		doctor->machine = machine;
 		doctor_check_machine(doctor);
 		doctor_check_service(doctor);
@@ -127,31 +124,15 @@ static int examine(struct doctor *doctor, bool json)
 
 int cli_doctor(struct tally_ctx *ctx, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "config", required_argument, NULL, 'c' },
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },
-		{ 0 },
-	};
 	struct doctor doctor = { .ctx = ctx };
 	bool json = false;
+	const struct cli_option options[] = { { "config", 'c', .text = &doctor.config_path },
+					      { "json", .flag = &json },
+					      { 0 } };
+	int exit_code =
+		cli_parse_options(&(struct cli_syntax){ help, .options = options }, argc, argv, &argv);
 
-	for (int option; (option = getopt_long(argc, argv, "c:hV", options, NULL)) != -1;) {
-		switch (option) {
-		case 'c':
-			doctor.config_path = optarg;
-			break;
-		case 'j':
-			json = true;
-			break;
-		default:
-			return cli_other_option(option, help);
-		}
-	}
-	if (optind < argc) {
-		cli_warn("unexpected '%s'", argv[optind]);
-		return cli_try_help();
-	}
-	return examine(&doctor, json);
+	if (exit_code != CLI_GO_ON)
+		return exit_code;
+	return *argv ? cli_misuse("unexpected argument '%s'", *argv) : examine(&doctor, json);
 }

@@ -228,7 +228,7 @@ static void check_events(struct doctor *doctor, const struct cli_metric *metrics
 		doctor_report(doctor, "events", DOCTOR_SKIPPED, "There is no agent to ask.");
 	else if (cli_metric_number(&metrics[RELEASED]) > 0)
 		doctor_advise(doctor_report(doctor, "events", DOCTOR_WARNING,
-					    "The hardware counters are lent to %s.",
+					    "The hardware counters are released to %s.",
 					    borrowers && *borrowers ? borrowers : "another user"),
 			      "They come back when the last holder exits. 'release' under [access] limits "
 			      "who may borrow them.");

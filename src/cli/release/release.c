@@ -6,7 +6,6 @@
 #include "cli/signals.h"
 
 #include <fcntl.h>
-#include <getopt.h>
 #include <json-c/json.h>
 #include <poll.h>
 #include <pwd.h>
@@ -22,24 +21,25 @@
 static const char help[] =
 	"Usage: pmtally release [OPTION...] [--] [COMMAND [ARGUMENT...]]\n"
 	"\n"
-	"Borrow the hardware counters from the agent. COMMAND starts once they are free.\n"
-	"With no COMMAND, hold them until interrupted. They go back when the last holder exits.\n"
+	"Make the agent release the hardware counters. COMMAND starts once they are free.\n"
+	"With no COMMAND, they stay released until this program is interrupted.\n"
+	"The agent resumes counting when the last release ends.\n"
 	"\n"
 	"Options:\n"
-	"  -d, --background    return once they are free, print the holder's PID, and hold on\n"
-	"  -D, --foreground    hold in the foreground (the default)\n"
+	"  -d, --background    go to the background once they are free, and print the PID\n"
+	"  -D, --foreground    stay in the foreground (the default)\n"
 	"  -f, --file FILE     the lock file (default $PCP_PMDAS_DIR/" TALLY_LOCK_FILE ")\n"
-	"  -t, --timeout SECS  give up if they are not free by then (default 30; 0 for never)\n"
-	"  -l, --list          show who holds a release, and take none\n"
+	"  -t, --timeout SECS  fail if they are not free by then (default 30; 0 for never)\n"
+	"  -l, --list          list the processes that they are released to, and exit\n"
 	"      --json          print JSON, with --list or --background\n"
 	"  -h, --help          show this help\n"
 	"  -v, -V, --version   show the version\n"
 	"\n"
 	"Examples:\n"
 	"  pmtally release -- perf stat -e cycles,instructions ./solver\n"
-	"  holder=$(pmtally release -d); ./papi-run; kill \"$holder\"\n"
+	"  pid=$(pmtally release -d); ./papi-run; kill \"$pid\"\n"
 	"\n"
-	"Exit status: COMMAND's; 1 if there is no release; 2 for a usage error;\n"
+	"Exit status: COMMAND's; 1 if the counters were not released; 2 for a usage error;\n"
 	"126 if COMMAND cannot run; 127 if it is not found. See pmtally-release(1).\n";
 
 struct options {
@@ -132,7 +132,7 @@ static int hold(const struct options *options, int ready_fd)
 		return CLI_FAILED;
 	}
 	if (ready_fd < 0 && isatty(STDERR_FILENO))
-		cli_warn("the counters are free; press Ctrl-C to give them back");
+		cli_warn("the counters are released; press Ctrl-C to end the release");
 	for (;;)
 		pause();
 }
@@ -178,12 +178,12 @@ static void print_holder(const struct tally_holder *holder)
 static struct json_object *holder_json(const struct tally_holder *holder)
 {
 	const struct passwd *user = holder->pid ? getpwuid(holder->uid) : NULL;
-	struct json_object *entry = json_object_new_object();
+	struct json_object *entry = cli_json_object();
 
-	json_object_object_add(entry, "pid", holder->pid ? json_object_new_int(holder->pid) : NULL);
-	json_object_object_add(entry, "uid", holder->pid ? json_object_new_int64(holder->uid) : NULL);
-	json_object_object_add(entry, "user", cli_json_text(user ? user->pw_name : NULL));
-	json_object_object_add(entry, "command", cli_json_text(holder->pid ? holder->command : NULL));
+	cli_json_set(entry, "pid", holder->pid ? cli_allocated(json_object_new_int(holder->pid)) : NULL);
+	cli_json_set(entry, "uid", holder->pid ? cli_allocated(json_object_new_int64(holder->uid)) : NULL);
+	cli_json_set(entry, "user", cli_json_text(user ? user->pw_name : NULL));
+	cli_json_set(entry, "command", cli_json_text(holder->pid ? holder->command : NULL));
 	return entry;
 }
 
@@ -198,11 +198,11 @@ static int list(const struct options *options)
 		return cli_fail(CLI_FAILED, "%s", err.text);
 	}
 	if (options->json) {
-		struct json_object *document = json_object_new_object(), *entries = json_object_new_array();
+		struct json_object *document = cli_json_object(), *entries = cli_json_array();
 
 		for (size_t i = 0; i < holders.n; i++)
-			json_object_array_add(entries, holder_json(&holders.items[i]));
-		json_object_object_add(document, "holders", entries);
+			cli_json_append(entries, holder_json(&holders.items[i]));
+		cli_json_set(document, "holders", entries);
 		cli_json_print(document);
 	} else if (holders.n > 0) {
 		printf("%7s %-12s %s\n", "PID", "USER", "COMMAND");
@@ -215,10 +215,8 @@ static int list(const struct options *options)
 
 static int run(const struct options *options, char **command)
 {
-	if (options->list && (*command || options->background)) {
-		cli_warn("--list takes no release, so it goes with neither a command nor --background");
-		return cli_try_help();
-	}
+	if (options->list && (*command || options->background))
+		return cli_misuse("--list cannot be used with a command or --background");
 	if (options->list)
 		return list(options);
 	/* As for perfalloc, a command overrides -d. */
@@ -227,50 +225,32 @@ static int run(const struct options *options, char **command)
 	return options->background ? hold_in_background(options) : hold(options, -1);
 }
 
+static int stay_in_foreground(void *data)
+{
+	((struct options *)data)->background = false;
+	return CLI_GO_ON;
+}
+
+static int show_version(void *data)
+{
+	return cli_version();
+}
+
 int cli_release(struct tally_ctx *ctx, int argc, char **argv)
 {
-	static const struct option long_options[] = {
-		{ "background", no_argument, NULL, 'd' },
-		{ "foreground", no_argument, NULL, 'D' },
-		{ "file", required_argument, NULL, 'f' },
-		{ "timeout", required_argument, NULL, 't' },
-		{ "list", no_argument, NULL, 'l' },
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },
+	struct options options = { .timeout_s = CLI_RELEASE_TIMEOUT_S };
+	const struct cli_option known[] = {
+		{ "background", 'd', .flag = &options.background },
+		{ "foreground", 'D', .call = stay_in_foreground },
+		{ "file", 'f', .text = &options.file },
+		{ "timeout", 't', .number = &options.timeout_s, .most = MAX_TIMEOUT_S },
+		{ "list", 'l', .flag = &options.list },
+		{ "json", .flag = &options.json },
+		{ .letter = 'v', .call = show_version },
 		{ 0 },
 	};
-	struct options options = { .timeout_s = CLI_RELEASE_TIMEOUT_S };
-	uint64_t seconds;
+	const struct cli_syntax syntax = { help, known, .runs_command = true, .data = &options };
+	int exit_code = cli_parse_options(&syntax, argc, argv, &argv);
 
-	for (int option; (option = getopt_long(argc, argv, "+dDf:t:lhvV", long_options, NULL)) != -1;) {
-		switch (option) {
-		case 'd':
-		case 'D':
-			options.background = option == 'd';
-			break;
-		case 'f':
-			options.file = optarg;
-			break;
-		case 't':
-			if (tally_parse_u64(optarg, &seconds) < 0 || seconds > MAX_TIMEOUT_S) {
-				cli_warn("--timeout takes whole seconds from 0 to %d, not '%s'",
-					 MAX_TIMEOUT_S, optarg);
-				return cli_try_help();
-			}
-			options.timeout_s = (unsigned)seconds;
-			break;
-		case 'l':
-			options.list = true;
-			break;
-		case 'j':
-			options.json = true;
-			break;
-		case 'v':
-			return cli_version();
-		default:
-			return cli_other_option(option, help);
-		}
-	}
-	return run(&options, argv + optind);
+	return exit_code == CLI_GO_ON ? run(&options, argv) : exit_code;
 }

@@ -19,7 +19,7 @@ int cli_release_take(unsigned timeout_s, struct tally_release *out)
 	int rc = tally_release_take(cli_release_lock_path(), timeout_s, out, &err);
 
 	if (rc == -ENOENT)
-		cli_warn("%s does not exist, so no agent holds counters; going on without a release",
+		cli_warn("%s does not exist, so no agent is using the counters; continuing without a release",
 			 cli_release_lock_path());
 	else if (rc < 0)
 		return cli_fail(CLI_FAILED, "%s", err.text);

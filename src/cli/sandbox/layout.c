@@ -165,21 +165,16 @@ static int mirror_pcp(struct layout *layout, struct tally_err *err)
 /* Copies, because other users may have no way into a source tree. */
 static int add_own_files(struct layout *layout, struct tally_err *err)
 {
-	int rc = sandbox_copy_configs(sandbox_join(layout->data.text, "derived").text,
-				      OWN("var/config/derived"), err);
-
-	if (rc == 0)
-		rc = sandbox_copy_configs(sandbox_join(layout->data.text, "pmrep").text, OWN("etc/pmrep"),
-					  err);
-	if (rc == 0)
-		rc = sandbox_write(OWN("var/pmdas/perfevent/perflock"), "", err);
-	if (rc == 0)
-		rc = sandbox_mirror(NULL, OWN("bin"), NULL, err);
-	if (rc == 0)
-		rc = sandbox_link(layout->program, OWN("bin/pmtally"), err);
-	if (rc == 0 && access(OWN("var/pmdas/perfevent/perfalloc"), X_OK) == 0)
-		rc = sandbox_link(OWN("var/pmdas/perfevent/perfalloc"), OWN("bin/perfalloc"), err);
-	return rc;
+	if (sandbox_copy_configs(sandbox_join(layout->data.text, "derived").text, OWN("var/config/derived"),
+				 err) < 0 ||
+	    sandbox_copy_configs(sandbox_join(layout->data.text, "pmrep").text, OWN("etc/pmrep"), err) < 0 ||
+	    sandbox_write(OWN("var/pmdas/perfevent/perflock"), "", err) < 0 ||
+	    sandbox_mirror(NULL, OWN("bin"), NULL, err) < 0 ||
+	    sandbox_link(layout->program, OWN("bin/pmtally"), err) < 0)
+		return err->code;
+	if (access(OWN("var/pmdas/perfevent/perfalloc"), X_OK) < 0)
+		return 0;
+	return sandbox_link(OWN("var/pmdas/perfevent/perfalloc"), OWN("bin/perfalloc"), err);
 }
 
 /* Links in the path stay as they are, so that a reload sees where they point by then. */
@@ -188,7 +183,8 @@ static MUST_CHECK int make_absolute(const char *path, struct sandbox_path *out, 
 	char directory[PATH_MAX] = "";
 
 	if (path[0] != '/' && !getcwd(directory, sizeof(directory)))
-		return tally_fail(err, tally_errno(), "cannot tell where %s is: %s", path, strerror(errno));
+		return tally_fail(err, tally_errno(), "cannot find the absolute path of %s: %s", path,
+				  strerror(errno));
 	*out = sandbox_join(directory, path + (path[0] == '/'));
 	return 0;
 }
@@ -312,7 +308,7 @@ static int write_name_space(struct layout *layout, struct tally_err *err)
 	if (rc != 0)
 		return tally_fail(err, -EIO, "cannot run %s: %s", argv[0], strerror(rc));
 	if (waitpid(pid, &status, 0) < 0 || status != 0)
-		return tally_fail(err, -EIO, "%s could not make the name space", argv[0]);
+		return tally_fail(err, -EIO, "%s could not build the PMNS", argv[0]);
 	return 0;
 }
 

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "cli/cli.h"
 
-#include <getopt.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -22,8 +21,7 @@ static const char help[] =
 	"Run COMMAND, or a shell, against a private pmcd and agent, then stop them.\n"
 	"Inside, PCP's tools and pmtally reach that pmcd with no -h, for any user.\n\n"
 	"Options:\n"
-	"  -c, --config FILE      the agent's perfevent.conf, used in place (default: the\n"
-	"                         default set of events)\n"
+	"  -c, --config FILE      the agent's perfevent.conf (default: the default event set)\n"
 	"  -l, --logs DIR         keep pmcd's and the agent's logs in DIR\n"
 	"  -p, --port PORT        pmcd's TCP port on 127.0.0.1 (default: a free one)\n"
 	"  -H, --hostname NAME    the host name that pmcd reports\n"
@@ -40,69 +38,29 @@ static const char help[] =
 	"126 or 127 if COMMAND could not be run or found.\n\n"
 	"See pmtally-sandbox(1).\n";
 
-enum {
-	GO_ON = -1
-};
-
 struct front {
 	int supervisor_fd, signal_fd;
 	sigset_t users_mask;
 };
 
-static bool parse_number(const char *option, const char *text, unsigned most, unsigned *out)
+static int parse_options(int argc, char **argv, struct sandbox_options *options, char ***command)
 {
-	uint64_t number;
-
-	if (tally_parse_u64(text, &number) < 0 || number < 1 || number > most) {
-		cli_warn("%s takes a number from 1 to %u, not '%s'", option, most, text);
-		return false;
-	}
-	*out = (unsigned)number;
-	return true;
-}
-
-static int parse_options(int argc, char **argv, struct sandbox_options *options)
-{
-	static const struct option known[] = {
-		{ "config", required_argument, NULL, 'c' },  { "logs", required_argument, NULL, 'l' },
-		{ "port", required_argument, NULL, 'p' },    { "hostname", required_argument, NULL, 'H' },
-		{ "timeout", required_argument, NULL, 't' }, { "agent", required_argument, NULL, 'A' },
-		{ "pipe", no_argument, NULL, 'P' },	     { "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },	     { 0 },
+	const struct cli_option known[] = {
+		{ "config", 'c', .text = &options->config },
+		{ "logs", 'l', .text = &options->logs },
+		{ "port", 'p', .number = &options->port, .least = 1, .most = UINT16_MAX },
+		{ "hostname", 'H', .text = &options->hostname },
+		{ "timeout", 't', .number = &options->timeout_s, .least = 1, .most = 86400 },
+		{ "agent", .text = &options->agent },
+		{ "pipe", .flag = &options->pipe },
+		{ 0 },
 	};
+	int exit_code = cli_parse_options(&(struct cli_syntax){ help, known, .runs_command = true }, argc,
+					  argv, command);
 
-	for (int option; (option = getopt_long(argc, argv, "+c:l:p:H:t:hV", known, NULL)) != -1;) {
-		switch (option) {
-		case 'c':
-			options->config = optarg;
-			break;
-		case 'l':
-			options->logs = optarg;
-			break;
-		case 'p':
-			if (!parse_number("--port", optarg, UINT16_MAX, &options->port))
-				return cli_try_help();
-			break;
-		case 'H':
-			options->hostname = optarg;
-			break;
-		case 't':
-			if (!parse_number("--timeout", optarg, 86400, &options->timeout_s))
-				return cli_try_help();
-			break;
-		case 'A':
-			options->agent = optarg;
-			break;
-		case 'P':
-			options->pipe = true;
-			break;
-		default:
-			return cli_other_option(option, help);
-		}
-	}
-	if (options->config && access(options->config, R_OK) < 0)
+	if (exit_code == CLI_GO_ON && options->config && access(options->config, R_OK) < 0)
 		return cli_fail(CLI_USAGE, "cannot read %s: %s", options->config, strerror(errno));
-	return GO_ON;
+	return exit_code;
 }
 
 static int catch_signals(struct front *front)
@@ -162,7 +120,7 @@ static int await_services(const struct front *front)
 	if (read(front->supervisor_fd, &pids, sizeof(pids)) != sizeof(pids) ||
 	    export_pid("PMTALLY_PMCD_PID", pids.pmcd) < 0 || export_pid("PMTALLY_AGENT_PID", pids.agent) < 0)
 		return cli_fail(SANDBOX_FAILED, "could not start pmcd with the agent");
-	return GO_ON;
+	return CLI_GO_ON;
 }
 
 static int await_command(const struct front *front, pid_t command, bool is_shell)
@@ -209,7 +167,7 @@ static int run_in(struct sandbox *box, struct front *front, char **argv)
 				? cli_fail(SANDBOX_FAILED, "cannot start a process: %s", strerror(errno))
 				: await_services(front);
 
-	if (exit_code == GO_ON)
+	if (exit_code == CLI_GO_ON)
 		exit_code = run_command(front, argv);
 	if (front->supervisor_fd >= 0)
 		close(front->supervisor_fd);
@@ -223,16 +181,16 @@ int cli_sandbox(struct tally_ctx *ctx, int argc, char **argv)
 	struct sandbox box = { .options.timeout_s = 5, .port_fd = -1 };
 	struct front front = { .supervisor_fd = -1 };
 	struct tally_err err;
-	int exit_code = parse_options(argc, argv, &box.options);
+	int exit_code = parse_options(argc, argv, &box.options, &argv);
 
-	if (exit_code != GO_ON)
+	if (exit_code != CLI_GO_ON)
 		return exit_code;
 	if (catch_signals(&front) < 0)
 		return cli_fail(SANDBOX_FAILED, "cannot catch signals: %s", strerror(errno));
 	if (sandbox_create(&box, &err) < 0)
 		exit_code = cli_fail(SANDBOX_FAILED, "%s", err.text);
 	else
-		exit_code = run_in(&box, &front, argv + optind);
+		exit_code = run_in(&box, &front, argv);
 	sandbox_remove(&box);
 	close(front.signal_fd);
 	return exit_code;
