@@ -7,8 +7,20 @@ import shutil
 from pathlib import Path
 
 import pytest
-from rig import SOURCE, Sandbox
+from rig import SOURCE, Sandbox, logs
 from rig.host import TRACEFS, Build, Host, enter_private_mounts, public_directory
+
+
+def pytest_runtest_logstart():
+    logs.start_test()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """A failure, in a test or a fixture, shows the logs of every program that was started for it."""
+    report = (yield).get_result()
+    if report.failed:
+        report.sections += [(f"log: {title}", text) for title, text in logs.report()]
 
 
 @pytest.fixture(scope="session")

@@ -121,4 +121,5 @@ class Host(Machine):
     def temporary_directory(self) -> Path:
         path = public_directory()
         self.cleanup.callback(shutil.rmtree, path)
+        self.show_logs(path)
         return path

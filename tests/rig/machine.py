@@ -15,6 +15,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+from rig import logs
+
 SOURCE = Path(__file__).resolve().parents[2]
 WATCHED_ADDRESS = 0x10000000  # `workload hits N` writes to the 8 words from here
 # For exact counts over the whole machine, with `workload at OWN_ADDRESS hits N`. The heap of a program such as Python
@@ -46,6 +48,7 @@ class Process:
         self._handle = handle  # a Popen, or the guest's likeness of one
         self._errors = errors
         self._unread = b""
+        logs.follow(self)
 
     def __enter__(self) -> Process:
         return self
@@ -113,7 +116,13 @@ class Process:
             raise AssertionError(f"{shlex.join(self.argv)} exited {done.returncode}\n{output}{done.stderr}")
         return done
 
+    def sections(self) -> list[logs.Section]:
+        state = "running" if self.poll() is None else f"exited {self.poll()}"
+        return [(f"{shlex.join(self.argv)[:300]} (pid {self.pid}, {state})", logs.tail(self.stderr) or "(no errors)")]
+
     def close(self) -> None:
+        if not self._errors.closed:
+            logs.end_program(self, worth_showing=self.poll() != 0 or bool(self.stderr))
         self.kill()
         self.wait()
         for file in (self._handle.stdin, self._handle.stdout, self._errors):
@@ -139,8 +148,15 @@ class Runner:
 class Machine(Runner):
     """This machine or the guest. pmtally, pmdatally, workload and client are on its PATH."""
 
+    console = ""  # what a guest's kernel has said
+
     def __init__(self) -> None:
         self.cleanup = contextlib.ExitStack()  # unwound at the end of each test
+        logs.follow_console(self)
+
+    def show_logs(self, folder: Any) -> None:
+        """If the test fails, its report has the logs in this folder."""
+        logs.LogFolder(self, folder)
 
     def read(self, path: Any) -> str:
         return self.run("cat", path).stdout

@@ -112,6 +112,7 @@ class Sandbox(Runner, Reader):
     ) -> None:
         self.machine = machine
         self.scratch = machine.temporary_directory()
+        machine.show_logs(self.scratch)
         self.config = self.scratch / "perfevent.conf" if isinstance(config, str) else config
         if isinstance(config, str):
             machine.write(self.config, config)
@@ -208,6 +209,5 @@ class Sandbox(Runner, Reader):
         self._programs.close()
         errors = self.process.finish("\n").stderr
         if len(DEATH.findall(errors)) > self.expected_deaths:
-            logs = self.machine.sh(f"tail -n 40 {self.scratch}/perfevent.log*", check=False).stdout
-            raise AssertionError(f"pmcd or the agent died:\n{errors}{logs}")
+            raise AssertionError(f"pmcd or the agent died:\n{errors}")
         return errors

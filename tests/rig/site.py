@@ -31,6 +31,7 @@ ip link set lo up
 hostname node1
 printf '127.0.0.1 localhost node1\n' > /etc/hosts
 
+find /var/log/pcp -type f -delete
 rm -rf /var/log/pcp/pmlogger/* /var/lib/pcp/{pmtally,pmdas/tally,pmns/root}
 rm -rf /var/log/pmtally-rewrite.log /etc/pmtally /etc/pcp/pmlogger/control.d/* /etc/systemd/system/pmdatally.service.d
 rm -f /{,usr/}lib/systemd/system/pm{cd,logger}.service
@@ -58,6 +59,8 @@ class Site(Machine, Reader):
         layers = host.temporary_directory()
         holder = host.spawn("unshare", *namespaces, "bash", "-ec", BOOT, "boot", staged, layers).ready()
         self._init = int(host.read(f"/proc/{holder.pid}/task/{holder.pid}/children"))
+        for folder in ("/var/log/pcp", HISTORY_LOG, "/run"):
+            self.show_logs(folder)
 
     def spawn(self, *argv: Any, user: Any = None, env: dict[str, str] | None = None, cwd: Any = None) -> Process:
         become = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"] if user else []
