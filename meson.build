@@ -25,6 +25,14 @@ smartcols = dependency('smartcols', include_type: 'system')
 curses = dependency('ncursesw', include_type: 'system')
 cmocka = dependency('cmocka', required: get_option('tests'), include_type: 'system')
 
+# libbpf is not linked: src/kernel/bpf.c opens it for the length of a load.
+dl = cc.find_library('dl', required: false)
+libbpf = dependency('libbpf', version: '>= 0.1', required: get_option('bpf'))
+clang = find_program('clang', native: true, required: get_option('bpf'))
+with_bpf = libbpf.found() and clang.found() and cc.has_header_symbol('linux/bpf.h', 'BPF_F_TEST_RUN_ON_CPU',
+  required: get_option('bpf'))
+summary('BPF (one interrupt for each CPU in a fetch)', with_bpf, bool_yn: true)
+
 prefix = get_option('prefix')
 data_dir = prefix / get_option('datadir') / 'pmtally'
 build_config = configuration_data()
@@ -32,6 +40,9 @@ build_config.set_quoted('TALLY_VERSION', meson.project_version())
 build_config.set_quoted('TALLY_DATA_DIR', data_dir)
 build_config.set_quoted('TALLY_ADMIN_DATA_DIR', prefix / get_option('sysconfdir') / 'pmtally')
 build_config.set_quoted('TALLY_AGENT_DIR', prefix / get_option('libexecdir') / 'pmtally')
+if with_bpf
+  build_config.set_quoted('TALLY_LIBBPF', 'libbpf.so.' + libbpf.version().split('.')[0])
+endif
 configure_file(output: 'build-config.h', configuration: build_config)
 
 # Programs that run in place find the source tree's data through this link beside them.
@@ -43,7 +54,7 @@ foreach layer : ['base', 'kernel', 'machine', 'event', 'catalog', 'config', 'for
 endforeach
 
 includes = include_directories('.', 'src')
-core_libraries = [pfm, json, math, threads]
+core_libraries = [pfm, json, math, threads, dl, libbpf.partial_dependency(compile_args: true)]
 core = declare_dependency(
   link_with: static_library('tally', core_sources, include_directories: includes, dependencies: core_libraries),
   include_directories: includes,

@@ -11,26 +11,30 @@ Summary:        Hardware performance counter agent for Performance Co-Pilot
 License:        GPL-2.0-or-later
 Source0:        %{name}-%{version}.tar.gz
 
+BuildRequires:  clang
 BuildRequires:  gcc
 BuildRequires:  meson >= 0.58
 BuildRequires:  libpfm-devel
 BuildRequires:  pcp-libs-devel >= 5.2
 BuildRequires:  pkgconfig(json-c)
+BuildRequires:  pkgconfig(libbpf)
 BuildRequires:  pkgconfig(libcap)
 BuildRequires:  pkgconfig(ncursesw)
 BuildRequires:  pkgconfig(smartcols)
 BuildRequires:  scdoc
 BuildRequires:  systemd-rpm-macros
 %if %{with check}
-BuildRequires:  papi-libs
+BuildRequires:  papi
 BuildRequires:  pkgconfig(cmocka)
 %endif
+# The agent opens libbpf at run time, so rpm does not find this by itself.
+Requires:       libbpf
 Requires:       pcp >= 5.2
 Requires:       procps-ng
 Requires:       util-linux
 Requires(post): pcp
 Requires(preun): pcp
-Recommends:     papi-libs
+Recommends:     papi
 
 %description
 pmtally serves the processor's performance counters to PCP: always-on counters
@@ -44,7 +48,7 @@ same config and metric names. Removing it brings pmdaperfevent back.
 %autosetup
 
 %build
-%meson -Dman=enabled -Dtests=%{?with_check:enabled}%{!?with_check:disabled}
+%meson -Dbpf=enabled -Dman=enabled -Dtests=%{?with_check:enabled}%{!?with_check:disabled}
 %meson_build
 
 %install

@@ -7,8 +7,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 cache=${PMTALLY_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pmtally}
 SKIPPED=77 # an exit status, as automake and meson have it
 
-library_packages=(libpcp3-dev libpcp-pmda3-dev libpfm4-dev libjson-c-dev libcap-dev libsmartcols-dev libncurses-dev)
-build_packages=(gcc libc6-dev meson ninja-build pkgconf pcp libpapi7.0 "${library_packages[@]}")
+library_packages=(libpcp3-dev libpcp-pmda3-dev libpfm4-dev libjson-c-dev libcap-dev libsmartcols-dev libncurses-dev
+	libbpf-dev)
+build_packages=(gcc clang libc6-dev meson ninja-build pkgconf pcp libpapi7.0 "${library_packages[@]}")
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/ctx.h"
+#include "kernel/batch.bpf.h"
 #include "kernel/encoding.h"
 
 #include <stdbool.h>
@@ -26,15 +27,6 @@ struct tally_group_read {
 /* The kernel limits a group read to 16 KiB. */
 #define TALLY_MAX_GROUP 2045
 
-/* One event's part of a batched read. The first three are the kernel's struct bpf_perf_event_value. */
-struct tally_event_read {
-	uint64_t count, enabled_ns, running_ns;
-	int32_t fd, status;
-};
-
-/* It bounds the time that the CPU spends with interrupts off. */
-#define TALLY_MAX_READ_MANY 256
-
 /* The one seam to the kernel's counters and clock. Every call that can fail returns -errno. */
 struct tally_kernel {
 	/* With leader_fd -1 it opens a leader, disabled. Only a leader takes TALLY_PINNED and
@@ -50,6 +42,7 @@ struct tally_kernel {
 	 */
 	int (*read_many)(struct tally_kernel *self, int cpu, const int *fds, size_t n,
 			 const struct tally_event_read **out);
+	const char *read_many_failure; /* why read_many gave -EOPNOTSUPP; may be NULL */
 	/* A leader's switch is its whole group's. */
 	int (*enable)(struct tally_kernel *self, int fd, bool on);
 	void (*close)(struct tally_kernel *self, int fd);

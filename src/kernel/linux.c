@@ -5,7 +5,7 @@
 #include "base/cpuset.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "kernel/bpf.h"
+#include "kernel/batch.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -33,10 +33,32 @@ typedef cpu_set_t affinity[TALLY_MAX_CPUS / CPU_SETSIZE];
 
 struct linux_kernel {
 	struct tally_kernel seam;
-	struct tally_bpf bpf;
+	struct tally_batcher batcher;
 	affinity home;
 	bool away;
 };
+
+/*
+ * Uncore drivers move an event to the CPU that serves its package. RAPL's does so even where the package has
+ * none left, and the kernel then oopses. A package has one while this CPU is online, and the kernel answers
+ * this read only once a change of the CPU's state has ended.
+ */
+static bool is_offline(int cpu)
+{
+	char path[64], state;
+
+	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/online", cpu);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0) /* a CPU without the file cannot go offline */
+		return false;
+
+	bool offline = read(fd, &state, 1) == 1 && state == '0';
+
+	close(fd);
+	return offline;
+}
 
 static int open_event(struct tally_kernel *self, const struct tally_encoding *what,
 		      const struct tally_open_args *where, int leader_fd)
@@ -66,6 +88,8 @@ static int open_event(struct tally_kernel *self, const struct tally_encoding *wh
 	attr->exclude_idle = !!(what->flags & TALLY_EXCLUDE_IDLE);
 	attr->exclude_host = !!(what->flags & TALLY_EXCLUDE_HOST);
 	attr->exclude_guest = !!(what->flags & TALLY_EXCLUDE_GUEST);
+	if (what->type >= PERF_TYPE_MAX && where->cpu >= 0 && is_offline(where->cpu))
+		return -ENODEV; /* as the kernel says for other PMUs */
 
 	long fd = syscall(SYS_perf_event_open, attr, in_cgroup ? where->cgroup_fd : where->thread, where->cpu,
 			  leader_fd, PERF_FLAG_FD_CLOEXEC | (in_cgroup ? PERF_FLAG_PID_CGROUP : 0));
@@ -83,7 +107,7 @@ static ssize_t read_group(struct tally_kernel *self, int fd, struct tally_group_
 static int read_many(struct tally_kernel *self, int cpu, const int *fds, size_t n,
 		     const struct tally_event_read **out)
 {
-	return tally_bpf_read(&((struct linux_kernel *)self)->bpf, cpu, fds, n, out);
+	return tally_batcher_read(&((struct linux_kernel *)self)->batcher, cpu, fds, n, out);
 }
 
 static int enable(struct tally_kernel *self, int fd, bool on)
@@ -93,7 +117,7 @@ static int enable(struct tally_kernel *self, int fd, bool on)
 
 static void close_fd(struct tally_kernel *self, int fd)
 {
-	tally_bpf_forget(&((struct linux_kernel *)self)->bpf, fd);
+	tally_batcher_forget(&((struct linux_kernel *)self)->batcher, fd);
 	close(fd);
 }
 
@@ -211,6 +235,7 @@ struct tally_kernel *tally_kernel_new_linux(void)
 		.open = open_event,
 		.read = read_group,
 		.read_many = read_many,
+		.read_many_failure = kernel->batcher.failure.text,
 		.enable = enable,
 		.close = close_fd,
 		.open_register = open_register,
@@ -227,7 +252,7 @@ struct tally_kernel *tally_kernel_new_linux(void)
 void tally_kernel_free_linux(struct tally_kernel *kernel)
 {
 	if (kernel)
-		tally_bpf_free(&((struct linux_kernel *)kernel)->bpf);
+		tally_batcher_free(&((struct linux_kernel *)kernel)->batcher);
 	free(kernel);
 }
 

@@ -1,11 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The engine on the running kernel, with page faults of known number. */
 
+#include "base/file.h"
 #include "count/engine.h"
+#include "kernel/batch.h"
+#include "kernel/bpf.h"
 #include "kernel/kernel.h"
 #include "support/unit.h"
 
+#include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -102,10 +109,28 @@ static uint64_t total_of(struct tally_watch *watch)
 	return total.count;
 }
 
+static void need_batched_reads(void)
+{
+	struct tally_err err;
+
+	if (tally_batch_reads_check(&err) < 0) {
+		print_message("skipped: %s\n", err.text);
+		skip();
+	}
+}
+
+static bool has_cpus_0_and_1(void)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 && CPU_ISSET(0, &cpus) && CPU_ISSET(1, &cpus);
+}
+
 static void batched_and_plain_reads_agree_while_members_leave(void **state)
 {
 	struct tally_watch *first[3], *second[1];
 	struct tally_engine_stats stats;
+	struct tally_err err;
 	struct live live;
 
 	live_start(&live);
@@ -128,18 +153,51 @@ static void batched_and_plain_reads_agree_while_members_leave(void **state)
 	}
 	tally_engine_stats(live.engine, &stats);
 	live_free(&live);
-	if (stats.batches == 0) {
-		print_message(
-			"skipped: batched reads need a second CPU, and a kernel and user that can run BPF\n");
+	if (tally_batch_reads_check(&err) < 0)
+		assert_int_equal(stats.batches, 0);
+	need_batched_reads();
+	if (!has_cpus_0_and_1()) {
+		print_message("skipped: batched reads need a second CPU\n");
 		skip();
 	}
 	assert_int_equal(stats.batches, 3);
+}
+
+static void libbpf_is_unloaded_after_a_load(void **state)
+{
+	char *maps;
+
+	need_batched_reads();
+	assert_int_equal(tally_file_read(AT_FDCWD, "/proc/self/maps", 1 << 20, &maps, NULL, NULL), 0);
+	assert_null(strstr(maps, "libbpf"));
+	free(maps);
+}
+
+/* A program under another licence may not call the helper. */
+static void a_refused_program_comes_with_the_verifiers_reason(void **state)
+{
+	extern const struct tally_bpf_image tally_batch_image;
+	struct tally_bpf_image image = tally_batch_image;
+	struct tally_bpf_item events = { .name = "pmtally_events", .max_entries = 1 };
+	struct tally_err err;
+
+	need_batched_reads();
+
+	char *elf = memcpy(test_malloc(image.size), image.elf, image.size);
+
+	*(char *)memmem(elf, image.size, "GPL", sizeof("GPL")) = 'X';
+	image.elf = elf;
+	assert_int_equal(tally_bpf_load(&image, &events, 1, &err), -EOPNOTSUPP);
+	assert_contains(err.text, "the kernel refuses the BPF program: cannot call GPL");
+	test_free(elf);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(batched_and_plain_reads_agree_while_members_leave),
+		cmocka_unit_test(libbpf_is_unloaded_after_a_load),
+		cmocka_unit_test(a_refused_program_comes_with_the_verifiers_reason),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
