@@ -77,7 +77,8 @@ struct agent {
 	TALLY_LIST(struct tally_sample) samples;
 	size_t descriptor_limit, counter_descriptors;
 	uint64_t setup_began_ns;
-	uint64_t replan_at_ns; /* for hotplug */
+	uint64_t hotplug_began_ns, replan_at_ns;
+	bool replan_failed;
 
 	int epoll_fd, uevent_fd;
 	TALLY_LIST(struct agent_source) sources;

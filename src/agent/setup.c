@@ -115,10 +115,11 @@ static void log_what_is_new(const struct agent *agent, const struct tally_config
 
 /* Putting it into force */
 
-static MUST_CHECK int configure_engine(struct agent *agent, const struct agent_setup *setup)
+static MUST_CHECK int configure_engine(struct agent *agent, const struct agent_setup *setup,
+				       const struct tally_cpuset *cpus)
 {
 	struct tally_engine_settings settings = {
-		.cpus = *tally_machine_online(setup->machine),
+		.cpus = *cpus,
 		.reserve_counters = setup->config->settings.reserve_counters,
 		.max_descriptors = agent->counter_descriptors,
 		.plain_reads = !setup->config->settings.batch_reads,
@@ -160,7 +161,7 @@ static MUST_CHECK int change_to(struct agent *agent, struct agent_setup *next, s
 {
 	struct agent_setup old = agent->setup;
 
-	if (configure_engine(agent, next) < 0)
+	if (configure_engine(agent, next, tally_machine_online(next->machine)) < 0)
 		return tally_no_memory(err);
 	agent->setup = *next;
 	*next = (struct agent_setup){ 0 };
@@ -189,7 +190,8 @@ int agent_setup_load(struct agent *agent, struct tally_err *err)
 	}
 	if (rc < 0)
 		return rc;
-	return configure_engine(agent, setup) < 0 ? tally_no_memory(err) : 0;
+	return configure_engine(agent, setup, tally_machine_online(setup->machine)) < 0 ? tally_no_memory(err)
+											: 0;
 }
 
 int agent_setup_apply(struct agent *agent, struct tally_err *err)
@@ -239,7 +241,13 @@ int agent_reload(struct agent *agent, struct tally_err *err)
 
 void agent_cpu_changed(struct agent *agent, int cpu)
 {
-	tally_engine_cpu_changed(agent->engine, cpu);
+	struct tally_cpuset others = agent->cpus;
+
+	/* The engine must not reopen anything there before the next plan. */
+	if (tally_cpuset_has(&others, cpu))
+		tally_cpuset_remove(&others, cpu);
+	if (configure_engine(agent, &agent->setup, &others) < 0)
+		tally_engine_cpu_changed(agent->engine, cpu);
 	agent->replan_at_ns = 0;
 }
 
@@ -260,7 +268,9 @@ void agent_setup_replan(struct agent *agent)
 		rc = change_to(agent, &next, &err);
 	}
 	agent_setup_free(&next);
-	if (rc < 0 && agent->replan_at_ns == 0)
-		tally_log(agent->ctx, TALLY_LOG_ERROR, "cannot follow a change of CPUs yet: %s", err.text);
+	if (rc < 0 && !agent->replan_failed)
+		tally_log(agent->ctx, TALLY_LOG_ERROR, "cannot follow a change of CPUs or PMUs yet: %s",
+			  err.text);
+	agent->replan_failed = rc < 0;
 	agent->replan_at_ns = rc < 0 ? tally_now_ns(agent->ctx) + REPLAN_RETRY_NS : TALLY_NEVER;
 }
