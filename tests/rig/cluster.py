@@ -62,13 +62,16 @@ class Cluster:
         for name in self.nodes:
             self.archive(name).parent.mkdir(parents=True)
         self._start_pmproxy()
+        # Written once: a pmlogger that reads it while it is being rewritten finds nothing to log, and exits.
+        self.logger_config = self._write("config.pmtally")
         self.loggers = {
             name: self.start_logger(node, self.archive(name), "-t", 0.5) for name, node in self.nodes.items()
         }
 
     def _write(self, name, **changes):
         path = self.home / name
-        path.write_text(documented(name, **changes))
+        with path.open("x") as file:
+            file.write(documented(name, **changes))
         return path
 
     def start_node(self, name, agent=None, cgroups=None, **changes):
@@ -81,9 +84,8 @@ class Cluster:
         return self.home / "pmlogger" / name / "today"
 
     def start_logger(self, node, archive, *options):
-        config = self._write("config.pmtally")
-        argv = [PCP_PROGRAMS / "pmlogger", "-h", node.tcp, "-c", config, "-l", f"{archive}.log", *options, archive]
-        return self.machine.spawn(*argv, env=self.env)
+        files = ["-c", self.logger_config, "-l", f"{archive}.log", archive]
+        return self.machine.spawn(PCP_PROGRAMS / "pmlogger", "-h", node.tcp, *options, *files, env=self.env)
 
     def _start_pmproxy(self):
         self.machine.spawn("redis-server", "--bind", "127.0.0.1", "--save", "", "--logfile", "redis.log", cwd=self.home)
