@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""pmtally doctor. Faults are staged in private namespaces; tests/unit/test_probe.c has the PMU that lies."""
+"""pmtally doctor. Problems are staged in private namespaces; tests/unit/test_probe.c has the PMU that lies."""
 
 import json
+import signal
 from types import SimpleNamespace
 
 import pytest
+from rig.differential import start_theirs
 
 FAULTS = "[perf]\nperf::PAGE-FAULTS\n"
 OURS = "tally 127 pipe binary /usr/libexec/pmtally/pmdatally -d 127\n"
@@ -97,6 +99,7 @@ def test_without_pmcd_or_root_the_rest_is_still_checked(alone):
     ("line", "cause"),
     [
         ("perfevent\t127\tpipe\tbinary\t/var/lib/pcp/pmdas/perfevent/pmdaperfevent -d 127\r\n", "PCP's own"),
+        ("perfevent 127 dso perfevent_init /var/lib/pcp/pmdas/perfevent/pmda_perfevent.so\n", "PCP's own"),
         ("local 127 pipe binary /opt/pmdalocal # not pmdatally\n", "Another agent, 'local'"),
         ("# " + OURS, "not installed"),
     ],
@@ -112,9 +115,9 @@ def test_a_config_that_needs_more_descriptors_than_the_limit(alone):
     assert found.level == "problem" and "limit is 32" in found.found and "LimitNOFILE=" in found.fix
 
 
-def test_a_config_with_faults(alone):
+def test_a_config_with_errors(alone):
     found = alone(config="[perf]\nperf::PAGE-FALTS\n[access]\nraed user:pcp\n").config
-    assert found.level == "problem" and "2 faults" in found.found and "perfevent.conf:4" in found.found
+    assert found.level == "problem" and "2 errors" in found.found and "perfevent.conf:4" in found.found
 
 
 @pytest.mark.parametrize(
@@ -128,7 +131,7 @@ def test_a_config_with_faults(alone):
         ("", "kernel.all.load", "warning", "pmlogconf"),
     ],
 )
-def test_pmlogger_not_let_in(alone, access, logged, level, fix):
+def test_pmlogger_without_access(alone, access, logged, level, fix):
     found = alone(config=f"{FAULTS}[access]\n{access}\n", logger=f"log advisory on default {{\n\t{logged}\n}}\n")
     assert found.pmlogger.level == level
     assert fix in found.pmlogger.fix if fix else found.pmlogger.fix is None
@@ -158,3 +161,54 @@ def test_an_agent_short_of_descriptors(sandbox):
     box = sandbox("[perf]\n" + events, agent="prlimit --nofile=64:64 pmdatally")
     found = doctor(box).descriptors
     assert found.level == "problem" and "LimitNOFILE=" in found.fix
+
+
+def problems(found):
+    return {name for name, check in vars(found).items() if check.level == "problem"}
+
+
+@pytest.mark.parametrize("pipe", [False, True], ids=["socket", "pipe"])
+@pytest.mark.parametrize("timeout", [1, 600], ids=["pmcd drops it", "pmcd waits"])
+def test_a_stalled_agent_and_nothing_else_is_blamed(sandbox, pipe, timeout):
+    box = sandbox(FAULTS, pipe=pipe, timeout=timeout)
+    agent = box.agent_pid
+    box.pause(agent)
+    box.expected_deaths += 1  # pmcd kills a pipe agent that it drops
+    impatient = {"PMCD_REQUEST_TIMEOUT": "1", "PMCD_CONNECT_TIMEOUT": "1"} if timeout > 1 else {}
+    for _ in range(1 if pipe and timeout == 1 else 2):  # a later client finds pmcd blocked, or the agent dropped
+        found = doctor(box, env=impatient)
+        assert problems(found) == {"agent"} and "does not answer" in found.agent.found
+        assert "Install" not in found.agent.fix
+    box.machine.run("kill", f"-{signal.SIGCONT}", agent, check=False)
+
+
+def test_the_stock_agent_in_a_sandbox_is_not_taken_for_a_stalled_one(sandbox):
+    assert "PCP's own" in doctor(start_theirs(sandbox, FAULTS)).agent.found
+
+
+UNKNOWN = "[perf]\nperf::NO-SUCH-EVENT\n"
+KERNEL_REFUSES = "[perf]\nsoftware/config=999/\n"
+
+
+@pytest.mark.parametrize("config", [UNKNOWN, KERNEL_REFUSES, "[portable]\ncpu.cycles\n"])
+def test_a_config_whose_events_are_all_refused(sandbox, config):
+    box = sandbox(config)
+    assert "events" in problems(doctor(box))
+    box.store("papi.control.enable", "page_faults")
+    box.spawn("pmtally", "release", "workload", "wait").ready()
+    assert "Every configured event is refused" in doctor(box).events.found
+    assert box.run("pmtally", "status").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("config", "level"),
+    [
+        (UNKNOWN, "problem"),
+        ('[cgroup "/job_*"]\nNO-SUCH-EVENT\n', "problem"),
+        (UNKNOWN + "perf::PAGE-FAULTS\n", "warning"),
+        (UNKNOWN + '[cgroup "/job_*"]\npage_faults\n', "warning"),
+    ],
+)
+def test_all_refused_is_a_problem_and_some_refused_a_warning(alone, sandbox, config, level):
+    assert alone(config=config).config.level == level
+    assert bool(problems(doctor(sandbox(config)))) == (level == "problem")

@@ -9,59 +9,84 @@
 
 #define LOOK_UP_MS 5000
 
-static const struct tally_diagnostic *worst_diagnostic(const struct tally_config *config, size_t *n_faults)
+static const struct tally_diagnostic *worst_diagnostic(const struct tally_config *config, size_t *n_errors)
 {
 	const struct tally_diagnostic *worst = NULL;
 
-	*n_faults = 0;
+	*n_errors = 0;
 	for (size_t i = 0; i < config->diagnostics.n; i++) {
 		const struct tally_diagnostic *diagnostic = &config->diagnostics.items[i];
 
 		if (diagnostic->severity == TALLY_NOTE)
 			continue;
-		++*n_faults;
+		++*n_errors;
 		if (!worst || diagnostic->severity < worst->severity)
 			worst = diagnostic;
 	}
 	return worst;
 }
 
+static size_t count_valid(const tally_config_events *events)
+{
+	size_t n = 0;
+
+	for (size_t i = 0; i < events->n; i++)
+		n += events->items[i].event != NULL;
+	return n;
+}
+
+size_t doctor_count_job_events(const struct tally_config *config)
+{
+	size_t n = 0;
+
+	for (size_t i = 0; config && i < config->cgroups.n; i++)
+		n += count_valid(&config->cgroups.items[i].events);
+	return n;
+}
+
 struct tally_config *doctor_check_config(struct doctor *doctor, const char *file)
 {
 	struct tally_config *config = NULL;
 	struct tally_err err;
-	size_t n_faults;
+	size_t n_errors;
 	int rc = file ? tally_config_load(doctor->catalog, file, &config, &err)
 		      : tally_config_default(doctor->catalog, &config, &err);
 
 	if (rc < 0) {
-		doctor_advise(doctor_report(doctor, "config", rc == -EACCES ? DOCTOR_SKIPPED : DOCTOR_PROBLEM,
-					    "%s", err.text),
-			      rc == -EACCES ? "Run this as root."
-					    : "Put the file back, or name another with --config.");
+		doctor_report(doctor, "config", rc == -EACCES ? DOCTOR_SKIPPED : DOCTOR_PROBLEM, "%s",
+			      err.text);
+		doctor_advise(doctor, rc == -EACCES ? "Run this as root."
+						    : "Restore the file, or name another with --config.");
 		return NULL;
 	}
 
-	const struct tally_diagnostic *worst = worst_diagnostic(config, &n_faults);
+	const struct tally_diagnostic *worst = worst_diagnostic(config, &n_errors);
 
-	if (!file)
+	if (!file) {
 		doctor_report(doctor, "config", DOCTOR_OK,
-			      "There is no config file, so the default set applies.");
-	else if (!worst)
-		doctor_report(doctor, "config", DOCTOR_OK, "%s fits this machine.", file);
-	else
-		doctor_advise(doctor_report(doctor, "config",
-					    config->n_syntax_errors > 0 ? DOCTOR_PROBLEM : DOCTOR_WARNING,
-					    "%zu fault%s: %s", n_faults,
-					    n_faults == 1 ? "" : "s, the worst being", worst->text),
-			      "Mend what 'pmtally check --config %s' lists, then run 'pmtally reload'.",
-			      file);
+			      "There is no config file, so the default event set applies.");
+	} else if (!worst) {
+		doctor_report(doctor, "config", DOCTOR_OK, "%s is valid on this machine.", file);
+	} else {
+		bool all_refused = worst->severity == TALLY_REFUSAL &&
+				   count_valid(&config->counters) + count_valid(&config->portable) +
+						   doctor_count_job_events(config) ==
+					   0;
+
+		doctor_report(doctor, "config",
+			      config->n_syntax_errors > 0 || all_refused ? DOCTOR_PROBLEM : DOCTOR_WARNING,
+			      "%s%zu %s: %s", all_refused ? "None of its events can be counted. " : "",
+			      n_errors, n_errors == 1 ? "error or warning" : "errors or warnings. The worst",
+			      worst->text);
+		doctor_advise(doctor,
+			      "Fix what 'pmtally check --config %s' lists, then run 'pmtally reload'.", file);
+	}
 	return config;
 }
 
 /* 1, 0, or -errno if it cannot be told. */
-static MUST_CHECK int is_let_in(struct tally_ctx *ctx, const struct tally_config *config, uid_t uid,
-				gid_t gid)
+static MUST_CHECK int has_access(struct tally_ctx *ctx, const struct tally_config *config, uid_t uid,
+				 gid_t gid)
 {
 	struct tally_access *access;
 	int rc = tally_access_new(ctx, &tally_system_directory, &access);
@@ -115,38 +140,39 @@ void doctor_check_logger(struct doctor *doctor, const struct tally_config *confi
 
 	snprintf(path, sizeof(path), "%s/config/pmlogger/config.default", pmGetConfig("PCP_VAR_DIR"));
 
-	int let_in = account && config ? is_let_in(doctor->ctx, config, account->pw_uid, account->pw_gid)
-				       : -ENOENT;
+	int may_read = account && config ? has_access(doctor->ctx, config, account->pw_uid, account->pw_gid)
+					 : -ENOENT;
 
-	if (let_in < 0) {
-		doctor_report(doctor, "pmlogger", DOCTOR_SKIPPED,
-			      config ? "Its user, %s, cannot be looked up."
-				     : "Only the config says whether its user, %s, is let in.",
-			      user);
+	if (may_read < 0) {
+		doctor_report(
+			doctor, "pmlogger", DOCTOR_SKIPPED,
+			config ? "pmlogger's user, %s, cannot be looked up."
+			       : "The access of pmlogger's user, %s, cannot be checked without the config.",
+			user);
 		return;
 	}
 
 	struct logged logged = read_logger_config(path);
 	bool hidden = config->access.hide_cgroups;
-	bool denied = !let_in && (logged.papi || (hidden && logged.cgroups));
-	struct doctor_finding *finding;
+	bool denied = !may_read && (logged.papi || (hidden && logged.cgroups));
 
 	if (!denied && logged.readable && !logged.public_counters && !logged.papi) {
-		finding =
-			doctor_report(doctor, "pmlogger", DOCTOR_WARNING,
-				      "%s names none of pmtally's metrics, so they are not archived.", path);
-		doctor_advise(finding, "Run 'pmlogconf -r %s', then 'systemctl restart pmlogger'.", path);
-	} else if (let_in) {
-		doctor_report(doctor, "pmlogger", DOCTOR_OK, "Its user, %s, may read every metric.", user);
+		doctor_report(doctor, "pmlogger", DOCTOR_WARNING,
+			      "%s names none of pmtally's metrics, so they are not archived.", path);
+		doctor_advise(doctor, "Run 'pmlogconf -r %s', then 'systemctl restart pmlogger'.", path);
+	} else if (may_read) {
+		doctor_report(doctor, "pmlogger", DOCTOR_OK,
+			      "pmlogger's user, %s, has access to every metric.", user);
 	} else {
-		finding = doctor_report(doctor, "pmlogger", denied ? DOCTOR_PROBLEM : DOCTOR_OK,
-					"Its user, %s, is not let in, so it cannot record papi.*%s%s.", user,
-					hidden ? " or tally.cgroup.*" : "",
-					denied ? ", though its config asks to" : "; the rest is public");
-		doctor_advise(finding,
-			      "%s 'read user:%s' under [access] in %s, and run 'pmtally reload'. That can "
-			      "let in pmproxy's anonymous clients too.",
-			      denied ? "Add" : "If it should, add", user,
-			      config->origin ? config->origin : "the agent's config");
+		doctor_report(doctor, "pmlogger", denied ? DOCTOR_PROBLEM : DOCTOR_OK,
+			      "pmlogger's user, %s, has no access to papi.*%s. %s", user,
+			      hidden ? " or tally.cgroup.*" : "",
+			      denied ? "pmlogger is configured to log them."
+				     : "The other metrics are public.");
+		doctor_advise(
+			doctor,
+			"To log them, add 'read user:%s' under [access] in %s, and run 'pmtally reload'. "
+			"That can give pmproxy's anonymous clients access too.",
+			user, config->origin ? config->origin : "the agent's config");
 	}
 }

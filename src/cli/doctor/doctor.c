@@ -31,8 +31,7 @@ static const char *const level_names[] = {
 	[DOCTOR_PROBLEM] = "problem",
 };
 
-struct doctor_finding *doctor_report(struct doctor *doctor, const char *check, enum doctor_level level,
-				     const char *format, ...)
+void doctor_report(struct doctor *doctor, const char *check, enum doctor_level level, const char *format, ...)
 {
 	assert(doctor->n_findings < TALLY_COUNT_OF(doctor->findings));
 
@@ -44,11 +43,11 @@ struct doctor_finding *doctor_report(struct doctor *doctor, const char *check, e
 	va_start(args, format);
 	vsnprintf(finding->found, sizeof(finding->found), format, args);
 	va_end(args);
-	return finding;
 }
 
-void doctor_advise(struct doctor_finding *finding, const char *format, ...)
+void doctor_advise(struct doctor *doctor, const char *format, ...)
 {
+	struct doctor_finding *finding = &doctor->findings[doctor->n_findings - 1];
 	va_list args;
 
 	va_start(args, format);
@@ -111,7 +110,8 @@ static int examine(struct doctor *doctor, bool json)
 		doctor_check_service(doctor);
 		tally_catalog_free(doctor->catalog);
 	} else {
-		doctor_advise(doctor_report(doctor, "machine", DOCTOR_PROBLEM, "%s", err.text),
+		doctor_report(doctor, "machine", DOCTOR_PROBLEM, "%s", err.text);
+		doctor_advise(doctor,
 			      "Check that /sys is mounted, and that pmtally's data files are installed.");
 	}
 	tally_machine_free(machine);

@@ -26,13 +26,15 @@ struct doctor {
 };
 
 /* Each check reports exactly once. */
-struct doctor_finding *doctor_report(struct doctor *doctor, const char *check, enum doctor_level level,
-				     const char *format, ...) TALLY_PRINTF(4, 5);
-void doctor_advise(struct doctor_finding *finding, const char *format, ...) TALLY_PRINTF(2, 3);
+void doctor_report(struct doctor *doctor, const char *check, enum doctor_level level, const char *format, ...)
+	TALLY_PRINTF(4, 5);
+void doctor_advise(struct doctor *doctor, const char *format, ...)
+	TALLY_PRINTF(2, 3); /* the last finding's fix */
 
 void doctor_check_machine(struct doctor *doctor); /* the kernel, the PMU and libpfm4 */
 void doctor_check_service(struct doctor *doctor); /* pmcd, the agent, its config and pmlogger */
 
 /* What the service's checks need from the config: the file is NULL for the default set. Free the result. */
 struct tally_config *doctor_check_config(struct doctor *doctor, const char *file);
+size_t doctor_count_job_events(const struct tally_config *config); /* those that resolve; NULL has none */
 void doctor_check_logger(struct doctor *doctor, const struct tally_config *config);

@@ -14,7 +14,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SYSCTL_FIX "'sysctl kernel.%s', and put that setting in /etc/sysctl.d/ to keep it."
+#define PMU_MESSAGES "'dmesg | grep -iE \"pmu|performance events\"'"
+#define LOOP_COUNTED "A loop of %" PRIu64 " iterations counted %" PRIu64 " instructions"
+#define SYSCTL_FIX "'sysctl kernel.%s'. To keep the setting, put it in /etc/sysctl.d/."
 
 static bool file_holds(const char *path, const char *word)
 {
@@ -54,37 +56,36 @@ static bool check_permission(struct doctor *doctor)
 			       0);
 
 	if (own == -ENOSYS && level == INT_MIN) {
-		doctor_advise(
-			doctor_report(doctor, "permission", DOCTOR_PROBLEM, "This kernel has no perf_event."),
-			"Boot a kernel built with CONFIG_PERF_EVENTS.");
+		doctor_report(doctor, "permission", DOCTOR_PROBLEM, "This kernel has no perf_event.");
+		doctor_advise(doctor, "Boot a kernel built with CONFIG_PERF_EVENTS.");
 	} else if (own == -EACCES && level > 2 && geteuid() != 0) {
-		doctor_advise(doctor_report(doctor, "permission", DOCTOR_PROBLEM,
-					    "kernel.perf_event_paranoid is %d, so you can count nothing "
-					    "yourself. An agent that root starts can.",
-					    level),
-			      "To let users count their own programs, run " SYSCTL_FIX,
+		doctor_report(doctor, "permission", DOCTOR_PROBLEM,
+			      "kernel.perf_event_paranoid is %d, so you have no permission to count. "
+			      "An agent that root starts is not affected.",
+			      level);
+		doctor_advise(doctor, "To let users count their own programs, run " SYSCTL_FIX,
 			      "perf_event_paranoid=2");
 	} else if (own < 0 || (all < 0 && geteuid() == 0)) {
-		doctor_advise(doctor_report(doctor, "permission", DOCTOR_PROBLEM,
-					    "perf_event_open is refused (%s; kernel.perf_event_paranoid is "
-					    "%d), as by a container or a security module.",
-					    strerror(own < 0 ? -own : -all), level),
+		doctor_report(doctor, "permission", DOCTOR_PROBLEM,
+			      "perf_event_open fails (%s; kernel.perf_event_paranoid is %d). "
+			      "A container or a security module probably blocks it.",
+			      strerror(own < 0 ? -own : -all), level);
+		doctor_advise(doctor,
 			      "Run on the host, or give the container CAP_PERFMON (--cap-add PERFMON) and a "
 			      "seccomp profile that allows perf_event_open.");
 	} else if (all < 0) {
-		doctor_advise(doctor_report(doctor, "permission", DOCTOR_OK,
-					    "kernel.perf_event_paranoid is %d: you can count your own "
-					    "programs%s, and read the rest through the agent.",
-					    level, level > 1 ? " in user mode" : ""),
-			      "For 'pmtally stat -a' without root, run " SYSCTL_FIX, "perf_event_paranoid=0");
+		doctor_report(doctor, "permission", DOCTOR_OK,
+			      "kernel.perf_event_paranoid is %d, so you can count your own programs%s. "
+			      "System-wide counts come from the agent.",
+			      level, level > 1 ? " in user mode" : "");
+		doctor_advise(doctor, "For 'pmtally stat -a' without root, run " SYSCTL_FIX,
+			      "perf_event_paranoid=0");
 	} else if (level > 2) {
-		doctor_advise(
-			doctor_report(
-				doctor, "permission", DOCTOR_WARNING,
-				"You can count everything, but kernel.perf_event_paranoid is %d, which on "
-				"many kernels keeps ordinary users from counting even their own programs.",
-				level),
-			"Run " SYSCTL_FIX, "perf_event_paranoid=2");
+		doctor_report(doctor, "permission", DOCTOR_WARNING,
+			      "You can count everything, but kernel.perf_event_paranoid is %d. "
+			      "On many kernels, ordinary users then cannot count even their own programs.",
+			      level);
+		doctor_advise(doctor, "Run " SYSCTL_FIX, "perf_event_paranoid=2");
 	} else {
 		doctor_report(doctor, "permission", DOCTOR_OK,
 			      "You can count everything (kernel.perf_event_paranoid is %d).", level);
@@ -94,27 +95,26 @@ static bool check_permission(struct doctor *doctor)
 
 static bool check_pmu(struct doctor *doctor)
 {
-	static const char guest_fix[] = "Have the hypervisor pass the PMU through: '-cpu host,pmu=on' for "
-					"QEMU, host-passthrough for libvirt, "
-					"virtual CPU performance counters for VMware. In a cloud, choose an "
-					"instance type that has one.";
-
 	if (tally_machine_has_core_pmu(doctor->machine)) {
-		doctor_report(doctor, "pmu", DOCTOR_OK, "The kernel drives this CPU's counters.");
+		doctor_report(doctor, "pmu", DOCTOR_OK, "The kernel has a driver for this CPU's PMU.");
 		return true;
 	}
-	if (file_holds("/proc/cpuinfo", " hypervisor") || access("/sys/hypervisor/type", F_OK) == 0)
-		doctor_advise(doctor_report(doctor, "pmu", DOCTOR_WARNING,
-					    "This virtual machine has no PMU, so it counts no instructions, "
-					    "cycles or cache misses. Software events work."),
-			      "%s", guest_fix);
-	else
-		doctor_advise(doctor_report(doctor, "pmu", DOCTOR_WARNING,
-					    "The kernel has found no PMU, so it counts no instructions, "
-					    "cycles or cache misses. Software events work."),
-			      "On bare metal, 'dmesg | grep -iE \"pmu|performance events\"' says why; a new "
-			      "CPU needs a new kernel. In a virtual machine: %s",
-			      guest_fix);
+
+	bool is_guest =
+		file_holds("/proc/cpuinfo", " hypervisor") || access("/sys/hypervisor/type", F_OK) == 0;
+
+	doctor_report(doctor, "pmu", DOCTOR_WARNING,
+		      "%s no PMU. Hardware events such as cycles and instructions cannot be counted. "
+		      "Software events work.",
+		      is_guest ? "This virtual machine has" : "The kernel found");
+	doctor_advise(doctor,
+		      "%sHave the hypervisor pass the PMU through: '-cpu host,pmu=on' for QEMU, "
+		      "host-passthrough for "
+		      "libvirt, virtual CPU performance counters for VMware. In a cloud, choose an instance "
+		      "type that has a PMU.",
+		      is_guest ? ""
+			       : "On bare metal, " PMU_MESSAGES
+				 " says why. A new CPU needs a new kernel. In a virtual machine: ");
 	return false;
 }
 
@@ -133,39 +133,40 @@ static void check_counting(struct doctor *doctor)
 {
 	struct tally_probe probe = probe_pmu(doctor);
 
-	if (probe.verdict == TALLY_PROBE_TRUE)
-		doctor_report(doctor, "counting", DOCTOR_OK,
-			      "A loop of %" PRIu64 " turns counted %" PRIu64 " instructions.",
+	if (probe.verdict == TALLY_PROBE_TRUE) {
+		doctor_report(doctor, "counting", DOCTOR_OK, LOOP_COUNTED ".", TALLY_PROBE_LOOPS,
+			      probe.instructions);
+	} else if (probe.verdict == TALLY_PROBE_FALSE) {
+		doctor_report(doctor, "counting", DOCTOR_PROBLEM,
+			      LOOP_COUNTED ", which cannot be right. Do not trust this PMU.",
 			      TALLY_PROBE_LOOPS, probe.instructions);
-	else if (probe.verdict == TALLY_PROBE_FALSE)
-		doctor_advise(doctor_report(doctor, "counting", DOCTOR_PROBLEM,
-					    "A loop of %" PRIu64 " turns counted %" PRIu64
-					    " instructions, which cannot be right. Do not trust this PMU.",
-					    TALLY_PROBE_LOOPS, probe.instructions),
-			      "Have the hypervisor pass the real PMU through, or configure only software "
-			      "events here.");
-	else if (probe.verdict == TALLY_PROBE_BUSY)
-		doctor_advise(
-			doctor_report(doctor, "counting", DOCTOR_WARNING,
-				      "Another program has pinned every counter, so nothing else can count."),
-			"Find it with 'ls -l /proc/*/fd | grep perf_event', as root, and stop it.");
-	else
-		doctor_advise(doctor_report(doctor, "counting", DOCTOR_PROBLEM,
-					    "The PMU is listed, but does not count instructions (%s).",
-					    strerror(-probe.code)),
-			      "See 'dmesg | grep -iE \"pmu|performance events\"'. In a virtual machine, have "
-			      "the hypervisor pass the real PMU through.");
+		doctor_advise(doctor, "Have the hypervisor pass the real PMU through, or configure only "
+				      "software events here.");
+	} else if (probe.verdict == TALLY_PROBE_BUSY) {
+		doctor_report(doctor, "counting", DOCTOR_WARNING,
+			      "Another program has pinned every counter, so nothing else can count.");
+		doctor_advise(doctor,
+			      "Find it with 'ls -l /proc/*/fd | grep perf_event', as root, and stop it.");
+	} else {
+		doctor_report(doctor, "counting", DOCTOR_PROBLEM,
+			      "The kernel lists a PMU, but it does not count instructions (%s).",
+			      strerror(-probe.code));
+		doctor_advise(doctor,
+			      "See " PMU_MESSAGES
+			      ". In a virtual machine, have the hypervisor pass the real PMU through.");
+	}
 }
 
 static void check_watchdog(struct doctor *doctor)
 {
-	if (file_holds("/proc/sys/kernel/nmi_watchdog", "1"))
-		doctor_advise(doctor_report(doctor, "watchdog", DOCTOR_WARNING,
-					    "The NMI watchdog keeps one counter on every CPU, so fewer "
-					    "events fit without multiplexing."),
-			      "If you can do without it, run " SYSCTL_FIX, "nmi_watchdog=0");
-	else
-		doctor_report(doctor, "watchdog", DOCTOR_OK, "The NMI watchdog holds no counter.");
+	if (!file_holds("/proc/sys/kernel/nmi_watchdog", "1")) {
+		doctor_report(doctor, "watchdog", DOCTOR_OK, "The NMI watchdog uses no counter.");
+		return;
+	}
+	doctor_report(
+		doctor, "watchdog", DOCTOR_WARNING,
+		"The NMI watchdog uses one counter on every CPU, so fewer events fit without multiplexing.");
+	doctor_advise(doctor, "If you can do without it, run " SYSCTL_FIX, "nmi_watchdog=0");
 }
 
 /* ix86arch is the handful of events that every Intel CPU has. */
@@ -192,22 +193,22 @@ static void check_libpfm(struct doctor *doctor)
 	const char *table = libpfm_core_table();
 	size_t n_vendor_events = 0;
 
-	if (!table)
-		tally_natives_each(tally_catalog_natives(doctor->catalog), count_vendor_event,
-				   &n_vendor_events);
-	if (table)
-		doctor_report(doctor, "libpfm4", DOCTOR_OK, "It knows this CPU as %s.", table);
-	else if (n_vendor_events > 0)
+	if (table) {
+		doctor_report(doctor, "libpfm4", DOCTOR_OK, "libpfm4 knows this CPU as %s.", table);
+		return;
+	}
+	tally_natives_each(tally_catalog_natives(doctor->catalog), count_vendor_event, &n_vendor_events);
+	if (n_vendor_events > 0) {
 		doctor_report(doctor, "libpfm4", DOCTOR_OK,
-			      "It does not know this CPU, but the vendor's files name %zu events.",
+			      "libpfm4 does not know this CPU, but the vendor's event files name %zu events.",
 			      n_vendor_events);
-	else
-		doctor_advise(
-			doctor_report(doctor, "libpfm4", DOCTOR_WARNING,
-				      "This CPU is newer than libpfm4, which has no event names for it. The "
-				      "kernel's names and the portable metrics do not need it."),
-			"Update libpfm4, or put the vendor's event files (Intel's perfmon JSON, or perf's "
-			"pmu-events) in " TALLY_ADMIN_DATA_DIR "/events.");
+		return;
+	}
+	doctor_report(doctor, "libpfm4", DOCTOR_WARNING,
+		      "libpfm4 has no event names for this CPU, which is newer than the library. "
+		      "The kernel's event names and the portable metrics still work.");
+	doctor_advise(doctor, "Update libpfm4, or put the vendor's event files (Intel's perfmon JSON, or "
+			      "perf's pmu-events) in " TALLY_ADMIN_DATA_DIR "/events.");
 }
 
 void doctor_check_machine(struct doctor *doctor)
@@ -218,10 +219,11 @@ void doctor_check_machine(struct doctor *doctor)
 		check_counting(doctor);
 	else
 		doctor_report(doctor, "counting", DOCTOR_SKIPPED,
-			      has_pmu ? "You may not count." : "There is no PMU to try.");
+			      has_pmu ? "You have no permission to count." : "There is no PMU to test.");
 	if (has_pmu)
 		check_watchdog(doctor);
 	else
-		doctor_report(doctor, "watchdog", DOCTOR_SKIPPED, "There are no counters for it to hold.");
+		doctor_report(doctor, "watchdog", DOCTOR_SKIPPED,
+			      "There is no PMU for the NMI watchdog to use.");
 	check_libpfm(doctor);
 }

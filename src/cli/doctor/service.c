@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/text.h"
 #include "build-config.h"
+#include "cli/cli.h"
 #include "cli/client.h"
 #include "cli/doctor/doctor.h"
 #include "kernel/kernel.h"
@@ -8,10 +9,12 @@
 #include <math.h>
 
 #define DOMAIN 127
+#define FIND_STALLED "Look for state T or D in 'ps -o pid,stat,cmd -C pmcd,pmdatally'."
 #define INSTALL_FIX "Run %s/tally/Install as root."
 
 enum {
-	AGENTS,
+	AGENTS,	 /* pmcd answers this one itself */
+	VERSION, /* pmdaperfevent has this one too */
 	PID,
 	CONFIG,
 	NEEDED,
@@ -19,15 +22,21 @@ enum {
 	STATE,
 	REASON,
 	RELEASED,
-	BORROWERS,
+	RELEASED_TO,
 	N_METRICS
+};
+
+enum pmcd_state {
+	PMCD_DOWN,
+	PMCD_BLOCKED, /* it answers nobody while it waits for an agent */
+	PMCD_UP,
 };
 
 /* What pmcd.conf says of our domain. It can be read while pmcd is down. */
 struct registration {
 	char name[64]; /* "" if no agent has the domain */
 	bool ours, by_socket;
-	char rival[64]; /* PCP's own perfevent agent, moved to another domain */
+	char stock_agent[64]; /* PCP's own perfevent agent, moved to another domain */
 };
 
 static struct registration read_registration(void)
@@ -47,38 +56,70 @@ static struct registration read_registration(void)
 			continue;
 		if (number == DOMAIN) {
 			memcpy(found.name, name, sizeof(name));
-			found.ours = strcmp(name, "tally") == 0 || strstr(line, "pmdatally");
+			/* A sandbox has our agent as "perfevent", on a line that names no program. */
+			found.ours = strcmp(name, "tally") == 0 || strstr(line, "pmdatally") ||
+				     (strcmp(name, "perfevent") == 0 && !strstr(line, "pmdaperfevent") &&
+				      !strstr(line, "pmda_perfevent"));
 			found.by_socket = strcasecmp(kind, "socket") == 0;
 		} else if (strstr(line, "pmdaperfevent")) {
-			memcpy(found.rival, name, sizeof(name));
+			memcpy(found.stock_agent, name, sizeof(name));
 		}
 	}
 	free(text);
 	return found;
 }
 
-static bool check_pmcd(struct doctor *doctor, struct cli_metric *metrics)
+static enum pmcd_state check_pmcd(struct doctor *doctor, struct cli_metric *metrics)
 {
 	struct cli_client *client = NULL;
 	struct tally_err err;
-	int rc = cli_client_connect(NULL, &client, &err);
+	enum pmcd_state state = PMCD_UP;
 
-	if (rc == 0)
-		rc = cli_client_fetch(client, metrics, N_METRICS, &err);
-	if (rc == 0)
-		doctor_report(doctor, "pmcd", DOCTOR_OK, "It answers, as %s.", cli_client_hostname(client));
-	else
-		doctor_advise(doctor_report(doctor, "pmcd", DOCTOR_PROBLEM,
-					    "It does not answer. Only 'pmtally stat', 'list' and 'check' "
-					    "work without it."),
+	if (cli_client_connect(NULL, &client, &err) == 0 &&
+	    cli_client_fetch(client, &metrics[AGENTS], 1, &err) == 0) {
+		doctor_report(doctor, "pmcd", DOCTOR_OK, "pmcd answers, as host %s.",
+			      cli_client_hostname(client));
+		/* Each lookup can wait long for a stalled agent, so one metric goes first. */
+		int rc = cli_client_fetch(client, &metrics[VERSION], 1, &err);
+
+		if (cli_metric_text(&metrics[VERSION]))
+			rc = cli_client_fetch(client, &metrics[PID], N_METRICS - PID, &err);
+		cli_need_memory(rc !=
+				-ENOMEM); /* any other failure leaves no PID, which check_agent() reports */
+	} else if (strstr(err.text, pmErrStr(PM_ERR_TIMEOUT))) {
+		state = PMCD_BLOCKED;
+		doctor_report(doctor, "pmcd", DOCTOR_WARNING,
+			      "pmcd is running, but did not answer in time. It answers no client while it "
+			      "waits for an agent.");
+		doctor_advise(doctor, FIND_STALLED);
+	} else {
+		state = PMCD_DOWN;
+		doctor_report(
+			doctor, "pmcd", DOCTOR_PROBLEM,
+			"pmcd does not answer. Only 'pmtally stat', 'list' and 'check' work without it.");
+		doctor_advise(doctor,
 			      "Run 'systemctl enable --now pmcd', or try pmtally inside 'pmtally sandbox'. "
-			      "If it fails to start, see %s/pmcd/pmcd.log.",
+			      "If pmcd fails to start, see %s/pmcd/pmcd.log.",
 			      pmGetConfig("PCP_LOG_DIR"));
+	}
 	cli_client_close(client);
-	return rc == 0;
+	return state;
 }
 
-static void check_agent(struct doctor *doctor, const struct cli_metric *metrics, bool pmcd_answers)
+static void report_silent_agent(struct doctor *doctor, const struct registration *registered)
+{
+	doctor_report(doctor, "agent", DOCTOR_PROBLEM, "The agent is installed, but does not answer.");
+	if (getenv("PMTALLY_SANDBOX"))
+		doctor_advise(doctor, FIND_STALLED " Kill the agent, and the sandbox starts it again.");
+	else if (registered->by_socket)
+		doctor_advise(doctor, "See 'journalctl -u pmdatally', then run 'systemctl restart pmdatally' "
+				      "and 'systemctl reload pmcd'.");
+	else
+		doctor_advise(doctor, "See %s/pmcd/tally.log, then restart pmcd.",
+			      pmGetConfig("PCP_LOG_DIR"));
+}
+
+static void check_agent(struct doctor *doctor, const struct cli_metric *metrics, enum pmcd_state pmcd)
 {
 	const struct cli_value *tenant = cli_metric_value(&metrics[AGENTS], DOMAIN);
 	struct registration registered = read_registration();
@@ -89,41 +130,40 @@ static void check_agent(struct doctor *doctor, const struct cli_metric *metrics,
 		snprintf(registered.name, sizeof(registered.name), "%s", tenant->name);
 		registered.ours = strcmp(tenant->name, "tally") == 0;
 	}
-	if (!isnan(pid) && registered.rival[0])
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_WARNING,
-					    "It answers, but pmdaperfevent runs too, as '%s', and takes "
-					    "counters from it.",
-					    registered.rival),
-			      "Take that line out of %s and restart pmcd.", pmGetConfig("PCP_PMCDCONF_PATH"));
-	else if (!isnan(pid))
-		doctor_report(doctor, "agent", DOCTOR_OK, "It answers, as process %.0f.", pid);
-	else if (registered.name[0] && !registered.ours && strcmp(registered.name, "perfevent") == 0)
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM,
-					    "PCP's own perfevent agent has domain %d, which pmtally needs.",
-					    DOMAIN),
-			      INSTALL_FIX " It takes over, with the same config and metric names.", pmdas);
-	else if (registered.name[0] && !registered.ours)
+	if (cli_metric_text(&metrics[VERSION]) && strcmp(registered.name, "perfevent") == 0)
+		registered.ours = !isnan(pid); /* something answers there, and ours would give its PID */
+	if (!isnan(pid) && registered.stock_agent[0]) {
+		doctor_report(
+			doctor, "agent", DOCTOR_WARNING,
+			"The agent answers. pmdaperfevent also runs, as '%s', and competes for the counters.",
+			registered.stock_agent);
+		doctor_advise(doctor, "Remove that line from %s and restart pmcd.",
+			      pmGetConfig("PCP_PMCDCONF_PATH"));
+	} else if (!isnan(pid)) {
+		doctor_report(doctor, "agent", DOCTOR_OK, "The agent answers. Its PID is %.0f.", pid);
+	} else if (!registered.name[0]) {
+		doctor_report(doctor, "agent", DOCTOR_PROBLEM, "The agent is not installed in pmcd.");
+		doctor_advise(doctor, INSTALL_FIX, pmdas);
+	} else if (!registered.ours && strcmp(registered.name, "perfevent") == 0) {
+		doctor_report(doctor, "agent", DOCTOR_PROBLEM,
+			      "PCP's own perfevent agent has domain %d, which pmtally needs.", DOMAIN);
+		doctor_advise(doctor,
+			      INSTALL_FIX " pmtally then replaces it, with the same config and metric names.",
+			      pmdas);
+	} else if (!registered.ours) {
+		doctor_report(doctor, "agent", DOCTOR_PROBLEM,
+			      "Another agent, '%s', has domain %d, which pmtally needs.", registered.name,
+			      DOMAIN);
 		doctor_advise(
-			doctor_report(doctor, "agent", DOCTOR_PROBLEM,
-				      "Another agent, '%s', has domain %d, which pmtally needs.",
-				      registered.name, DOMAIN),
+			doctor,
 			"Remove that agent, or install it again with another domain number. " INSTALL_FIX,
 			pmdas);
-	else if (!registered.name[0])
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM, "It is not installed in pmcd."),
-			      INSTALL_FIX, pmdas);
-	else if (!pmcd_answers)
+	} else if (pmcd == PMCD_DOWN) {
 		doctor_report(doctor, "agent", DOCTOR_SKIPPED,
-			      "It is installed, but can only be asked through pmcd.");
-	else if (registered.by_socket)
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM,
-					    "It is installed, but does not answer."),
-			      "See 'journalctl -u pmdatally', then run 'systemctl restart pmdatally' and "
-			      "'systemctl reload pmcd'.");
-	else
-		doctor_advise(doctor_report(doctor, "agent", DOCTOR_PROBLEM,
-					    "It is installed, but does not answer."),
-			      "See %s/pmcd/tally.log, then restart pmcd.", pmGetConfig("PCP_LOG_DIR"));
+			      "The agent is installed, but cannot be reached without pmcd.");
+	} else {
+		report_silent_agent(doctor, &registered);
+	}
 }
 
 /* The running agent's, else the one that it would find. NULL for the default set. */
@@ -177,7 +217,7 @@ static void check_descriptors(struct doctor *doctor, const struct cli_metric *me
 	if (isnan(needed) || doctor->config_path || (config && ran_out_of_descriptors(&metrics[REASON]))) {
 		if (!config) {
 			doctor_report(doctor, "descriptors", DOCTOR_SKIPPED,
-				      "Only the config says how many are needed.");
+				      "The number of file descriptors cannot be checked without the config.");
 			return;
 		}
 		who = "The config needs up to";
@@ -187,11 +227,11 @@ static void check_descriptors(struct doctor *doctor, const struct cli_metric *me
 	enum doctor_level level = needed > limit	 ? DOCTOR_PROBLEM
 				  : needed > 0.8 * limit ? DOCTOR_WARNING
 							 : DOCTOR_OK;
-	struct doctor_finding *finding = doctor_report(
-		doctor, "descriptors", level, "%s %.0f, and %s limit is %.0f.", who, needed, whose, limit);
 
+	doctor_report(doctor, "descriptors", level, "%s %.0f file descriptors, and %s limit is %.0f.", who,
+		      needed, whose, limit);
 	if (level != DOCTOR_OK)
-		doctor_advise(finding,
+		doctor_advise(doctor,
 			      "Count fewer events, or set LimitNOFILE=%.0f with 'systemctl edit pmdatally' "
 			      "(or pmcd, for a pipe agent) and restart it.",
 			      exp2(ceil(log2(2 * needed + 1024))));
@@ -213,7 +253,24 @@ static size_t count_state(const struct cli_metric *states, const char *state, co
 	return n;
 }
 
-static void check_events(struct doctor *doctor, const struct cli_metric *metrics)
+/* Of the events that the config names. On-demand events come and go, and do not make up for them. */
+static bool are_all_refused(const struct cli_metric *states)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < states->values.n; i++) {
+		const struct cli_value *row = &states->values.items[i];
+
+		if (tally_starts_with(row->name, "papi."))
+			continue;
+		if (!row->text || strcmp(row->text, "refused") != 0)
+			return false;
+		any = true;
+	}
+	return any;
+}
+
+static void check_events(struct doctor *doctor, const struct cli_metric *metrics, bool counts_jobs)
 {
 	const struct cli_value *example = NULL;
 	size_t lost = count_state(&metrics[STATE], "lost", &example);
@@ -222,35 +279,39 @@ static void check_events(struct doctor *doctor, const struct cli_metric *metrics
 	size_t exact = count_state(&metrics[STATE], "exact", NULL);
 	const struct cli_value *reason =
 		example ? cli_metric_value(&metrics[REASON], example->instance) : NULL;
-	const char *borrowers = cli_metric_text(&metrics[BORROWERS]);
+	const char *released_to = cli_metric_text(&metrics[RELEASED_TO]);
+	bool all_refused = !counts_jobs && are_all_refused(&metrics[STATE]);
 
-	if (isnan(cli_metric_number(&metrics[PID])))
-		doctor_report(doctor, "events", DOCTOR_SKIPPED, "There is no agent to ask.");
-	else if (cli_metric_number(&metrics[RELEASED]) > 0)
-		doctor_advise(doctor_report(doctor, "events", DOCTOR_WARNING,
-					    "The hardware counters are released to %s.",
-					    borrowers && *borrowers ? borrowers : "another user"),
-			      "They come back when the last holder exits. 'release' under [access] limits "
-			      "who may borrow them.");
-	else if (example)
-		doctor_advise(doctor_report(doctor, "events", lost > 0 ? DOCTOR_PROBLEM : DOCTOR_WARNING,
-					    "%zu exact, %zu estimated, %zu refused, %zu lost. %s: %s", exact,
-					    shared, refused, lost, example->name,
-					    reason && reason->text ? reason->text : example->text),
-			      "'pmtally status' gives the reason for each.");
-	else if (exact == 0)
-		doctor_advise(doctor_report(doctor, "events", DOCTOR_WARNING, "The agent counts nothing."),
-			      "Add '[portable]' and 'default' to the config, each on a line, and run "
-			      "'pmtally reload'.");
-	else
-		doctor_report(doctor, "events", DOCTOR_OK, "%zu exact, and none estimated, refused or lost.",
-			      exact);
+	if (isnan(cli_metric_number(&metrics[PID]))) {
+		doctor_report(doctor, "events", DOCTOR_SKIPPED,
+			      "Events cannot be checked without an answer from the agent.");
+	} else if (!all_refused && cli_metric_number(&metrics[RELEASED]) > 0) {
+		doctor_report(doctor, "events", DOCTOR_WARNING, "The hardware counters are released to %s.",
+			      released_to && *released_to ? released_to : "another user");
+		doctor_advise(doctor, "Counting resumes when the last release ends. 'release' under [access] "
+				      "limits who may take one.");
+	} else if (example) {
+		doctor_report(doctor, "events", lost > 0 || all_refused ? DOCTOR_PROBLEM : DOCTOR_WARNING,
+			      "%s%zu exact, %zu multiplexed, %zu refused, %zu lost. %s: %s",
+			      all_refused ? "Every configured event is refused. " : "", exact, shared,
+			      refused, lost, example->name,
+			      reason && reason->text ? reason->text : example->text);
+		doctor_advise(doctor, "'pmtally status' gives the reason for each.");
+	} else if (exact == 0 && !counts_jobs) {
+		doctor_report(doctor, "events", DOCTOR_WARNING, "The agent counts nothing.");
+		doctor_advise(doctor, "Add '[portable]' and 'default' to the config, each on a line, and run "
+				      "'pmtally reload'.");
+	} else {
+		doctor_report(doctor, "events", DOCTOR_OK,
+			      "%zu exact, and none multiplexed, refused or lost.", exact);
+	}
 }
 
 void doctor_check_service(struct doctor *doctor)
 {
 	struct cli_metric metrics[N_METRICS] = {
 		[AGENTS] = { .name = "pmcd.agent.status" },
+		[VERSION] = { .name = "perfevent.version" },
 		[PID] = { .name = "tally.agent.pid" },
 		[CONFIG] = { .name = "tally.config.file" },
 		[NEEDED] = { .name = "tally.agent.descriptors_needed" },
@@ -258,7 +319,7 @@ void doctor_check_service(struct doctor *doctor)
 		[STATE] = { .name = "tally.event.state" },
 		[REASON] = { .name = "tally.event.reason" },
 		[RELEASED] = { .name = "tally.release.active" },
-		[BORROWERS] = { .name = "tally.release.holders" },
+		[RELEASED_TO] = { .name = "tally.release.holders" },
 	};
 	char path[MAXPATHLEN];
 
@@ -268,7 +329,7 @@ void doctor_check_service(struct doctor *doctor)
 		doctor_check_config(doctor, config_file(doctor, metrics, path, sizeof(path)));
 
 	check_descriptors(doctor, metrics, config);
-	check_events(doctor, metrics);
+	check_events(doctor, metrics, doctor_count_job_events(config) > 0);
 	doctor_check_logger(doctor, config);
 	if (config)
 		tally_config_free(config);

@@ -218,7 +218,7 @@ static bool adopt_pipe_agent(struct supervisor *supervisor)
 
 	if (tally_file_read(AT_FDCWD, OWN("agent.started"), 64, &text, NULL, NULL) < 0)
 		return false;
-	tally_ignore(tally_parse_u64(tally_trim(text), &pid));
+	tally_ignore(tally_parse_u64(tally_trim(text), &pid)); /* the PID stays 0, which fails below */
 	free(text);
 	forget_pipe_agent(supervisor);
 	supervisor->agent.pid = (pid_t)pid;
