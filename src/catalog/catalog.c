@@ -3,12 +3,13 @@
 
 #include "base/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MOST_PAPI_BYTES (8 << 20)
 #define PORTABLE_PREFIX "tally."
-#define FEWEST_COUNTERS 4 /* where nothing says how many */
+#define REFERENCE_CYCLES "UNHALTED_REFERENCE_CYCLES"
 
 int tally_catalog_new(struct tally_ctx *ctx, const struct tally_machine *machine, const char *data_path,
 		      struct tally_catalog **out, struct tally_err *err)
@@ -114,15 +115,55 @@ const struct tally_suggestion *tally_catalog_suggestion(const struct tally_catal
 	return index < catalog->cookbook.suggestions.n ? catalog->cookbook.suggestions.items[index] : NULL;
 }
 
-unsigned tally_catalog_counters(const struct tally_catalog *catalog, const struct tally_part *part)
+/*
+ * Intel's reference cycles run on one fixed counter, and a system-wide event there would shut out every
+ * user's. MPERF counts the same and needs no counter, but takes no modifier such as :u.
+ */
+static MUST_CHECK int prefer_mperf(struct tally_catalog *catalog, struct tally_event *event)
 {
-	const struct tally_pmu *pmu = tally_machine_find_pmu(catalog->machine, part->pmu);
-	unsigned by_recipe = tally_cookbook_counters(&catalog->cookbook);
+	const char *modifiers = strchrnul(event->name, ':');
+	char name[TALLY_MAX_EVENT_NAME + 16];
+	struct tally_event *mperf;
 
-	/* A hypervisor may hand over fewer than the CPU has. */
-	if (pmu && pmu->counters)
-		return pmu->counters;
-	if (by_recipe)
-		return by_recipe;
-	return part->pmu_counters ? part->pmu_counters : FEWEST_COUNTERS;
+	if (modifiers != event->name + strlen(REFERENCE_CYCLES) ||
+	    strncasecmp(event->name, REFERENCE_CYCLES, strlen(REFERENCE_CYCLES)) != 0)
+		return 0;
+	snprintf(name, sizeof(name), "msr/mperf/%s", modifiers);
+
+	int rc = tally_natives_resolve(catalog->natives, name, &mperf, NULL);
+
+	if (rc < 0)
+		return rc == -ENOMEM ? rc : 0;
+
+	__auto_type on_core = event->parts;
+
+	event->parts = mperf->parts;
+	mperf->parts = on_core;
+	tally_event_unref(mperf);
+	return 0;
+}
+
+int tally_catalog_resolve_native(struct tally_catalog *catalog, const char *name, struct tally_event **out,
+				 struct tally_err *err)
+{
+	struct tally_event *event;
+	int rc = tally_natives_resolve(catalog->natives, name, &event, err);
+
+	if (rc < 0)
+		return rc;
+	if (prefer_mperf(catalog, event) < 0) {
+		tally_event_unref(event);
+		return tally_no_memory(err);
+	}
+	for (struct tally_part *part = event->parts.items; part < event->parts.items + event->parts.n;
+	     part++) {
+		const struct tally_pmu *pmu = tally_machine_find_pmu(catalog->machine, part->pmu);
+
+		if (part->kind == TALLY_KIND_CORE || part->kind == TALLY_KIND_UNCORE)
+			tally_cookbook_constrain(&catalog->cookbook,
+						 tally_natives_measured_counters(catalog->natives, pmu),
+						 part);
+	}
+	*out = event;
+	return 0;
 }

@@ -33,6 +33,10 @@ struct tally_natives *tally_catalog_natives(struct tally_catalog *catalog);
 MUST_CHECK int tally_catalog_resolve(struct tally_catalog *catalog, const char *name,
 				     struct tally_event **out, struct tally_err *err);
 
+/* The same for native events alone. */
+MUST_CHECK int tally_catalog_resolve_native(struct tally_catalog *catalog, const char *name,
+					    struct tally_event **out, struct tally_err *err);
+
 /*
  * What papi.system.* can hold: all PAPI presets, without PAPI_, then the kernel's software events. The same
  * on every machine, countable here or not. NULL past the last.
@@ -47,9 +51,6 @@ const struct tally_named *tally_catalog_portable(const struct tally_catalog *cat
 const char *tally_portable_bare(const char *name);
 /* Any letter case, with or without "tally.". NULL if there is none. */
 const struct tally_named *tally_catalog_find_portable(const struct tally_catalog *catalog, const char *name);
-
-/* The general counters of a core part's PMU, by the recipes where they know better than libpfm4. */
-unsigned tally_catalog_counters(const struct tally_catalog *catalog, const struct tally_part *part);
 
 struct tally_pick {
 	const char *name;  /* a portable metric, or a name for perfevent.hwcounters */

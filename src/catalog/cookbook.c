@@ -235,10 +235,34 @@ const struct tally_recipe *tally_cookbook_find(const struct tally_cookbook *book
 	return NULL;
 }
 
-unsigned tally_cookbook_counters(const struct tally_cookbook *book)
+static bool is_constrained(const struct tally_constraint *constraint, const struct tally_part *part)
 {
-	for (size_t i = 0; i < book->recipes.n; i++)
-		if (applies(&book->recipes.items[i]) && book->recipes.items[i].counters)
-			return book->recipes.items[i].counters;
-	return 0;
+	/* AMD's core events have four more bits. */
+	uint64_t high = part->kind == TALLY_KIND_CORE ? part->code >> 24 & 0xf00 : 0;
+	char event[8], with_mask[16];
+
+	snprintf(event, sizeof(event), "%02x", (unsigned)(high | (part->code & 0xff)));
+	snprintf(with_mask, sizeof(with_mask), "%s:%02x", event, (unsigned)(part->code >> 8 & 0xff));
+	return (fits(constraint->event, event) ||
+		(strchr(constraint->event, ':') && fits(constraint->event, with_mask))) &&
+	       (fits(constraint->pmu, part->pmu) ||
+		(strcmp(part->pmu, "cpu_core") == 0 && fits(constraint->pmu, "cpu")));
+}
+
+void tally_cookbook_constrain(const struct tally_cookbook *book, bool counters_known, struct tally_part *part)
+{
+	for (size_t i = book->recipes.n; i-- > 0;) {
+		const struct tally_recipe *recipe = &book->recipes.items[i];
+
+		if (!applies(recipe))
+			continue;
+		if (recipe->counters && part->kind == TALLY_KIND_CORE && !counters_known)
+			part->pmu_counters = recipe->counters;
+		for (size_t j = 0; j < recipe->constraints.n; j++) {
+			if (is_constrained(&recipe->constraints.items[j], part)) {
+				part->barred |= recipe->constraints.items[j].barred;
+				part->quirks |= recipe->constraints.items[j].quirks;
+			}
+		}
+	}
 }

@@ -84,6 +84,28 @@ static int parse_counters(struct parser *parser)
 	return 0;
 }
 
+static int parse_constraint(struct parser *parser)
+{
+	/* In the order of enum tally_quirk. */
+	static const char *const quirks[] = { "pair",	 "filter",	"ldlat",
+					      "offcore", "smt-erratum", "user-erratum" };
+	struct tally_constraint constraint = { .pmu = next_word(parser) };
+	const char *what = next_word(parser);
+	struct tally_cpuset counters;
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(quirks); i++)
+		constraint.quirks |= is(what, quirks[i]) ? 1U << i : 0;
+	if (tally_cpuset_parse(what, &counters, NULL) == 0 && tally_cpuset_last(&counters) < 32)
+		constraint.barred = ~(uint32_t)counters.words[0];
+	if (!*tally_trim(parser->rest) || !(constraint.quirks || constraint.barred))
+		return bad(parser, "write \"constraint PMU COUNTERS EVENT...\", with counters such as 0-3, "
+				   "or with pair, filter, ldlat, offcore, smt-erratum or user-erratum");
+	while (*(constraint.event = next_word(parser)))
+		if (tally_list_push(&parser->recipe->constraints, constraint) < 0)
+			return tally_no_memory(parser->err);
+	return 0;
+}
+
 static int parse_event(struct parser *parser)
 {
 	struct tally_term event = { .label = next_word(parser) };
@@ -256,7 +278,7 @@ static const struct {
 } statements[] = {
 	{ "family", parse_family },	  { "source", parse_source },	{ "match", parse_match },
 	{ "counters", parse_counters },	  { "event", parse_event },	{ "metric", parse_metric },
-	{ "essential", parse_essential }, { "default", parse_default },
+	{ "essential", parse_essential }, { "default", parse_default }, { "constraint", parse_constraint },
 };
 
 static MUST_CHECK int parse_statement(struct parser *parser)
@@ -366,6 +388,7 @@ void tally_recipe_free(struct tally_recipe *recipe)
 	tally_definitions_free(&recipe->definitions);
 	free(recipe->metrics.items);
 	free(recipe->events.items);
+	free(recipe->constraints.items);
 	free(recipe->matches.items);
 	free(recipe->text);
 	*recipe = (struct tally_recipe){ 0 };

@@ -26,11 +26,19 @@ struct tally_recipe_match {
 	const char *glob;
 };
 
+/* One event of a `constraint` line. */
+struct tally_constraint {
+	const char *pmu, *event; /* globs */
+	uint32_t barred;
+	unsigned quirks;
+};
+
 struct tally_recipe {
 	char *text; /* all strings point into it */
 	const char *family;
 	unsigned counters; /* 0 if it does not say */
 	TALLY_LIST(struct tally_recipe_match) matches;
+	TALLY_LIST(struct tally_constraint) constraints;
 	TALLY_LIST(struct tally_term) events; /* `event` lines */
 	TALLY_LIST(struct tally_named) metrics;
 	tally_definitions definitions; /* of one name, the first that resolves is used */

@@ -44,8 +44,8 @@ static MUST_CHECK int resolve_term(const struct request *request, const struct t
 	if (inner.named && inner.named != request->named)
 		return resolve_named(&inner, term->event, out);
 	snprintf(spelling, sizeof(spelling), "%s%s", term->event, request->modifiers);
-	return tally_natives_resolve(request->catalog->natives, spelling, out,
-				     request->quiet ? NULL : request->err);
+	return tally_catalog_resolve_native(request->catalog, spelling, out,
+					    request->quiet ? NULL : request->err);
 }
 
 /* What one count of a term is worth. Sysfs's other scales are rounded at times, so recipes state their own.
@@ -78,9 +78,8 @@ static MUST_CHECK int add_parts(const struct request *request, const struct tall
 		if (term->label && part.weight != 0)
 			part.name = (char *)term->label;
 		part.weight *= factor;
-		part.fixed_counter |= term->fixed_counter;
-		if (part.kind == TALLY_KIND_CORE && tally_cookbook_counters(&request->catalog->cookbook))
-			part.pmu_counters = tally_catalog_counters(request->catalog, &part);
+		if (term->fixed_counter && !part.fixed_counter)
+			part.fixed_counter = (uint32_t)part.code + 1;
 		if (tally_event_add_part(sum, &part) < 0)
 			return tally_no_memory(request->err);
 	}
@@ -299,7 +298,7 @@ int tally_catalog_resolve(struct tally_catalog *catalog, const char *name, struc
 		request.named = find_named(catalog, base);
 
 	int rc = request.named ? resolve_named(&request, name, out)
-			       : tally_natives_resolve(catalog->natives, name, out, err);
+			       : tally_catalog_resolve_native(catalog, name, out, err);
 
 	if (!request.named && rc == -ENOENT && err)
 		suggest_named(catalog, name, err);

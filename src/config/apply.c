@@ -45,7 +45,7 @@ bool tally_apply_has_room(struct tally_apply *apply, struct tally_position at)
 static MUST_CHECK int look_up(struct tally_catalog *catalog, const char *name, bool native,
 			      struct tally_event **out, struct tally_err *why)
 {
-	return native ? tally_natives_resolve(tally_catalog_natives(catalog), name, out, why)
+	return native ? tally_catalog_resolve_native(catalog, name, out, why)
 		      : tally_catalog_resolve(catalog, name, out, why);
 }
 

@@ -36,7 +36,7 @@ void tally_apply_add(struct tally_apply *apply, tally_config_events *list, const
 /* False, with an error the first time, once the config has as many events as it may. */
 bool tally_apply_has_room(struct tally_apply *apply, struct tally_position at);
 
-/* As tally_catalog_resolve(), or with `native` as tally_natives_resolve(). */
+/* As tally_catalog_resolve(), or with `native` as tally_catalog_resolve_native(). */
 MUST_CHECK int tally_apply_look_up(struct tally_apply *apply, const char *name, bool native,
 				   struct tally_event **out, struct tally_err *why);
 

@@ -2,9 +2,12 @@
 /* The default set: what the recipes suggest, as far as it needs no multiplexing. */
 #include "config/apply.h"
 
+#include "plan/fit.h"
+
 #include <stdlib.h>
 #include <string.h>
 
+/* For a user's cycles and instructions, whose fixed counters the set takes, or for an on-demand preset. */
 #define SPARE_COUNTERS 2
 
 typedef TALLY_LIST(const struct tally_part *) part_list;
@@ -12,8 +15,7 @@ typedef TALLY_LIST(const struct tally_part *) part_list;
 struct picker {
 	struct tally_apply *apply;
 	struct tally_position at;
-	part_list core_parts; /* each that needs a general counter, once */
-	const struct tally_event *cycles;
+	part_list core_parts; /* each counter once */
 	struct tally_buf picked;
 };
 
@@ -22,45 +24,49 @@ static bool same_counter(const struct tally_part *a, const struct tally_part *b)
 	return strcmp(a->pmu, b->pmu) == 0 && memcmp(&a->encoding, &b->encoding, sizeof(a->encoding)) == 0;
 }
 
-/* The NMI watchdog may hold the cycle counter, and ours then takes a general one. */
-static bool needs_general_counter(const struct picker *picker, const struct tally_part *part)
-{
-	for (size_t i = 0; picker->cycles && i < picker->cycles->parts.n; i++)
-		if (same_counter(&picker->cycles->parts.items[i], part))
-			return true;
-	return part->kind == TALLY_KIND_CORE && !part->fixed_counter;
-}
-
 static void count_in(struct picker *picker, const struct tally_event *event)
 {
 	for (size_t i = 0; event && i < event->parts.n; i++) {
 		const struct tally_part *part = &event->parts.items[i];
-		bool wanted = needs_general_counter(picker, part);
+		bool wanted = part->kind == TALLY_KIND_CORE;
 
 		for (size_t j = 0; wanted && j < picker->core_parts.n; j++)
 			wanted = !same_counter(picker->core_parts.items[j], part) ||
 				 !tally_cpuset_equal(&picker->core_parts.items[j]->cpus, &part->cpus);
-		if (wanted)
-			tally_ignore(tally_report_result(&picker->apply->report,
-							 tally_list_push(&picker->core_parts, part)));
+		if (wanted && tally_list_push(&picker->core_parts, part) < 0)
+			picker->apply->report.out_of_memory = true;
 	}
 }
 
-/* Whether the CPUs of the parts from `first` on still have `spare` counters left. */
-static bool fits(const struct picker *picker, size_t first, unsigned spare)
+static unsigned spare_for(const struct picker *picker, const struct tally_part *part, bool essential)
 {
-	bool cycle_counter = picker->cycles && picker->cycles->parts.items[0].fixed_counter;
+	const struct tally_pmu *pmu =
+		tally_machine_find_pmu(tally_catalog_machine(picker->apply->catalog), part->pmu);
+	/* From Zen 4 on, a user's ref-cycles takes a general counter too. */
+	bool ref_cycles =
+		!(part->quirks & TALLY_HAS_CYCLE_COUNTER) && tally_dir_line(pmu->events, "ref-cycles");
 
+	return picker->apply->config->settings.reserve_counters +
+	       (essential ? 0 : SPARE_COUNTERS + ref_cycles + tally_unsound_counters(part));
+}
+
+/* Whether the parts from `first` on fit their CPUs. The NMI watchdog may be turned on at any time. */
+static bool fits(const struct picker *picker, size_t first, bool essential)
+{
 	for (size_t i = first; i < picker->core_parts.n; i++) {
-		const struct tally_part *part = picker->core_parts.items[i];
-		unsigned counters = tally_catalog_counters(picker->apply->catalog, part);
+		const struct tally_part *part = picker->core_parts.items[i], *on_cpu[TALLY_MOST_AT_ONCE];
+		unsigned spare = spare_for(picker, part, essential);
+		bool watchdog = !(part->quirks & TALLY_NAMED_COUNTERS);
 
+		if (part->fixed_counter && !(watchdog && part->fixed_counter == TALLY_CYCLE_COUNTER))
+			continue; /* it takes nothing from the others */
 		tally_for_each_cpu (cpu, &part->cpus) {
-			unsigned used = cycle_counter ? 0 : 1; /* by the watchdog */
+			size_t n = 0;
 
-			for (size_t j = 0; j < picker->core_parts.n; j++)
-				used += tally_cpuset_has(&picker->core_parts.items[j]->cpus, cpu);
-			if (used + spare > counters)
+			for (size_t j = 0; j < picker->core_parts.n && n < TALLY_MOST_AT_ONCE; j++)
+				if (tally_cpuset_has(&picker->core_parts.items[j]->cpus, cpu))
+					on_cpu[n++] = picker->core_parts.items[j];
+			if (!tally_parts_fit(on_cpu, n, spare, watchdog))
 				return false;
 		}
 	}
@@ -106,8 +112,7 @@ static void consider(struct picker *picker, const struct tally_suggestion *sugge
 {
 	struct tally_apply *apply = picker->apply;
 	struct candidate *candidates = calloc(suggestion->picks.n, sizeof(*candidates));
-	unsigned spare =
-		apply->config->settings.reserve_counters + (suggestion->essential ? 0 : SPARE_COUNTERS);
+
 	size_t before = picker->core_parts.n;
 	bool wanted = true;
 
@@ -117,7 +122,7 @@ static void consider(struct picker *picker, const struct tally_suggestion *sugge
 		candidates[i].pick = &suggestion->picks.items[i];
 		wanted = find(picker, &candidates[i]);
 	}
-	wanted = wanted && fits(picker, before, spare);
+	wanted = wanted && fits(picker, before, suggestion->essential);
 	for (size_t i = 0; i < suggestion->picks.n; i++) {
 		if (wanted && candidates[i].event &&
 		    !tally_config_find(candidates[i].list, candidates[i].leaf))
@@ -138,8 +143,8 @@ static void count_in_list(struct picker *picker, const tally_config_events *list
 
 void tally_apply_default_set(struct tally_apply *apply, struct tally_position at)
 {
-	struct tally_event *cycles = tally_apply_resolve(apply, "cpu.cycles", NULL);
-	struct picker picker = { .apply = apply, .at = at, .cycles = cycles };
+
+	struct picker picker = { .apply = apply, .at = at };
 	const struct tally_suggestion *suggestion;
 	bool has_pmu = tally_machine_has_core_pmu(tally_catalog_machine(apply->catalog));
 
@@ -157,7 +162,7 @@ void tally_apply_default_set(struct tally_apply *apply, struct tally_position at
 			     has_pmu ? "" : ", as this machine has no hardware PMU,",
 			     picker.picked.length > 0 ? tally_buf_text(&picker.picked)
 						      : "counted already or does not fit");
-	tally_event_unref(cycles);
+
 	tally_buf_free(&picker.picked);
 	free(picker.core_parts.items);
 }

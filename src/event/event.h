@@ -20,6 +20,22 @@ enum tally_kind {
 	TALLY_KIND_UNCORE,
 };
 
+/* What a driver asks of an event beyond a counter, or what a PMU is like. Recipes name the first six. */
+enum tally_quirk {
+	TALLY_NEEDS_PAIR = 1 << 0,    /* an even counter and the odd one above it */
+	TALLY_NEEDS_FILTER = 1 << 1,  /* the PMU's one register for config1 */
+	TALLY_NEEDS_LDLAT = 1 << 2,   /* another such register */
+	TALLY_NEEDS_OFFCORE = 1 << 3, /* either of two more */
+	TALLY_SMT_ERRATUM = 1 << 4,   /* while it runs, a thread has half of its general counters */
+	TALLY_USER_ERRATUM = 1 << 5,  /* the upper counters count nothing in user mode alone */
+	TALLY_HAS_CYCLE_COUNTER = 1 << 6,
+	TALLY_NAMED_COUNTERS = 1 << 7, /* most events can use only one counter, as on POWER */
+};
+
+#define TALLY_SOUND_COUNTERS 4 /* those that TALLY_USER_ERRATUM spares */
+#define TALLY_CYCLE_COUNTER UINT32_MAX
+#define TALLY_ALL_BARRED UINT32_MAX
+
 /* One counter on one PMU, on each of some CPUs. */
 struct tally_part {
 	char *name;	   /* the native event, for messages */
@@ -40,9 +56,13 @@ struct tally_part {
 	uint64_t read_every_ns; /* it wraps or loses precision unless read this often; 0 for never */
 	uint64_t reopen_at;	/* it saturates, so reopen it once a read gives this raw count; 0 for never */
 
-	/* Only for planning without the kernel, where the result is marked unverified. */
-	unsigned pmu_counters; /* general counters of the PMU; 0 if unknown */
-	bool fixed_counter;    /* has a counter of its own */
+	/* How it competes for counters. The kernel has the last word where it can be asked. */
+	uint64_t code; /* its raw config, or for a generic event the one that the driver is taken to use */
+	unsigned pmu_counters;	/* general counters of the PMU; 0 if unknown */
+	uint32_t barred;	/* the general counters that it cannot use, as a mask */
+	uint32_t fixed_counter; /* identifies the fixed counter that it can use; 0 for none */
+	unsigned quirks;	/* enum tally_quirk */
+	bool watchdog;		/* the NMI watchdog counts cycles on this PMU */
 };
 
 /*
@@ -79,4 +99,11 @@ bool tally_event_needs_hardware(const struct tally_event *event);
 static inline bool tally_kind_is_scarce(enum tally_kind kind)
 {
 	return kind == TALLY_KIND_BREAKPOINT || kind == TALLY_KIND_CORE || kind == TALLY_KIND_UNCORE;
+}
+
+static inline unsigned tally_unsound_counters(const struct tally_part *part)
+{
+	bool affected = (part->quirks & TALLY_USER_ERRATUM) && part->pmu_counters > TALLY_SOUND_COUNTERS;
+
+	return affected ? part->pmu_counters - TALLY_SOUND_COUNTERS : 0;
 }

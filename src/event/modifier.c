@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -198,8 +199,8 @@ static bool has_hypervisor_mode(const struct tally_machine *machine)
 	return vendor == TALLY_VENDOR_ARM || vendor == TALLY_VENDOR_POWER;
 }
 
-int tally_modifiers_flags(const struct tally_modifiers *modifiers, const struct tally_machine *machine,
-			  const struct tally_pmu *pmu, uint32_t *out, struct tally_err *err)
+int tally_modifiers_apply(const struct tally_modifiers *modifiers, const struct tally_machine *machine,
+			  const struct tally_pmu *pmu, struct tally_encoding *event, struct tally_err *err)
 {
 	unsigned modes = modifiers->wanted;
 	uint32_t flags = modifiers->flags;
@@ -212,10 +213,16 @@ int tally_modifiers_flags(const struct tally_modifiers *modifiers, const struct 
 	flags |= modes & TALLY_MODE_USER ? 0U : TALLY_EXCLUDE_USER;
 	flags |= modes & TALLY_MODE_KERNEL ? 0U : TALLY_EXCLUDE_KERNEL;
 	if (counts_all_modes(pmu)) {
-		if (!(modes & TALLY_MODE_HOST) || (flags & ~(uint32_t)(TALLY_PINNED | TALLY_EXCLUSIVE)))
+		uint32_t allowed = TALLY_PINNED | TALLY_EXCLUSIVE;
+
+		/* s390 has counters of their own for cycles and instructions in user mode. */
+		if (strcmp(pmu->name, "cpum_cf") == 0 && event->config <= PERF_COUNT_HW_INSTRUCTIONS &&
+		    event->type != PERF_TYPE_HW_CACHE)
+			allowed |= TALLY_EXCLUDE_KERNEL;
+		if (!(modes & TALLY_MODE_HOST) || (flags & ~allowed))
 			return tally_fail(err, -EINVAL,
-					  "PMU %s cannot tell user, kernel, guest or idle time apart; drop "
-					  "that modifier",
+					  "PMU %s cannot count user, kernel, guest or idle time separately; "
+					  "remove that modifier",
 					  pmu->name);
 	} else if (pmu->class == TALLY_PMU_CORE) {
 		flags |= modes & TALLY_MODE_HOST ? 0U : TALLY_EXCLUDE_HOST;
@@ -223,6 +230,6 @@ int tally_modifiers_flags(const struct tally_modifiers *modifiers, const struct 
 		flags |= modes & TALLY_MODE_HYPERVISOR || !has_hypervisor_mode(machine) ? 0U
 											: TALLY_EXCLUDE_HV;
 	}
-	*out = flags;
+	event->flags = flags;
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
+#include "kernel/encoding.h"
 #include "machine/machine.h"
 
 enum tally_mode {
@@ -38,7 +39,7 @@ MUST_CHECK int tally_modifiers_extract(struct tally_modifiers *modifiers, char *
 MUST_CHECK int tally_modifiers_parse(struct tally_modifiers *modifiers, char *list, tally_modifier_fn *take,
 				     struct tally_err *err);
 
-/* The enum tally_flag bits for an event of pmu, the same for all spellings that mean the same there. */
-MUST_CHECK int tally_modifiers_flags(const struct tally_modifiers *modifiers,
+/* Sets the flags of an event of pmu, the same for all spellings that mean the same there. */
+MUST_CHECK int tally_modifiers_apply(const struct tally_modifiers *modifiers,
 				     const struct tally_machine *machine, const struct tally_pmu *pmu,
-				     uint32_t *out, struct tally_err *err);
+				     struct tally_encoding *event, struct tally_err *err);

@@ -97,6 +97,9 @@ static MUST_CHECK int explain_no_parts(const struct lookup *lookup)
 {
 	struct tally_buf cpus = { 0 };
 
+	if (lookup->lacking)
+		return tally_fail(lookup->err, -ENODEV, "the kernel's %s PMU does not have this event",
+				  lookup->lacking->name);
 	if (!lookup->uncovered)
 		return tally_fail(lookup->err, -ENODEV, "every CPU that could count it is offline");
 	tally_cpuset_format(&lookup->uncovered->cpus, &cpus);

@@ -58,11 +58,13 @@ typedef void tally_native_fn(void *data, const struct tally_native *native);
 /* Visits the events that this machine has a PMU for. */
 void tally_natives_each(struct tally_natives *natives, tally_native_fn *visit, void *data);
 
+/* The general counters that the kernel gives a core PMU, or that a machine file records. 0 if unknown. */
+unsigned tally_natives_measured_counters(struct tally_natives *natives, const struct tally_pmu *pmu);
+
 /* Why tracepoints cannot be looked up, as -ENODEV; 0 if they can. */
 MUST_CHECK int tally_tracefs_problem(const struct tally_machine *machine, struct tally_err *err);
 
-/* Appends the lines of a machine file that sysfs does not give: libpfm4's PMUs, counter counts, tracepoints.
- */
+/* Appends the lines of a machine file that sysfs does not give: libpfm4's PMUs, counters, tracepoints. */
 void tally_natives_snapshot(struct tally_natives *natives, struct tally_buf *out);
 
 /* Cuts the next name off a list split by blanks or commas, though not inside pmu/.../. NULL at the end. */

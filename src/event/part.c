@@ -68,38 +68,42 @@ static void mark_energy(struct tally_event *event, struct tally_part *part)
 }
 
 /* The kernel opens a top-down metric only in a group that `slots` leads. */
-static MUST_CHECK int add_slots_leader(struct tally_event *event, const struct tally_part *metric)
+static MUST_CHECK int add_slots_leader(struct lookup *lookup, const struct tally_pmu *pmu,
+				       struct tally_part slots)
 {
-	struct tally_part slots = *metric;
 	char name[] = "slots";
 
 	slots.name = name;
 	slots.encoding.config = TALLY_SLOTS_CONFIG;
 	slots.weight = 0;
-	slots.leads = true;
-	return tally_event_add_part(event, &slots);
+	tally_part_constrain(lookup->natives, pmu, &slots);
+	return tally_event_add_part(lookup->event, &slots);
 }
 
 int tally_lookup_add(struct lookup *lookup, const struct tally_pmu *pmu, struct tally_encoding encoding,
 		     double weight)
 {
 	struct tally_part part = {
-		.pmu_type = pmu->type,
-		.kind = kind_of(pmu),
-		.encoding = encoding,
-		.weight = weight,
-		.pmu_counters = tally_pmu_counters(lookup->natives, pmu),
-		.fixed_counter = tally_has_fixed_counter(lookup->machine, pmu, &encoding),
+		.pmu_type = pmu->type, .kind = kind_of(pmu), .encoding = encoding, .weight = weight
 	};
 
+	if (pmu->unreadable)
+		return tally_fail(
+			lookup->err, -ENODEV,
+			"PMU %s has an invalid type, cpumask or cpus file in /sys/bus/event_source/devices",
+			pmu->name);
 	if (pmu->class == TALLY_PMU_SAMPLING)
 		return tally_fail(lookup->err, -EINVAL,
 				  "PMU %s serves sampling and tracing, and gives no count; use 'perf record' "
 				  "or 'perf probe' for it",
 				  pmu->name);
 
-	int rc = tally_modifiers_flags(&lookup->modifiers, lookup->machine, pmu, &part.encoding.flags,
-				       lookup->err);
+	if (tally_pmu_lacks(lookup->natives, pmu, &encoding)) {
+		lookup->lacking = pmu;
+		return 0;
+	}
+
+	int rc = tally_modifiers_apply(&lookup->modifiers, lookup->machine, pmu, &part.encoding, lookup->err);
 
 	if (rc < 0 || !place(lookup, pmu, &part))
 		return rc;
@@ -110,15 +114,12 @@ int tally_lookup_add(struct lookup *lookup, const struct tally_pmu *pmu, struct 
 		part.read_every_ns = AMD_UNCORE_READ_NS;
 	if (tally_starts_with(pmu->name, "amd_umc"))
 		part.reopen_at = AMD_UMC_REOPEN_AT;
-	if (tally_is_intel_core(lookup->machine, pmu) && encoding.type == pmu->type) {
-		part.leads = tally_is_slots(&encoding);
-		if (tally_is_topdown_metric(&encoding)) {
-			rc = add_slots_leader(lookup->event, &part);
-			part.needs_leader = true;
-			part.read_every_ns = TOPDOWN_READ_NS;
-		}
-	}
-	return rc < 0 || tally_event_add_part(lookup->event, &part) < 0 ? tally_no_memory(lookup->err) : 0;
+	tally_part_constrain(lookup->natives, pmu, &part);
+	if (part.needs_leader && add_slots_leader(lookup, pmu, part) < 0)
+		return tally_no_memory(lookup->err);
+	if (part.needs_leader)
+		part.read_every_ns = TOPDOWN_READ_NS;
+	return tally_event_add_part(lookup->event, &part) < 0 ? tally_no_memory(lookup->err) : 0;
 }
 
 bool tally_lookup_counts_on(const struct lookup *lookup, const struct tally_pmu *pmu)

@@ -114,13 +114,13 @@ static MUST_CHECK int no_device(struct lookup *lookup, int code)
 			"MSR (a snapshot records MSRs when root takes it)",
 			tally_machine_origin(lookup->machine));
 	if (code == -EACCES || code == -EPERM)
-		return tally_fail(
-			lookup->err, -ENODEV,
-			"only the MSR device could give it, and that needs root with CAP_SYS_RAWIO");
+		return tally_fail(lookup->err, -ENODEV,
+				  "only the MSR device has it, and that needs root with CAP_SYS_RAWIO; if "
+				  "the msr module was loaded after the agent started, restart the agent");
 	return tally_fail(lookup->err, -ENODEV,
 			  "neither the power PMU nor powercap has it, and there is no MSR device; %s",
 			  tally_machine_has_core_pmu(lookup->machine)
-				  ? "try 'modprobe -a rapl intel_rapl_msr msr'"
+				  ? "run 'modprobe -a rapl intel_rapl_msr msr', then restart the agent"
 				  : "a virtual machine seldom has energy meters");
 }
 

@@ -16,6 +16,10 @@ struct tally_natives {
 	char *data_path;
 	struct tally_pfm *pfm;
 	struct tally_vendor_events *vendor; /* NULL until a name needs it */
+	struct measured {
+		const struct tally_pmu *pmu;
+		unsigned counters;
+	} measured[4]; /* one for each kind of core */
 };
 
 /* One name on its way to an event. */
@@ -25,7 +29,8 @@ struct lookup {
 	struct tally_modifiers modifiers;
 	struct tally_event *event;
 	struct tally_err *err;
-	const struct tally_pmu *uncovered; /* a PMU that was passed over because cpu=N lies outside it */
+	const struct tally_pmu *uncovered; /* a PMU that was skipped because cpu=N lies outside it */
+	const struct tally_pmu *lacking;   /* one whose driver lacks the generic event */
 };
 
 #define NOT_MINE 1
@@ -70,13 +75,15 @@ MUST_CHECK int tally_lookup_add_alias(struct lookup *lookup, const struct tally_
 				      const struct tally_alias *alias);
 
 /* counters.c: the general counters of a PMU, or 0 if unknown. */
-unsigned tally_pmu_counters(const struct tally_natives *natives, const struct tally_pmu *pmu);
-bool tally_has_fixed_counter(const struct tally_machine *machine, const struct tally_pmu *pmu,
-			     const struct tally_encoding *encoding);
-bool tally_is_intel_core(const struct tally_machine *machine, const struct tally_pmu *pmu);
-bool tally_is_slots(const struct tally_encoding *encoding);
-bool tally_is_topdown_metric(const struct tally_encoding *encoding);
+unsigned tally_pmu_counters(struct tally_natives *natives, const struct tally_pmu *pmu);
+/* Fills in how a part with an encoding competes for counters. */
+void tally_part_constrain(struct tally_natives *natives, const struct tally_pmu *pmu,
+			  struct tally_part *part);
 #define TALLY_SLOTS_CONFIG 0x400
+
+/* measure.c: whether this is a generic event that pmu's driver is known to refuse. */
+bool tally_pmu_lacks(const struct tally_natives *natives, const struct tally_pmu *pmu,
+		     const struct tally_encoding *event);
 
 /* generic.c: the encoding on a core PMU of a name such as cycles or LLC-loads. False if it is no such name.
  */

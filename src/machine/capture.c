@@ -170,6 +170,8 @@ int tally_sysfs_capture(const char *sysfs_root, struct tally_buf *out, struct ta
 	} else {
 		tally_buf_printf(out, "pmtally/format:1\n");
 		identify_cpu(&capture);
+		tally_buf_printf(out, "pmtally/nmi_watchdog:0\n"); /* unless the kernel has one */
+		copy_as(&capture, "../proc/sys/kernel", "nmi_watchdog", "pmtally");
 		copy_files(&capture, CPU_FOLDER, cpu_lists);
 		visit_folder(&capture, CPU_FOLDER, "", visit_cpu);
 		visit_folder(&capture, NODE_FOLDER, "", visit_node);

@@ -147,3 +147,13 @@ struct tally_cpu_model tally_machine_cpu_model(const struct tally_machine *machi
 {
 	return machine->model;
 }
+
+bool tally_machine_has_watchdog(const struct tally_machine *machine)
+{
+	const char *recorded = tally_dir_content(tally_machine_files(machine), "pmtally/nmi_watchdog");
+	bool x86 = machine->model.vendor == TALLY_VENDOR_INTEL || machine->model.vendor == TALLY_VENDOR_AMD;
+
+	if (!recorded)
+		return x86;
+	return strcmp(recorded, "0") != 0 && (x86 || machine->model.vendor == TALLY_VENDOR_ARM);
+}

@@ -193,7 +193,10 @@ int tally_machine_cpu_list(const struct tally_machine *machine, struct tally_dir
 	/* Some kernels print an unset nohz_full mask as "(null)". */
 	if (!line || strcmp(line->content, "(null)") == 0)
 		return 0;
-	return tally_cpuset_parse(line->content, out, &fault) < 0 ? fail_at(machine, line, &fault, err) : 1;
+	/* HiSilicon's PMUs list -1 while all of their CPUs are offline. */
+	return tally_cpuset_parse(strcmp(line->content, "-1") == 0 ? "" : line->content, out, &fault) < 0
+		       ? fail_at(machine, line, &fault, err)
+		       : 1;
 }
 
 int tally_machine_number(const struct tally_machine *machine, struct tally_dir dir, const char *path,

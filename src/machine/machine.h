@@ -52,7 +52,11 @@ bool tally_machine_same_unit(const struct tally_machine *machine, enum tally_sco
 /* Leaves in cpus only the first CPU of each unit. */
 void tally_machine_one_per_unit(const struct tally_machine *machine, enum tally_scope scope,
 				struct tally_cpuset *cpus);
-bool tally_machine_has_smt(const struct tally_machine *machine);
+bool tally_machine_has_smt(const struct tally_machine *machine); /* a core has several threads online */
+/* Whether SMT is absent, or off in the firmware. Linux's own switch only takes CPUs offline. */
+bool tally_machine_lacks_smt(const struct tally_machine *machine);
+/* Whether the NMI watchdog uses a core counter. An x86 machine file that does not say is taken to have it. */
+bool tally_machine_has_watchdog(const struct tally_machine *machine);
 
 enum tally_vendor {
 	TALLY_VENDOR_UNKNOWN,
@@ -95,6 +99,7 @@ struct tally_pmu {
 	enum tally_pmu_class class;
 	enum tally_scope scope;
 	struct tally_cpuset cpus;	/* online CPUs to open it on: one for each unit that it covers */
+	bool unreadable;		/* its sysfs files make no sense, which leaves cpus empty */
 	bool hybrid;			/* a core PMU that only some CPUs have */
 	unsigned counters;		/* general counters, if a snapshot recorded them; else 0 */
 	char cpu_id[TALLY_CPU_ID_SIZE]; /* of its CPUs, which differ on big.LITTLE */

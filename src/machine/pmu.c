@@ -38,6 +38,7 @@ static const struct family {
 	{ "armv[6-9]*", TALLY_PMU_CORE, TALLY_SCOPE_CPU },
 	{ "msr", TALLY_PMU_FREE, TALLY_SCOPE_CPU },
 	{ "pai_*", TALLY_PMU_FREE, TALLY_SCOPE_CPU },
+	{ "vpa_pmu", TALLY_PMU_FREE, TALLY_SCOPE_CPU },
 	{ "thread_imc", TALLY_PMU_FREE, TALLY_SCOPE_CPU },
 	{ "core_imc", TALLY_PMU_FREE, TALLY_SCOPE_CORE },
 	{ "nest_*_imc", TALLY_PMU_FREE, TALLY_SCOPE_PACKAGE },
@@ -66,8 +67,13 @@ static struct family family_of(const struct tally_machine *machine, const char *
 			return families[i];
 	if (tally_dir_line(dir, "cpumask"))
 		return (struct family){ name, TALLY_PMU_UNCORE, TALLY_SCOPE_PACKAGE };
-	return (struct family){ name, tally_dir_line(dir, "cpus") ? TALLY_PMU_CORE : TALLY_PMU_UNCORE,
-				TALLY_SCOPE_CPU };
+	if (tally_dir_line(dir, "cpus"))
+		return (struct family){ name, TALLY_PMU_CORE, TALLY_SCOPE_CPU };
+	for (size_t i = 0; i < dir.n; i++)
+		if (strstr(tally_dir_name(dir, i), ".per-pkg"))
+			return (struct family){ name, TALLY_PMU_UNCORE, TALLY_SCOPE_DIE };
+	/* Such a driver moves all of its events to one CPU, as arm_dmc620 does. */
+	return (struct family){ name, TALLY_PMU_UNCORE, TALLY_SCOPE_MACHINE };
 }
 
 /* Without cache topology, a mask that mostly steps evenly still shows how many CPUs share a cache. */
@@ -144,8 +150,12 @@ static MUST_CHECK int add_pmu(struct tally_machine *machine, const char *name, s
 		rc = tally_machine_number(machine, counters, name, &n_counters, err);
 	if (rc >= 0)
 		rc = place_pmu(machine, dir, &pmu, err);
-	if (rc < 0)
+	/* A machine file can be fixed. One driver's oddity must not stop the others. */
+	if (rc < 0 && !machine->live)
 		return rc;
+	pmu.unreadable = rc < 0;
+	if (pmu.unreadable)
+		pmu.cpus = (struct tally_cpuset){ 0 };
 	pmu.type = (uint32_t)type;
 	pmu.counters = (unsigned)n_counters;
 	memcpy(pmu.cpu_id, machine->cpu_id, sizeof(pmu.cpu_id));

@@ -237,3 +237,10 @@ bool tally_machine_has_smt(const struct tally_machine *machine)
 {
 	return machine->has_smt;
 }
+
+bool tally_machine_lacks_smt(const struct tally_machine *machine)
+{
+	return !machine->has_smt &&
+	       topology_of(machine, tally_cpuset_last(&machine->online))->ids.core >= 0 &&
+	       tally_cpuset_count(&machine->present) <= tally_cpuset_count(&machine->online);
+}

@@ -6,17 +6,32 @@
 #include "plan/reason.h"
 #include "plan/trial.h"
 
-enum rivals {
+enum conflicts {
 	ALL_GROUPS,
 	PINNED_GROUPS,
 	GUARDED_GROUPS
 };
 
-static size_t name_rivals(const struct tally_plan *plan, enum rivals which, const tally_parts *except,
-			  struct tally_buf *out)
+static bool meets_watchdog(const tally_parts *parts)
 {
-	struct tally_name_list names = { .out = out };
+	for (size_t i = 0; i < parts->n; i++)
+		if (tally_watchdog_competes(parts->items[i]))
+			return true;
+	return false;
+}
 
+/* Appends `before` and the names of the events that `parts` conflict with, if there are any. */
+static bool name_conflicts(const struct tally_plan *plan, enum conflicts which, const tally_parts *parts,
+			   const char *before, struct tally_buf *out)
+{
+	struct tally_buf text = { 0 };
+	struct tally_name_list names = { .out = &text };
+	bool watchdog = meets_watchdog(parts);
+
+	for (size_t g = 0; g < plan->groups.n; g++)
+		watchdog |= meets_watchdog(&plan->groups.items[g].parts);
+	if (watchdog && which == ALL_GROUPS)
+		tally_name_list_add(&names, "the NMI watchdog");
 	for (size_t g = 0; g < plan->groups.n; g++) {
 		const struct tally_plan_group *group = &plan->groups.items[g];
 
@@ -24,39 +39,60 @@ static size_t name_rivals(const struct tally_plan *plan, enum rivals which, cons
 		    (which == GUARDED_GROUPS && !group->guarded))
 			continue;
 		for (size_t i = 0; i < group->parts.n; i++)
-			if (!except || !tally_parts_have(except, group->parts.items[i]))
+			if (!tally_parts_have(parts, group->parts.items[i]))
 				tally_name_list_add(&names, group->parts.items[i]->name);
 	}
 	tally_name_list_end(&names);
-	return names.n;
+	if (names.n > 0)
+		tally_buf_printf(out, "%s%s", before, tally_buf_text(&text));
+	out->failed |= text.failed;
+	tally_buf_free(&text);
+	return names.n > 0;
 }
 
-int tally_explain_no_room(const struct tally_plan *plan, struct tally_buf *reason)
+int tally_explain_no_room(const struct tally_plan *plan, const tally_parts *parts, struct tally_buf *reason)
 {
-	struct tally_buf names = { 0 };
-	bool ours = name_rivals(plan, PINNED_GROUPS, NULL, &names) > 0;
+	bool breakpoint = plan->kind == TALLY_KIND_BREAKPOINT, watchdog = meets_watchdog(parts);
 
-	if (plan->kind == TALLY_KIND_BREAKPOINT)
+	tally_buf_printf(reason, breakpoint ? "no hardware breakpoint is free, and they cannot be multiplexed"
+					    : "no counter that it can use is free");
+	if (name_conflicts(plan, PINNED_GROUPS, parts,
+			   breakpoint ? ": it conflicts with " : ": it conflicts with the pinned ", reason)) {
+		tally_buf_printf(reason, "%s", watchdog ? ", and with the NMI watchdog" : "");
+		return -ENOSPC;
+	}
+	if (breakpoint)
+		tally_buf_printf(reason, ": another program has them, such as a debugger");
+	else if (plan->leftovers && parts->items[0]->barred == TALLY_ALL_BARRED)
 		tally_buf_printf(reason,
-				 "no hardware breakpoint is free, and they cannot be shared in time: it "
-				 "clashes with %s",
-				 ours ? names.text : "another program's, such as a debugger's");
-	else if (ours)
-		tally_buf_printf(reason, "no counter that it can use is free: it clashes with the pinned %s",
-				 tally_buf_text(&names));
+				 ": it needs one fixed counter, and a system-wide event has that; release "
+				 "the counters with 'pmtally release'");
 	else if (plan->leftovers)
-		tally_buf_printf(
-			reason,
-			"system-wide events hold every counter that it can use, and the kernel puts them "
-			"before a process's; take a release ('pmtally release') or set reserve_counters");
+		tally_buf_printf(reason,
+				 ": system-wide events%s have them, and the kernel schedules those before a "
+				 "process's; use 'pmtally release', or set reserve_counters",
+				 watchdog ? " and the NMI watchdog" : "");
 	else
-		tally_buf_printf(reason, "it opens but cannot run: another program or the NMI watchdog holds "
-					 "every counter that it can use");
-	tally_buf_free(&names);
-	return ours ? -ENOSPC : -EBUSY;
+		tally_buf_printf(reason, ": %s has them",
+				 watchdog ? "the NMI watchdog or another program" : "another program");
+	return -EBUSY;
 }
 
-/* A new pinned event must leave each running group room to take its turn. */
+/* The kernel fills the lowest counters first, so the upper ones stay unused while as many are free. */
+static unsigned counters_to_avoid(const struct tally_plan *plan)
+{
+	for (size_t g = 0; g < plan->groups.n; g++) {
+		for (size_t i = 0; i < plan->groups.items[g].parts.n; i++) {
+			const struct tally_part *part = plan->groups.items[g].parts.items[i];
+
+			if (part->encoding.flags & TALLY_EXCLUDE_KERNEL && tally_unsound_counters(part))
+				return tally_unsound_counters(part);
+		}
+	}
+	return 0;
+}
+
+/* A new pinned event must leave each running group room to be scheduled. */
 static bool shuts_out_a_resident(struct tally_plan *plan)
 {
 	for (size_t i = 0; i < plan->groups.n; i++)
@@ -87,29 +123,32 @@ int tally_admit(struct tally_plan *plan, const tally_parts *added, const double 
 {
 	if (added->n == 0 || (plan->kind != TALLY_KIND_CORE && plan->kind != TALLY_KIND_UNCORE))
 		return 0;
-	if ((plan->no_multiplex || plan->reserve) &&
-	    !tally_trial_fits(plan, 0, plan->groups.n, plan->reserve)) {
-		struct tally_buf names = { 0 };
 
-		if (plan->reserve)
+	unsigned avoided = counters_to_avoid(plan), spare = TALLY_MAX(plan->reserve, avoided);
+
+	if ((plan->no_multiplex || spare) && !tally_trial_fits(plan, 0, plan->groups.n, spare)) {
+		if (avoided > plan->reserve)
+			tally_buf_printf(
+				reason,
+				"only %d of this CPU's counters work with :u, and it does not fit those",
+				TALLY_SOUND_COUNTERS);
+		else if (plan->reserve)
 			tally_buf_printf(reason,
 					 "%u counters are reserved for users, and it does not fit the rest",
 					 plan->reserve);
 		else
 			tally_buf_printf(reason, "multiplexing is off, and it does not fit the PMU");
-		if (name_rivals(plan, ALL_GROUPS, added, &names) > 0)
-			tally_buf_printf(reason, ": it clashes with %s", tally_buf_text(&names));
-		tally_buf_free(&names);
+		name_conflicts(plan, ALL_GROUPS, added, ": it conflicts with ", reason);
 		return -ENOSPC;
 	}
 	if ((added->items[0]->encoding.flags & TALLY_PINNED) && shuts_out_a_resident(plan)) {
-		tally_buf_printf(reason, "pinned, it would stop events that are counting: it clashes with ");
-		name_rivals(plan, ALL_GROUPS, added, reason);
+		tally_buf_printf(reason, "pinning it would stop events that are counting");
+		name_conflicts(plan, ALL_GROUPS, added, ": it conflicts with ", reason);
 		return -ENOSPC;
 	}
 	if (breaks_a_floor(plan, floors)) {
-		tally_buf_printf(reason, "it would lower the duty cycle of ");
-		name_rivals(plan, GUARDED_GROUPS, added, reason);
+		tally_buf_printf(reason, "it would lower the duty cycle");
+		name_conflicts(plan, GUARDED_GROUPS, added, " of ", reason);
 		return -ENOSPC;
 	}
 	return 0;

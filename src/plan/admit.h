@@ -11,4 +11,5 @@ MUST_CHECK int tally_admit(struct tally_plan *plan, const tally_parts *added, co
 			   struct tally_buf *reason);
 
 /* For parts that cannot run even in a group of their own. Returns the refusal's code. */
-MUST_CHECK int tally_explain_no_room(const struct tally_plan *plan, struct tally_buf *reason);
+MUST_CHECK int tally_explain_no_room(const struct tally_plan *plan, const tally_parts *parts,
+				     struct tally_buf *reason);

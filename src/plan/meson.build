@@ -1,6 +1,7 @@
 core_sources += files(
   'admit.c',
   'duty.c',
+  'fit.c',
   'pack.c',
   'plan.c',
   'reason.c',

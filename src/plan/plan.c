@@ -41,7 +41,7 @@ static MUST_CHECK int validate(struct tally_plan *plan, struct tally_plan_unit *
 		int code = tally_trial_open(plan, part);
 
 		if (code == -ENOSPC && plan->kind == TALLY_KIND_BREAKPOINT)
-			return refuse(unit, tally_explain_no_room(plan, &reason), &reason);
+			return refuse(unit, tally_explain_no_room(plan, &unit->parts, &reason), &reason);
 		if (code < 0 && unit->parts.n > 1)
 			tally_buf_printf(&reason, "its part %s: ", part->name);
 		if (code < 0)
@@ -120,7 +120,7 @@ static MUST_CHECK int try_to_pack(struct tally_plan *plan, const tally_parts *pa
 	if (rc < 0)
 		tally_pack_undo(plan, &added);
 	free(added.items);
-	return no_room ? tally_explain_no_room(plan, reason) : rc;
+	return no_room ? tally_explain_no_room(plan, parts, reason) : rc;
 }
 
 static MUST_CHECK int place_family(struct tally_plan *plan, const struct family *family, const double *floors)
@@ -176,26 +176,36 @@ static MUST_CHECK int place_all(struct tally_plan *plan)
 	return rc;
 }
 
-int tally_plan_run(struct tally_plan *plan)
+static MUST_CHECK int validate_and_place(struct tally_plan *plan)
 {
 	struct tally_kernel *kernel = plan->ctx->kernel;
-	int rc = 0;
 
-	for (size_t i = 0; i < plan->units.n && rc == 0; i++)
-		rc = validate(plan, &plan->units.items[i]);
-	if (rc < 0)
-		return rc;
+	for (size_t i = 0; i < plan->units.n; i++)
+		if (validate(plan, &plan->units.items[i]) < 0)
+			return -ENOMEM;
 	if (plan->kind != TALLY_KIND_CORE || !plan->verified)
 		return place_all(plan);
 
-	/* Core trials run on our own thread. A cpuset may keep us off the CPU, and then any of its kind will
-	 * do. */
+	/* Core trials run on our own thread. If a cpuset keeps us off the CPU, any of its kind will do. */
 	if (kernel->run_on(kernel, plan->cpu) < 0 && plan->units.n > 0 &&
 	    plan->units.items[0].parts.items[0]->hybrid)
 		plan->verified = tally_cpuset_has(&plan->units.items[0].parts.items[0]->cpus,
 						  kernel->current_cpu(kernel));
-	rc = place_all(plan);
+
+	int rc = place_all(plan);
+
 	kernel->run_on(kernel, -1);
+	return rc;
+}
+
+int tally_plan_run(struct tally_plan *plan)
+{
+	plan->core_fd = -1;
+
+	int rc = validate_and_place(plan);
+
+	if (plan->core_fd >= 0)
+		plan->ctx->kernel->close(plan->ctx->kernel, plan->core_fd);
 	return rc;
 }
 

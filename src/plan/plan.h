@@ -41,6 +41,7 @@ struct tally_plan {
 	uint64_t deadline_ns; /* for asking the kernel, or TALLY_NEVER */
 	bool timed_out;	      /* result: that passed, and the rest is not verified */
 	tally_fds *probes;    /* takes descriptors that are slow to close until the real ones are open */
+	int core_fd;	      /* a disabled core event that stays open while the plan runs, or -1 */
 
 	TALLY_LIST(struct tally_plan_unit) units;
 	TALLY_LIST(struct tally_plan_group) groups; /* residents on entry; new groups follow them */

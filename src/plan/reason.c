@@ -2,6 +2,7 @@
 #include "plan/reason.h"
 
 #include <limits.h>
+#include <linux/perf_event.h>
 #include <string.h>
 
 static void explain_denial(struct tally_ctx *ctx, const struct tally_part *part,
@@ -13,7 +14,8 @@ static void explain_denial(struct tally_ctx *ctx, const struct tally_part *part,
 
 	if (part->encoding.source == TALLY_SOURCE_MSR)
 		tally_buf_printf(
-			out, "denied: the MSR device needs root with CAP_SYS_RAWIO, and no kernel lockdown");
+			out, "denied: the MSR device needs root with CAP_SYS_RAWIO, and no kernel lockdown; "
+			     "if the msr module was loaded after the agent started, restart the agent");
 	else if (part->encoding.source == TALLY_SOURCE_POWERCAP)
 		tally_buf_printf(out, "denied: only root may read powercap's energy files");
 	else if (code == -EACCES && paranoia > needed)
@@ -31,6 +33,18 @@ static void explain_denial(struct tally_ctx *ctx, const struct tally_part *part,
 			     "allow perf_event_open and grant CAP_PERFMON");
 }
 
+/* A driver gives the same errors for a bad event and for a bad CPU or cgroup. An event that all have tells.
+ */
+static MUST_CHECK int open_dummy(struct tally_kernel *kernel, const struct tally_open_args *where)
+{
+	const struct tally_encoding dummy = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY };
+	int fd = kernel->open(kernel, &dummy, where, -1);
+
+	if (fd >= 0)
+		kernel->close(kernel, fd);
+	return TALLY_MIN(fd, 0);
+}
+
 int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part,
 		       const struct tally_open_args *open_args, int code, struct tally_buf *out)
 {
@@ -45,26 +59,42 @@ int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part,
 		return -EMFILE;
 	}
 	if (code == -EBUSY || code == -ENOSPC || code == -ENOMEM || code == -EAGAIN) {
-		tally_buf_printf(out, "the %s PMU has no room for it now (%s); another program may hold it",
+		tally_buf_printf(out,
+				 "the %s PMU has no room for it now (%s); another program may be using it",
 				 part->pmu, strerror(-code));
 		return -EBUSY;
 	}
+
+	bool ambiguous = code == -ENOENT || code == -EINVAL || code == -ENODEV || code == -ENXIO;
+	int for_any_event = ambiguous && open_args->cpu >= 0 ? open_dummy(ctx->kernel, open_args) : 0;
+
+	if (for_any_event == -ENODEV) {
+		tally_buf_printf(out, "its CPU is offline, or is going offline");
+		return -EBUSY;
+	}
 	if (part->encoding.source == TALLY_SOURCE_MSR)
-		tally_buf_printf(out, "cannot open the MSR device (%s); try 'modprobe msr'", strerror(-code));
+		tally_buf_printf(
+			out, "cannot open the MSR device (%s); run 'modprobe msr', then restart the agent",
+			strerror(-code));
 	else if (part->encoding.source == TALLY_SOURCE_POWERCAP)
 		tally_buf_printf(out, "cannot open its powercap file (%s)", strerror(-code));
 	else if (code == -ENOSYS)
 		tally_buf_printf(out, "this kernel or container has no perf_event_open");
-	else if (code == -ENOENT && open_args->cgroup_fd >= 0 && part->kind == TALLY_KIND_SOFTWARE)
-		tally_buf_printf(out, "the cgroup has no perf_event controller: it has just been removed, "
-				      "the controller is on "
-				      "another hierarchy, or nothing has yet been written to the root's "
-				      "cgroup.subtree_control");
-	else if (code == -ENOENT)
+	else if (for_any_event == -ENOENT && open_args->cgroup_fd >= 0)
 		tally_buf_printf(
 			out,
-			"the kernel's %s PMU does not have this event; 'pmtally list' shows what there is",
-			part->pmu);
+			"the cgroup has no perf_event controller: the cgroup was just removed, the "
+			"controller "
+			"is on another hierarchy, or the root's cgroup.subtree_control was never written");
+	else if (code == -EINVAL && part->kind == TALLY_KIND_FREE &&
+		 (part->encoding.flags & TALLY_EXCLUDE_KERNEL))
+		tally_buf_printf(out,
+				 "the %s PMU cannot count user mode alone; run as root, or set "
+				 "kernel.perf_event_paranoid to 1",
+				 part->pmu);
+	else if (code == -ENOENT)
+		tally_buf_printf(out, "the kernel's %s PMU does not have this event; see 'pmtally list'",
+				 part->pmu);
 	else if (code == -EINVAL || code == -EOPNOTSUPP || code == -E2BIG)
 		tally_buf_printf(
 			out, "the kernel's %s PMU rejects this encoding (%s); check its masks and modifiers",

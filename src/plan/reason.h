@@ -12,6 +12,13 @@
 MUST_CHECK int tally_explain_open(struct tally_ctx *ctx, const struct tally_part *part,
 				  const struct tally_open_args *open_args, int code, struct tally_buf *out);
 
+/* Whether the NMI watchdog has a counter that this part could use. */
+static inline bool tally_watchdog_competes(const struct tally_part *part)
+{
+	return part->watchdog &&
+	       (!(part->quirks & TALLY_HAS_CYCLE_COUNTER) || part->fixed_counter == TALLY_CYCLE_COUNTER);
+}
+
 #define TALLY_MOST_NAMES 6
 
 /* Writes "A, B, C, D, E, F and others". Start with { .out = buffer }. */

@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plan/trial.h"
 
+#include "plan/fit.h"
+
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define USUAL_COUNTERS 4 /* of a PMU that does not say, and for breakpoints */
-#define MOST_AT_ONCE 256 /* far more counters than any PMU has */
+#define POWER_CYCLES 0x1e /* on any counter */
 
 static const struct tally_open_args this_thread = { .cpu = -1, .thread = 0, .cgroup_fd = -1 };
 
 /* The events of one trial, each group's leader first. */
 struct lineup {
-	const struct tally_part *parts[MOST_AT_ONCE];
-	bool leads[MOST_AT_ONCE];
+	const struct tally_part *parts[TALLY_MOST_AT_ONCE];
+	bool leads[TALLY_MOST_AT_ONCE];
 	size_t n;
 };
 
@@ -30,13 +31,21 @@ struct tally_part tally_plan_filler(struct tally_ctx *ctx, const struct tally_pa
 	struct tally_part filler = *like;
 	uint64_t pmu = like->hybrid ? (uint64_t)like->pmu_type << 32 : 0;
 
-	filler.leads = filler.needs_leader = filler.fixed_counter = false;
+	filler.leads = filler.needs_leader = false;
+	filler.code = filler.barred = filler.fixed_counter = 0;
+	filler.quirks &= TALLY_HAS_CYCLE_COUNTER | TALLY_NAMED_COUNTERS;
 	filler.read_every_ns = 0;
 	filler.encoding = (struct tally_encoding){
 		.type = PERF_TYPE_HARDWARE,
 		.config = pmu | PERF_COUNT_HW_BRANCH_MISSES,
 		.flags = TALLY_EXCLUDE_USER | TALLY_EXCLUDE_KERNEL | TALLY_EXCLUDE_HV,
 	};
+
+	if (like->quirks & TALLY_NAMED_COUNTERS) {
+		filler.encoding.type = PERF_TYPE_RAW;
+		filler.encoding.config = POWER_CYCLES;
+		return filler;
+	}
 
 	/* Instructions are the second choice, as many CPUs have a fixed counter for them. */
 	int fd = ctx->kernel->open(ctx->kernel, &filler.encoding, &this_thread, -1);
@@ -59,15 +68,17 @@ static void mind_deadline(struct tally_plan *plan)
 int tally_trial_open(struct tally_plan *plan, const struct tally_part *part)
 {
 	struct tally_kernel *kernel = plan->ctx->kernel;
+	struct tally_open_args where = plan->open_args;
 	int fd;
 
+	where.start_on_exec = false;
 	mind_deadline(plan);
 	if (!plan->verified)
 		return 0;
 	if (part->encoding.source != TALLY_SOURCE_PERF)
 		fd = kernel->open_register(kernel, &part->encoding, plan->cpu);
 	else
-		fd = kernel->open(kernel, &part->encoding, &plan->open_args, -1);
+		fd = kernel->open(kernel, &part->encoding, &where, -1);
 	if (fd == -ESRCH && plan->open_args.thread > 0) {
 		/* The thread that stood for the rest has gone; any thread's events are planned alike. */
 		plan->open_args.thread = 0;
@@ -76,17 +87,23 @@ int tally_trial_open(struct tally_plan *plan, const struct tally_part *part)
 	if (fd < 0)
 		return fd;
 
-	/* Closing a tracepoint's last descriptor waits tens of milliseconds for the other CPUs. */
+	/*
+	 * Closing a tracepoint's last descriptor waits tens of milliseconds for the other CPUs. Closing the
+	 * last core event frees Intel's sampling buffers on every CPU, and the next trial would allocate them
+	 * again.
+	 */
 	bool slow_to_close = part->kind == TALLY_KIND_SOFTWARE && part->encoding.type != PERF_TYPE_SOFTWARE;
 
-	if (!slow_to_close || tally_list_push(plan->probes, fd) < 0)
+	if (part->kind == TALLY_KIND_CORE && plan->core_fd < 0)
+		plan->core_fd = fd;
+	else if (!slow_to_close || tally_list_push(plan->probes, fd) < 0)
 		kernel->close(kernel, fd);
 	return 0;
 }
 
 static bool line_up(struct lineup *lineup, const struct tally_part *const *parts, size_t n)
 {
-	if (lineup->n + n > MOST_AT_ONCE)
+	if (lineup->n + n > TALLY_MOST_AT_ONCE)
 		return false;
 	for (size_t i = 0; i < n; i++) {
 		lineup->leads[lineup->n] = i == 0;
@@ -95,23 +112,17 @@ static bool line_up(struct lineup *lineup, const struct tally_part *const *parts
 	return true;
 }
 
-/* With no kernel to ask, all that is known is how many counters there are. */
-static bool fits_by_number(const struct tally_plan *plan, const struct lineup *lineup, unsigned fillers)
+static bool fits_by_constraints(const struct tally_plan *plan, const struct lineup *lineup, unsigned fillers)
 {
-	unsigned counters = USUAL_COUNTERS, used = fillers;
+	bool watchdog = lineup->parts[0]->watchdog, exclusive = false;
+	unsigned groups = fillers + watchdog;
 
 	for (size_t i = 0; i < lineup->n; i++) {
-		const struct tally_part *part = lineup->parts[i];
-		bool has_own = part->fixed_counter;
-
-		for (size_t j = 0; j < i && has_own; j++)
-			has_own = !lineup->parts[j]->fixed_counter ||
-				  lineup->parts[j]->encoding.config != part->encoding.config;
-		used += !has_own;
-		if (part->pmu_counters)
-			counters = part->pmu_counters;
+		groups += lineup->leads[i];
+		exclusive |= lineup->parts[i]->encoding.flags & TALLY_EXCLUSIVE;
 	}
-	return plan->kind == TALLY_KIND_FREE || used <= counters;
+	return plan->kind == TALLY_KIND_FREE ||
+	       (!(exclusive && groups > 1) && tally_parts_fit(lineup->parts, lineup->n, fillers, watchdog));
 }
 
 /*
@@ -131,7 +142,7 @@ static const struct tally_open_args *trial_open_args(const struct tally_plan *pl
 static bool is_on_pmu(struct tally_plan *plan, int leader_fd)
 {
 	struct tally_kernel *kernel = plan->ctx->kernel;
-	uint64_t space[sizeof(struct tally_group_read) / sizeof(uint64_t) + MOST_AT_ONCE];
+	uint64_t space[sizeof(struct tally_group_read) / sizeof(uint64_t) + TALLY_MOST_AT_ONCE];
 	struct tally_group_read *seen = (struct tally_group_read *)space;
 
 	if (kernel->read(kernel, leader_fd, seen, sizeof(space)) <= 0)
@@ -151,7 +162,7 @@ static bool fits_in_kernel(struct tally_plan *plan, const struct lineup *lineup)
 	struct tally_kernel *kernel = plan->ctx->kernel;
 	struct tally_open_args open_args = *trial_open_args(plan, lineup);
 	bool competes = plan->kind == TALLY_KIND_CORE || plan->kind == TALLY_KIND_UNCORE, fits = true;
-	int fds[MOST_AT_ONCE], leader_fd = -1;
+	int fds[TALLY_MOST_AT_ONCE], leader_fd = -1;
 	size_t n_open = 0;
 
 	open_args.start_on_exec = false;
@@ -195,9 +206,12 @@ bool tally_trial_fits(struct tally_plan *plan, size_t first, size_t n, unsigned 
 	if (!room || lineup.n == 0)
 		return room;
 	if (!plan->verified)
-		return fits_by_number(plan, &lineup, fillers);
-	if (fillers == 0)
-		return fits_in_kernel(plan, &lineup);
+		return fits_by_constraints(plan, &lineup, fillers);
+	/* On POWER the kernel would move a filler to the cycle counter, so counters are reserved by number.
+	 */
+	if (fillers == 0 || (lineup.parts[0]->quirks & TALLY_NAMED_COUNTERS))
+		return fits_in_kernel(plan, &lineup) &&
+		       (fillers == 0 || fits_by_constraints(plan, &lineup, fillers));
 
 	const struct tally_part filler = tally_plan_filler(plan->ctx, lineup.parts[0]), *one_filler = &filler;
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-/* The planner's questions to the kernel. Nothing that they open outlives them, bar plan->probes. */
+/* The planner's questions to the kernel. Nothing that they open outlives them, bar plan->probes and
+ * plan->core_fd. */
 
 #include "plan/plan.h"
 

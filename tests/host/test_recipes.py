@@ -43,6 +43,7 @@ FAMILIES = {
     "10-ibm-power9": (power("004e1202"), 4, None),
     "10-ibm-power10": (power("00800200"), 4, None),
 }
+CONSTRAINTS_ONLY = ["20-amd-zen", "20-intel-golden-cove", "20-intel-lion-cove"]
 
 
 @pytest.fixture
@@ -68,7 +69,7 @@ def general_counters(rows):
 
 
 def test_every_recipe_has_a_machine_here():
-    assert {path.stem for path in RECIPES.iterdir()} == {*FAMILIES, "90-generic"}
+    assert {path.stem for path in RECIPES.iterdir()} == {*FAMILIES, *CONSTRAINTS_ONLY, "90-generic"}
 
 
 def without_smt(machine):

@@ -37,7 +37,7 @@ static void without_multiplexing_the_losers_are_named(void **state)
 	assert_int_equal(modelled_status(&rig, w[5]).state, TALLY_EXACT);
 	assert_int_equal(modelled_total(&rig, w[6]), NO_VALUE);
 	assert_int_equal(modelled_status(&rig, w[6]).code, -ENOSPC);
-	assert_contains(modelled_status(&rig, w[6]).reason, "clashes with e0, e1, e2, e3, e4, e5");
+	assert_contains(modelled_status(&rig, w[6]).reason, "conflicts with e0, e1, e2, e3, e4, e5");
 	assert_int_equal(tally_engine_deadline(rig.engine), TALLY_NEVER);
 	modelled_free(&rig);
 }
@@ -70,7 +70,7 @@ static void a_seventh_pinned_event_is_refused(void **state)
 		event->parts.items[0].encoding.flags = TALLY_PINNED;
 		assert_int_equal(modelled_open(&rig, &event, 1, whole, &w[i]), i < 6 ? 0 : -ENOSPC);
 	}
-	assert_contains(rig.err.text, "clashes with the pinned e0, e1, e2, e3, e4, e5");
+	assert_contains(rig.err.text, "conflicts with the pinned e0, e1, e2, e3, e4, e5");
 	modelled_free(&rig);
 }
 
@@ -85,7 +85,7 @@ static void a_fifth_breakpoint_is_refused(void **state)
 		events[i] = model_event(rig.model, names[i], PERF_TYPE_BREAKPOINT, i);
 	assert_int_equal(modelled_open(&rig, events, 5, (struct tally_policy){ .retry = true }, w), 0);
 	assert_int_equal(modelled_verdict(w[3]).state, TALLY_EXACT);
-	assert_contains(modelled_verdict(w[4]).reason, "clashes with a, b, c, d");
+	assert_contains(modelled_verdict(w[4]).reason, "conflicts with a, b, c, d");
 	tally_watch_close(w[0]);
 	modelled_run(&rig, TALLY_SECOND);
 	assert_int_equal(modelled_total(&rig, w[4]), 10000000);

@@ -133,7 +133,7 @@ static void modifiers_set_only_what_the_pmu_takes(void **state)
 	assert_int_equal(flags(naming, "msr/tsc/"), 0);
 	assert_int_equal(flags(naming, "power/energy-pkg/uk"), 0);
 	assert_int_equal(flags(naming, "uncore_imc_0/clockticks/D"), TALLY_PINNED);
-	assert_refused(naming, "msr/tsc/u", -EINVAL, "PMU msr cannot tell");
+	assert_refused(naming, "msr/tsc/u", -EINVAL, "PMU msr cannot count user");
 	assert_refused(naming, "cycles:z", -EINVAL, "unknown modifier 'z'");
 	assert_refused(naming, "cycles:u=2", -EINVAL, "takes 0 or 1");
 	naming_plan(naming, "arm-big-little", "");
