@@ -34,7 +34,7 @@ static size_t descriptors_for_counters(size_t limit)
 	return TALLY_MAX(limit - TALLY_MIN(headroom, limit), 1);
 }
 
-static MUST_CHECK int make_parts(struct agent *agent, struct tally_err *err)
+static MUST_CHECK int make_parts(struct agent *agent)
 {
 	const struct agent_options *options = &agent->options;
 
@@ -43,18 +43,18 @@ static MUST_CHECK int make_parts(struct agent *agent, struct tally_err *err)
 	agent->counter_descriptors = descriptors_for_counters(agent->descriptor_limit);
 	agent->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	agent->reply = agent_reply_new();
+	if (agent->epoll_fd < 0)
+		return tally_errno();
+	if (!agent->reply)
+		return -ENOMEM;
 
-	int rc = agent->epoll_fd < 0 ? tally_errno() : agent->reply ? 0 : -ENOMEM;
+	int rc = open_registry(agent);
 
-	if (rc == 0)
-		rc = open_registry(agent);
-	if (rc == 0)
-		rc = tally_access_new(agent->ctx,
-				      options->directory ? options->directory : &tally_system_directory,
-				      &agent->access);
-	if (rc == 0)
-		rc = agent_add_fd(agent, tally_access_fd(agent->access), agent_access_collect, agent);
-	return rc < 0 ? tally_fail(err, rc, "cannot start: %s", strerror(-rc)) : 0;
+	if (rc < 0 || (rc = tally_access_new(
+			       agent->ctx, options->directory ? options->directory : &tally_system_directory,
+			       &agent->access)) < 0)
+		return rc;
+	return agent_add_fd(agent, tally_access_fd(agent->access), agent_access_collect, agent);
 }
 
 static MUST_CHECK int start_trees(struct agent *agent, struct tally_err *err)
@@ -65,22 +65,25 @@ static MUST_CHECK int start_trees(struct agent *agent, struct tally_err *err)
 	int rc = agent_cpu_indom_start(agent, err);
 
 	_Static_assert(TALLY_COUNT_OF(trees) <= AGENT_MAX_TREES, "raise AGENT_MAX_TREES");
-	for (size_t i = 0; i < TALLY_COUNT_OF(trees) && rc == 0; i++) {
-		rc = trees[i]->start(agent, &agent->states[agent->n_trees], err);
-		if (rc == 0)
-			agent->trees[agent->n_trees++] = trees[i];
+	if (rc < 0)
+		return rc;
+	for (size_t i = 0; i < TALLY_COUNT_OF(trees); i++) {
+		rc = trees[i]->start(agent, &agent->states[i], err);
+		if (rc < 0)
+			return rc;
+		agent->trees[agent->n_trees++] = trees[i];
 	}
-	return rc;
+	return 0;
 }
 
 static MUST_CHECK int start(struct agent *agent, struct tally_err *err)
 {
 	agent_note_start(agent);
 
-	int rc = make_parts(agent, err);
+	int rc = make_parts(agent);
 
 	if (rc < 0)
-		return rc;
+		return tally_fail(err, rc, "cannot start: %s", strerror(-rc));
 	if (!agent->options.machine_file)
 		agent_listen_for_hotplug(
 			agent); /* before the machine is read, so that nothing falls between */

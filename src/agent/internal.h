@@ -6,7 +6,8 @@
 #include "count/plain.h"
 
 #define AGENT_MAX_TREES 8
-#define AGENT_TRIALS_NS (2 * TALLY_SECOND) /* of the five seconds that pmcd waits */
+/* pmcd waits five seconds, and a request may arrive just after a round of other work has begun. */
+#define AGENT_TIME_LIMIT_NS (2 * TALLY_SECOND)
 
 /* A metric as it is served. One that is retired has no ops. */
 struct agent_entry {
@@ -36,7 +37,7 @@ struct agent_indom {
 
 struct agent_session {
 	struct agent_client client; /* first, so that either pointer gives the other */
-	bool undecided;		    /* a look-up may yet let it in */
+	bool undecided;		    /* a look-up may yet give it access */
 	uint64_t rights_generation, rights_until_ns;
 	uint64_t releases_told; /* through perfevent.active */
 };
@@ -76,7 +77,7 @@ struct agent {
 	struct tally_cpuset cpus;
 	TALLY_LIST(struct tally_sample) samples;
 	size_t descriptor_limit, counter_descriptors;
-	uint64_t setup_began_ns;
+
 	uint64_t hotplug_began_ns, replan_at_ns;
 	bool replan_failed;
 
@@ -122,7 +123,7 @@ void agent_label_cpu(const struct agent *agent, int cpu, struct tally_buf *label
 /* clients.c */
 /* With its rights up to date. NULL if memory ran out. */
 struct agent_session *agent_session_at(struct agent *agent, int slot);
-MUST_CHECK int agent_denial(const struct agent_session *session); /* the error for one that is not let in */
+MUST_CHECK int agent_denial(const struct agent_session *session); /* the error for one that has no access */
 void agent_access_collect(void *data);
 void agent_access_announce(struct agent *agent); /* tells the trees, if a look-up has ended */
 size_t agent_count_clients(const struct agent *agent);

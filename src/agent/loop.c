@@ -47,7 +47,7 @@ void agent_remove_fd(struct agent *agent, int fd)
 	tally_list_remove(&agent->sources, (size_t)(source - agent->sources.items));
 }
 
-void agent_work(struct agent *agent)
+static void work(struct agent *agent)
 {
 	if (tally_is_past(agent->ctx, agent->replan_at_ns))
 		agent_setup_replan(agent);
@@ -57,7 +57,13 @@ void agent_work(struct agent *agent)
 	agent_each_tree(agent, work);
 	agent_registry_save(agent->registry);
 	agent_reply_trim(agent->reply);
-	tally_engine_allow_trials(agent->engine, AGENT_TRIALS_NS); /* for the next request and its slice */
+}
+
+void agent_work(struct agent *agent)
+{
+	tally_engine_limit_time(agent->engine, AGENT_TIME_LIMIT_NS);
+	work(agent);
+	tally_engine_limit_time(agent->engine, TALLY_NEVER);
 }
 
 uint64_t agent_deadline(const struct agent *agent)
@@ -106,9 +112,11 @@ int agent_step(struct agent *agent, uint64_t limit_ns)
 
 	if (n < 0 && errno != EINTR)
 		return tally_errno();
+	/* A request that is among these waits for all that comes before it. */
+	tally_engine_limit_time(agent->engine, AGENT_TIME_LIMIT_NS);
 	if (serve(agent, events, n, false) || n <= 0) {
 		agent->wakeups++;
-		agent_work(agent);
+		work(agent);
 	}
 	if (serve(agent, events, n, true))
 		agent_work(agent);

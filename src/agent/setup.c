@@ -2,6 +2,7 @@
 /* Reads the machine and the config, at start, on a reload and after hotplug, and puts them into force. */
 #include "agent/internal.h"
 #include "base/text.h"
+#include "count/request.h"
 #include "kernel/kernel.h"
 
 #include <limits.h>
@@ -21,16 +22,8 @@ void agent_setup_free(struct agent_setup *setup)
 	*setup = (struct agent_setup){ 0 };
 }
 
-uint64_t agent_time_to_configure(const struct agent *agent)
-{
-	return tally_engine_head_start(agent->engine, agent->setup_began_ns);
-}
-
-/* The first step of every set-up, so its time runs from here. */
 static MUST_CHECK int read_machine(struct agent *agent, struct agent_setup *setup, struct tally_err *err)
 {
-	agent->setup_began_ns = tally_now_ns(agent->ctx);
-
 	const char *file = agent->options.machine_file;
 	int rc = file ? tally_machine_load(file, &setup->machine, err)
 		      : tally_machine_read("/sys", &setup->machine, err);
@@ -80,6 +73,8 @@ void agent_report(struct agent *agent, enum tally_log_level level, const char *f
 		if (!strstr(tally_buf_text(&agent->messages), text))
 			note(agent, text);
 		free(text);
+	} else {
+		tally_log(agent->ctx, TALLY_LOG_ERROR, "out of memory for a message");
 	}
 	va_end(arguments);
 }
@@ -118,23 +113,15 @@ static void log_what_is_new(const struct agent *agent, const struct tally_config
 static MUST_CHECK int configure_engine(struct agent *agent, const struct agent_setup *setup,
 				       const struct tally_cpuset *cpus)
 {
-	struct tally_engine_settings settings = {
-		.cpus = *cpus,
-		.reserve_counters = setup->config->settings.reserve_counters,
-		.max_descriptors = agent->counter_descriptors,
-		.plain_reads = !setup->config->settings.batch_reads,
-	};
+	struct tally_engine_settings settings =
+		tally_engine_settings_for(&setup->config->settings, cpus, agent->counter_descriptors);
 
-	tally_cpuset_subtract(&settings.cpus, &setup->config->settings.excluded_cpus);
 	agent->asked_pmids.n = 0; /* the last fetch's watches may move or go */
 
-	int rc = tally_list_reserve(&agent->samples, (size_t)tally_cpuset_last(&settings.cpus) + 2);
-
-	if (rc == 0)
-		rc = agent->engine ? tally_engine_configure(agent->engine, &settings)
-				   : tally_engine_new(agent->ctx, &settings, &agent->engine);
-	if (rc < 0)
-		return rc;
+	if (tally_list_reserve(&agent->samples, (size_t)tally_cpuset_last(&settings.cpus) + 2) < 0 ||
+	    (agent->engine ? tally_engine_configure(agent->engine, &settings)
+			   : tally_engine_new(agent->ctx, &settings, &agent->engine)) < 0)
+		return -ENOMEM;
 	if (!tally_cpuset_equal(&agent->cpus, &settings.cpus))
 		agent->changes |= PMCD_LABEL_CHANGE;
 	agent->cpus = settings.cpus;
@@ -153,7 +140,7 @@ static MUST_CHECK int configure_access(struct agent *agent, const struct tally_c
 static void configure_trees(struct agent *agent)
 {
 	agent_each_tree(agent, configure);
-	tally_engine_work(agent->engine, agent_time_to_configure(agent));
+	tally_engine_catch_up(agent->engine);
 }
 
 /* Takes over next, unless it fails. */
@@ -198,7 +185,7 @@ int agent_setup_apply(struct agent *agent, struct tally_err *err)
 {
 	if (configure_access(agent, agent->setup.config) < 0)
 		return tally_no_memory(err);
-	tally_engine_allow_trials(agent->engine, AGENT_TRIALS_NS);
+	tally_engine_limit_time(agent->engine, AGENT_TIME_LIMIT_NS);
 	configure_trees(agent);
 	agent_shed_memory();
 	return 0;
@@ -209,9 +196,7 @@ static MUST_CHECK int reload(struct agent *agent, struct agent_setup *next, stru
 	char usual[PATH_MAX];
 	int rc = read_machine(agent, next, err);
 
-	if (rc == 0)
-		rc = read_config(config_path(agent, usual), next, err);
-	if (rc < 0)
+	if (rc < 0 || (rc = read_config(config_path(agent, usual), next, err)) < 0)
 		return rc;
 	report_all(agent, next->config);
 	if (next->config->n_syntax_errors > 0)

@@ -79,9 +79,6 @@ struct tally_catalog *agent_catalog(const struct agent *agent);
 const struct tally_machine *agent_machine(const struct agent *agent);
 const struct tally_cpuset *agent_cpus(const struct agent *agent); /* online and not excluded */
 
-/* In configure(): how long the engine may still be kept working. The loop does the rest. */
-uint64_t agent_time_to_configure(const struct agent *agent);
-
 /* A time on the kernel's clock. It gives the same answer until the wall clock is stepped. */
 double agent_epoch_seconds(struct agent *agent, uint64_t when_ns);
 

@@ -4,10 +4,19 @@
 #include "base/error.h"
 
 #include <stddef.h>
+#include <stdlib.h>
 
 #define TALLY_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define TALLY_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TALLY_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+static inline void tally_free_at(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+/* For a pointer to be freed when it goes out of scope. */
+#define AUTO_FREE __attribute__((cleanup(tally_free_at)))
 
 /* A growing array. All zeros is empty; release with free(list.items). */
 #define TALLY_LIST(type)                                                                                     \

@@ -35,3 +35,39 @@ static inline struct tally_increase tally_count_since(struct tally_baseline then
 		increase.value = (double)count;
 	return increase;
 }
+
+/* Integers where all weights are whole, so that counts stay exact past 2^53. */
+union tally_amount {
+	uint64_t whole;
+	double real;
+};
+
+/* A value that carries on when the sum behind it changes its terms. Its zero point is an offset, for a fetch
+ * to add. */
+struct tally_level {
+	union tally_amount offset; /* from the sum to the value */
+	union tally_amount last;   /* the highest value so far */
+};
+
+/* From now on, this sum stands for the last value. */
+static inline void tally_level_anchor(struct tally_level *level, union tally_amount sum, bool whole)
+{
+	if (whole)
+		level->offset.whole = level->last.whole - sum.whole;
+	else
+		level->offset.real = level->last.real - sum.real;
+}
+
+/* A difference of estimates can dip; the value then waits until it has caught up. */
+static inline union tally_amount tally_level_follow(struct tally_level *level, union tally_amount sum,
+						    bool whole)
+{
+	if (whole)
+		level->last.whole +=
+			tally_count_since((struct tally_baseline){ .count = level->last.whole },
+					  (struct tally_baseline){ .count = sum.whole + level->offset.whole })
+				.count;
+	else if (sum.real + level->offset.real > level->last.real)
+		level->last.real = sum.real + level->offset.real;
+	return level->last;
+}

@@ -5,13 +5,13 @@
 
 static bool can_batch(const struct group *group)
 {
-	/* Top-down events must be read as a group. A breakpoint must give its slot back the moment it is
+	/* A breakpoint must give its slot back the moment it is
 	 * closed. */
 	return group->queued && group->state != GROUP_PAUSED && group->leader.source == TALLY_SOURCE_PERF &&
-	       !group->read_every_ns && group->kind != TALLY_KIND_BREAKPOINT;
+	       group->kind != TALLY_KIND_BREAKPOINT;
 }
 
-/* Puts one group's share of a batch into the form of a group read. False if it needs a read of its own. */
+/* Puts one group's part of a batch into the form of a group read. False if it needs a read of its own. */
 static bool as_group_read(const struct group *group, const struct tally_event_read *reads,
 			  struct tally_group_read *seen)
 {
@@ -36,8 +36,7 @@ bool tally_batch_read(struct tally_target *target, size_t site, uint64_t now_ns)
 	size_t n_groups = 0, n_fds = 0;
 	double interrupts = 0; /* that plain reads would take: a group that is off the PMU needs none */
 
-	if (target->kind != TARGET_SYSTEM || here->groups.n < 2 || !kernel->read_many ||
-	    engine->settings.plain_reads || engine->cannot_batch)
+	if (here->groups.n < 2 || !kernel->read_many || engine->settings.plain_reads || engine->cannot_batch)
 		return false;
 	if (kernel->current_cpu(kernel) ==
 	    (int)site) /* plain reads are cheaper where they interrupt nobody */
@@ -59,6 +58,9 @@ bool tally_batch_read(struct tally_target *target, size_t site, uint64_t now_ns)
 	int rc = kernel->read_many(kernel, (int)site, fds, n_fds, &reads);
 
 	engine->cannot_batch = rc == -EOPNOTSUPP;
+	if (engine->cannot_batch && kernel->read_many_failure)
+		tally_log(engine->ctx, TALLY_LOG_INFO, "each group is read with an interrupt of its own: %s",
+			  kernel->read_many_failure);
 	engine->stats.batches += rc == 0;
 	for (size_t g = 0; g < n_groups && !engine->cannot_batch; g++) {
 		struct group *group = groups[g];

@@ -33,13 +33,12 @@ void tally_cell_assign(struct counter *counter, size_t site, struct assignment *
 
 	if (assignment)
 		assignment->refs++;
-	if (!target->finished)
-		target->engine->stats.descriptors_needed -= cell_is_assigned(cell);
+	if (!target->finished && cell_is_assigned(cell)) target->engine->stats.descriptors_needed -= counter_descriptors(counter);
 	tally_assignment_unref(cell->assignment);
 	cell->assignment = assignment;
 	cell->held_back = false;
 	if (!target->finished && cell_is_assigned(cell)) {
-		target->engine->stats.descriptors_needed++;
+		target->engine->stats.descriptors_needed += counter_descriptors(counter);
 		tally_target_touch(target, site);
 	}
 }

@@ -3,9 +3,6 @@
 
 #include <stdlib.h>
 
-#define HEAD_START_NS TALLY_SECOND
-#define LEAST_HEAD_START_NS (200 * TALLY_MS)
-
 int tally_engine_new(struct tally_ctx *ctx, const struct tally_engine_settings *settings,
 		     struct tally_engine **out)
 {
@@ -16,7 +13,7 @@ int tally_engine_new(struct tally_ctx *ctx, const struct tally_engine_settings *
 	engine->ctx = ctx;
 	engine->settings = *settings;
 	engine->cpu_limit = (size_t)TALLY_MAX(tally_cpuset_last(&settings->cpus), 0) + 1;
-	engine->timed_read_at_ns = engine->retry_at_ns = engine->trial_allowance_ns = TALLY_NEVER;
+	engine->timed_read_at_ns = engine->retry_at_ns = engine->time_limit_ns = TALLY_NEVER;
 	engine->read_buffer = malloc(READ_BUFFER_SIZE);
 	if (!engine->read_buffer || tally_target_new_system(engine) < 0) {
 		tally_engine_free(engine);
@@ -64,7 +61,7 @@ void tally_engine_free(struct tally_engine *engine)
 
 static bool follows_cpus(const struct tally_target *target)
 {
-	return target->kind != TARGET_THREADS && !target->finished;
+	return target->kind->by_cpu && !target->finished;
 }
 
 void tally_engine_cpu_changed(struct tally_engine *engine, int cpu)
@@ -129,7 +126,7 @@ void tally_engine_release(struct tally_engine *engine, bool released)
 static bool has_unplanned_cell(const struct tally_watch *watch)
 {
 	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
-		if (watch->target->engine->released && tally_kind_is_scarce(term->part->kind))
+		if (is_released(watch->target->engine, term->part->kind))
 			continue;
 		for_each_site (site, &term->counter->sites)
 			if (!cell_at(term->counter, site)->assignment && term_wants(term, site))
@@ -154,7 +151,7 @@ static void plan_late(struct tally_target *target, uint64_t deadline_ns)
 		if (!unplanned)
 			continue;
 		policy.all_or_nothing = false;
-		if (tally_request_plan(target, watches + first, end - first, &policy, NULL) < 0) {
+		if (tally_assign(target, watches + first, end - first, &policy, NULL) < 0) {
 			tally_log(target->engine->ctx, TALLY_LOG_ERROR, "out of memory while planning %s",
 				  watches[first]->event->name);
 		} else if (tally_is_past(target->engine->ctx, deadline_ns)) {
@@ -248,6 +245,8 @@ bool tally_engine_work(struct tally_engine *engine, uint64_t budget_ns)
 {
 	uint64_t deadline_ns = tally_deadline_in(engine->ctx, budget_ns), now_ns = tally_now_ns(engine->ctx);
 
+	deadline_ns = TALLY_MIN(deadline_ns, engine->time_limit_ns);
+
 	if (now_ns >= engine->timed_read_at_ns)
 		do_timed_reads(engine, now_ns);
 	if (now_ns >= engine->retry_at_ns)
@@ -258,16 +257,20 @@ bool tally_engine_work(struct tally_engine *engine, uint64_t budget_ns)
 	return false;
 }
 
-uint64_t tally_engine_head_start(const struct tally_engine *engine, uint64_t start_ns)
+void tally_engine_catch_up(struct tally_engine *engine)
 {
-	uint64_t left_ns = tally_time_left(engine->ctx, start_ns + HEAD_START_NS);
-
-	return TALLY_MAX(left_ns, LEAST_HEAD_START_NS);
+	tally_engine_work(engine, tally_engine_time_left(engine) / 2);
 }
 
-void tally_engine_allow_trials(struct tally_engine *engine, uint64_t duration_ns)
+void tally_engine_limit_time(struct tally_engine *engine, uint64_t duration_ns)
 {
-	engine->trial_allowance_ns = duration_ns;
+	engine->time_limit_ns =
+		duration_ns == TALLY_NEVER ? TALLY_NEVER : tally_deadline_in(engine->ctx, duration_ns);
+}
+
+uint64_t tally_engine_time_left(const struct tally_engine *engine)
+{
+	return tally_time_left(engine->ctx, engine->time_limit_ns);
 }
 
 uint64_t tally_engine_deadline(const struct tally_engine *engine)

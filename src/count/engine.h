@@ -44,15 +44,13 @@ void tally_engine_cpu_changed(struct tally_engine *engine, int cpu);
 /* Opens, closes, retries and does timed reads for about budget_ns (or TALLY_NEVER). True if work is left. */
 bool tally_engine_work(struct tally_engine *engine, uint64_t budget_ns);
 /*
- * A budget for the work that follows a request which began at start_ns, so that the next fetch finds its
- * counters open on all but the largest machines. It shrinks as the request takes longer.
+ * The one limit on all that follows, until this is called again; at first there is none. Work and waits end there.
+ * What is still to plan is planned as with plan_only, or fails with -E2BIG if it is all or nothing.
  */
-uint64_t tally_engine_head_start(const struct tally_engine *engine, uint64_t start_ns);
-/*
- * How long planning may spend asking the kernel, in all, until this is called again; at first there is no
- * limit. What is left after that is planned as with plan_only, or fails with -E2BIG if it is all or nothing.
- */
-void tally_engine_allow_trials(struct tally_engine *engine, uint64_t duration_ns);
+void tally_engine_limit_time(struct tally_engine *engine, uint64_t duration_ns);
+uint64_t tally_engine_time_left(const struct tally_engine *engine);
+/* Works for up to half of the time that is left, so that the next fetch finds its counters open. */
+void tally_engine_catch_up(struct tally_engine *engine);
 /* When tally_engine_work() is next needed, on the kernel's clock: 0 for now, TALLY_NEVER when idle. */
 uint64_t tally_engine_deadline(const struct tally_engine *engine);
 
@@ -75,7 +73,7 @@ void tally_engine_stats(const struct tally_engine *engine, struct tally_engine_s
 /* Targets */
 
 struct tally_target *tally_engine_system(struct tally_engine *engine); /* every CPU; the engine owns it */
-/* Takes over dir_fd, also on failure. */
+/* Takes over dir_fd, also on failure. With -1 it is only good for planning. */
 MUST_CHECK int tally_target_new_cgroup(struct tally_engine *engine, int dir_fd, struct tally_target **out);
 /*
  * Some threads, with the threads and children that they make once their counters are open. The kernel hands
@@ -169,7 +167,7 @@ const char *tally_state_name(enum tally_state state); /* "exact", "shared", ... 
 /* As of the last read. The worst over all parts and CPUs. */
 struct tally_status {
 	enum tally_state state;
-	const char *reason; /* "" if exact; it does not repeat the event's name; borrowed until the engine's
+	const char *reason; /* mostly "" if exact; it does not repeat the event's name; borrowed until the engine's
 			       next call */
 	int code;	    /* -errno if refused */
 	double duty;	    /* over the last few seconds; NAN while not counting */

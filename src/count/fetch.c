@@ -62,7 +62,7 @@ void tally_engine_read(struct tally_engine *engine)
 	while (engine->queue) {
 		struct group *group = engine->queue;
 
-		if (tally_batch_read(group->target, group->site, now_ns))
+		if (group->target->kind->read && group->target->kind->read(group->target, group->site, now_ns))
 			continue;
 		tally_group_dequeue(group);
 		tally_group_read(group, now_ns);
@@ -88,7 +88,7 @@ void tally_watch_settle(struct tally_watch *const *watches, size_t n, uint64_t t
 		return;
 
 	struct tally_engine *engine = watches[0]->target->engine;
-	uint64_t start_ns = tally_now_ns(engine->ctx), max_age_ns = 0;
+	uint64_t deadline_ns = tally_deadline_in(engine->ctx, timeout_ns), max_age_ns = 0;
 
 	for (uint64_t nap_ns = TALLY_MS;; nap_ns = TALLY_MIN(2 * nap_ns, 16 * TALLY_MS)) {
 		bool waiting = false;
@@ -98,7 +98,7 @@ void tally_watch_settle(struct tally_watch *const *watches, size_t n, uint64_t t
 		tally_engine_read(engine);
 		for (size_t i = 0; i < n && !waiting; i++)
 			waiting = is_waiting(watches[i]);
-		if (!waiting || tally_now_ns(engine->ctx) - start_ns >= timeout_ns)
+		if (!waiting || tally_is_past(engine->ctx, TALLY_MIN(deadline_ns, engine->time_limit_ns)))
 			return;
 		engine->ctx->kernel->sleep_ns(engine->ctx->kernel, nap_ns);
 		max_age_ns = TALLY_NEVER; /* from now on, only those that wait */

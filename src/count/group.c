@@ -8,11 +8,18 @@ static struct tally_kernel *kernel_of(const struct group *group)
 	return group->target->engine->ctx->kernel;
 }
 
-static void enable(const struct group *group, bool on)
+void tally_group_enable(const struct group *group, bool on)
 {
+	struct tally_kernel *kernel = kernel_of(group);
+
+	/* The timer runs only inside the group's time, so that it never makes it look multiplexed. */
+	if (group->core_timer.n > 0 && !on)
+		kernel->enable(kernel, group->core_timer.fds[0], false);
 	/* A failure shows at the next read, as times that do not move. */
 	if (group->leader.source == TALLY_SOURCE_PERF)
-		kernel_of(group)->enable(kernel_of(group), group->members[0].fd, on);
+		kernel->enable(kernel, group->members[0].fd, on);
+	if (group->core_timer.n > 0 && on)
+		kernel->enable(kernel, group->core_timer.fds[0], true);
 }
 
 void tally_group_set_state(struct group *group, enum group_state state)
@@ -60,6 +67,7 @@ void tally_group_close_member(struct group *group, size_t index)
 static void forget(struct group *group)
 {
 	tally_group_dequeue(group);
+tally_core_timer_close(&group->core_timer, kernel_of(group));
 	tally_list_drop(&group->target->sites[group->site].groups, group);
 	tally_assignment_unref(group->assignment);
 	group->target->engine->stats.groups--;
@@ -83,7 +91,7 @@ void tally_group_discard(struct group *group)
 		return;
 	}
 	if (tally_kind_is_scarce(group->kind))
-		enable(group, false);
+		tally_group_enable(group, false);
 	for (size_t i = 0; i < group->n; i++) {
 		if (group->members[i].counter)
 			tally_group_leave(group, group->members[i].counter);
@@ -105,12 +113,12 @@ static void confirm_start(struct group *group, uint64_t now_ns)
 {
 	struct tally_engine *engine = group->target->engine;
 
-	tally_group_set_state(group, group->target->kind == TARGET_SYSTEM ? GROUP_WAITING : GROUP_RUNNING);
+	tally_group_set_state(group, group->target->kind->always_runs ? GROUP_WAITING : GROUP_RUNNING);
 	group->alive_at_ns = now_ns;
 	group->credited = group->last;
 	if (group->read_every_ns)
 		engine->timed_read_at_ns = TALLY_MIN(engine->timed_read_at_ns, now_ns + group->read_every_ns);
-	if (group->target->kind == TARGET_SYSTEM && !tally_group_read(group, now_ns))
+	if (group->target->kind->always_runs && !tally_group_read(group, now_ns))
 		return;
 	for (size_t i = 0; i < group->n; i++)
 		if (group->members[i].counter)
@@ -119,7 +127,7 @@ static void confirm_start(struct group *group, uint64_t now_ns)
 
 void tally_group_resume(struct group *group, uint64_t now_ns)
 {
-	enable(group, true);
+	tally_group_enable(group, true);
 	confirm_start(group, now_ns);
 }
 
@@ -155,7 +163,7 @@ static void note_failed_open(struct counter *counter, size_t site, int code, boo
 static MUST_CHECK int open_member(struct group *group, struct counter *counter)
 {
 	struct tally_kernel *kernel = kernel_of(group);
-	struct tally_open_args open_args = tally_target_open_args(group->target, group->site);
+	struct tally_open_args open_args = group->target->kind->open_args(group->target, group->site);
 	struct tally_encoding encoding = counter->part.encoding;
 	struct member member = { .counter = counter, .total = total_at(counter, group->site) };
 
@@ -168,19 +176,20 @@ static MUST_CHECK int open_member(struct group *group, struct counter *counter)
 	if (member.fd < 0)
 		return member.fd;
 
-	/* A register has been counting since boot. */
-	int rc = encoding.source == TALLY_SOURCE_PERF
-			 ? 0
-			 : kernel->read_register(kernel, member.fd, &encoding, &member.count);
+	int rc = 0;
 
+	if (encoding.source != TALLY_SOURCE_PERF) /* a register has been counting since boot */
+		rc = kernel->read_register(kernel, member.fd, &encoding, &member.count);
+	else if (group->n == 0 && needs_core_timer(counter))
+		rc = tally_core_timer_open(&group->core_timer, kernel, encoding, open_args);
 	if (rc < 0) {
+		tally_core_timer_close(&group->core_timer, kernel);
 		kernel->close(kernel, member.fd);
 		return rc;
 	}
 	if (group->n == 0) {
 		group->leader = encoding;
 		group->kind = counter->part.kind;
-		group->unscaled = counter->part.hybrid && group->target->kind == TARGET_THREADS;
 	}
 	group->gauge |= counter->part.gauge;
 	if (counter->part.read_every_ns &&
@@ -197,9 +206,9 @@ static void take_over(struct group *group, uint64_t now_ns)
 {
 	for (size_t i = 0; i < group->n; i++)
 		if (cell_at(group->members[i].counter, group->site)->group)
-			enable(cell_at(group->members[i].counter, group->site)->group, false);
-	if (!group->target->start_on_exec)
-		enable(group, true);
+			tally_group_enable(cell_at(group->members[i].counter, group->site)->group, false);
+	if (!group->target->kind->open_args(group->target, group->site).start_on_exec)
+		tally_group_enable(group, true);
 	for (size_t i = 0; i < group->n; i++) {
 		struct cell *cell = cell_at(group->members[i].counter, group->site);
 

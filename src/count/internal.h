@@ -8,6 +8,7 @@
  */
 
 #include "base/map.h"
+#include "count/core_timer.h"
 #include "count/engine.h"
 #include "count/plain.h"
 #include "count/sites.h"
@@ -90,11 +91,11 @@ struct group {
 	struct assignment *assignment;
 	enum tally_kind kind;
 	struct tally_encoding leader;
-	bool unscaled; /* a thread's on a hybrid CPU: time off the PMU may be time on the other kind of core
-			*/
+	struct core_timer core_timer; /* open only for a thread on a hybrid CPU */
 	bool gauge;
-	bool batched;	 /* closing a member would change its reads at an unknown time */
-	bool splittable; /* starved, and not yet looked at */
+	bool batched;	/* closing a member would change its reads at an unknown time */
+	bool neglected; /* starved, and not yet looked at */
+	bool worn;	/* a counter of it is near its limit, so it is to be reopened */
 	uint64_t read_every_ns;
 	uint64_t alive_at_ns;	/* when its enabled time was last seen to move */
 	struct times last;	/* at the last read */
@@ -105,23 +106,41 @@ struct group {
 };
 
 struct site {
-	pid_t thread;
 	bool dirty; /* its groups may differ from what is wanted */
 
 	TALLY_LIST(struct group *) groups;
 };
 
-enum target_kind {
-	TARGET_SYSTEM,
-	TARGET_CGROUP,
-	TARGET_THREADS
+struct site_plan;
+
+/* Why a watch has no counters at all. */
+struct unfitness {
+	int code;
+	const char *reason;
+};
+
+/* All that differs between targets. Each kind is one file, target_KIND.c. */
+struct target_kind {
+	bool by_cpu; /* its sites are the CPUs. Otherwise they move between CPUs, and only have a total */
+	bool always_runs; /* its time enabled follows the clock. Otherwise that stops while it sleeps */
+	bool inherited;	  /* descendants count on copies of its groups, which reopening would lose */
+
+	struct tally_open_args (*open_args)(const struct tally_target *target, size_t site);
+	/* Plans the units against whatever competes with this target. */
+	int (*plan)(struct site_plan *alike);
+	/* Makes room for a group that is not getting onto the PMU. */
+	void (*recover)(struct group *starved);
+
+	/* These may be NULL. */
+	const struct unfitness *(*why_unfit)(const struct tally_part *part);
+	/* Reads several queued groups of a site at once. False if it read nothing. */
+	bool (*read)(struct tally_target *target, size_t site, uint64_t now_ns);
+	void (*finish)(struct tally_target *target);
 };
 
 struct tally_target {
 	struct tally_engine *engine;
-	enum target_kind kind;
-	int cgroup_fd;
-	bool start_on_exec;
+	const struct target_kind *kind;
 	bool finished;
 	bool unplanned;	    /* some wanted cell may have no assignment */
 	struct site *sites; /* by CPU number, or one for each thread */
@@ -131,7 +150,6 @@ struct tally_target {
 	TALLY_LIST(struct counter *) lineup; /* scratch, with room for them all */
 	struct tally_map by_encoding;
 	TALLY_LIST(struct tally_watch *) watches;
-	TALLY_LIST(struct tally_watch *) spacers; /* system-wide watches that make room for these threads */
 };
 
 /* One part of a watch's event. */
@@ -140,12 +158,6 @@ struct term {
 	const struct tally_part *part;
 	struct counter *counter;
 	size_t n_tallies;
-};
-
-/* Why a watch has no counters at all. */
-struct unfitness {
-	int code;
-	const char *reason;
 };
 
 struct tally_watch {
@@ -174,10 +186,10 @@ struct tally_engine {
 	struct group *queue;
 	size_t n_queued;
 	struct tally_group_read *read_buffer;
-	tally_fds closing; /* of discarded groups; closed from the end */
-	tally_fds probes;  /* the planner's, closed once all is open */
-	size_t n_tallies;  /* see TALLY_MAX_TALLIES */
-	uint64_t trial_allowance_ns;
+	tally_fds closing;	/* of discarded groups; closed from the end */
+	tally_fds probes;	/* the planner's, closed once all is open */
+	size_t n_tallies;	/* see TALLY_MAX_TALLIES */
+	uint64_t time_limit_ns; /* see tally_engine_limit_time() */
 	unsigned n_requests, n_assignments;
 	uint64_t n_counters;
 	uint64_t timed_read_at_ns, retry_at_ns, retry_delay_ns, retried_at_ns;
@@ -203,7 +215,7 @@ static inline struct tally_total *total_at(const struct counter *counter, size_t
 static inline const struct tally_cpuset *part_reach(const struct tally_part *part,
 						    const struct tally_target *target)
 {
-	return part->every_cpu || target->kind == TARGET_THREADS ? NULL : &part->cpus;
+	return part->every_cpu || !target->kind->by_cpu ? NULL : &part->cpus;
 }
 
 static inline size_t part_n_tallies(const struct tally_part *part, const struct tally_target *target)
@@ -221,7 +233,7 @@ static inline bool term_reaches(const struct term *term, size_t site)
 
 static inline bool site_in_use(const struct tally_target *target, size_t site)
 {
-	return target->kind == TARGET_THREADS || tally_cpuset_has(&target->engine->settings.cpus, (int)site);
+	return !target->kind->by_cpu || tally_cpuset_has(&target->engine->settings.cpus, (int)site);
 }
 
 static inline bool term_wants(const struct term *term, size_t site)
@@ -236,7 +248,23 @@ static inline bool cell_is_assigned(const struct cell *cell)
 
 static inline size_t watch_n_levels(const struct tally_watch *watch)
 {
-	return watch->target->kind == TARGET_THREADS ? TALLY_MIN(watch->sites.n, 1) : watch->sites.n;
+	return watch->target->kind->by_cpu ? watch->sites.n : TALLY_MIN(watch->sites.n, 1);
+}
+
+static inline bool needs_core_timer(const struct counter *counter)
+{
+	return counter->part.hybrid && !counter->target->kind->by_cpu;
+}
+
+/* At most, for each of its cells. */
+static inline size_t counter_descriptors(const struct counter *counter)
+{
+	return 1 + (needs_core_timer(counter) ? CORE_TIMER_DESCRIPTORS : 0);
+}
+
+static inline bool is_released(const struct tally_engine *engine, enum tally_kind kind)
+{
+	return engine->released && tally_kind_is_scarce(kind);
 }
 
 static inline struct counter *counter_of(const struct tally_part *part)
@@ -264,21 +292,28 @@ void tally_cell_started(struct counter *counter, size_t site, uint64_t now_ns);
 void tally_cell_broke(struct counter *counter, size_t site, uint64_t now_ns);
 
 /* target.c */
-MUST_CHECK int tally_target_new_system(struct tally_engine *engine);
+/* size is that of the kind's own structure, which starts with the target. NULL if memory ran out. */
+void *tally_target_new(struct tally_engine *engine, const struct target_kind *kind, size_t size,
+		       size_t n_sites);
 MUST_CHECK int tally_target_grow(struct tally_target *target, size_t n_sites);
-struct tally_open_args tally_target_open_args(const struct tally_target *target, size_t site);
+/* For any kind that is a part of the machine. */
+const struct unfitness *tally_target_refuse_machine_wide(const struct tally_part *part);
 void tally_target_touch(struct tally_target *target, size_t site);
+
+/* target_system.c */
+MUST_CHECK int tally_target_new_system(struct tally_engine *engine);
 
 /* watch.c */
 MUST_CHECK int tally_watch_widen(struct tally_watch *watch); /* after its target has gained sites */
 
-/* request.c */
-MUST_CHECK int tally_request_plan(struct tally_target *target, struct tally_watch *const *watches, size_t n,
-				  const struct tally_policy *policy, struct tally_err *err);
+/* assign.c */
+MUST_CHECK int tally_assign(struct tally_target *target, struct tally_watch *const *watches, size_t n,
+			    const struct tally_policy *policy, struct tally_err *err);
 
 /* group.c */
 /* The counters have one assignment on this site, and their leaders come first. */
 void tally_group_open(struct counter *const *counters, size_t n, size_t site);
+void tally_group_enable(const struct group *group, bool on);
 void tally_group_set_state(struct group *group, enum group_state state);
 struct member *tally_group_member(struct group *group, struct counter *counter); /* it must be one */
 void tally_group_leave(struct group *group, struct counter *counter);
@@ -306,18 +341,15 @@ bool tally_site_reconcile(struct tally_target *target, size_t site,
 void tally_site_close(struct tally_target *target, size_t site, bool is_break);
 
 /* recover.c */
+void tally_group_split(struct group *starved);
 void tally_schedule_retry(struct tally_engine *engine);
 void tally_retry(struct tally_engine *engine, bool timed);
 bool tally_feed_starved(struct tally_target *target, uint64_t deadline_ns); /* false if unfinished */
-
-/* spacer.c */
-MUST_CHECK int tally_spacers_add(struct tally_target *target, const struct tally_part *like);
-void tally_spacers_drop(struct tally_target *target);
 
 /* value.c */
 void tally_levels_update(struct tally_watch *watch);
 void tally_levels_anchor(
 	struct tally_watch *watch); /* values go on from their last, whatever the totals are */
 struct times tally_cell_times(const struct cell *cell);
-double tally_hybrid_coverage(const struct tally_watch *watch);
+struct times tally_term_times(const struct term *term);
 bool tally_watch_never_ran(const struct tally_watch *watch);

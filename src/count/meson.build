@@ -1,5 +1,7 @@
 core_sources += files(
+  'assign.c',
   'batch.c',
+  'core_timer.c',
   'counter.c',
   'engine.c',
   'fetch.c',
@@ -11,9 +13,11 @@ core_sources += files(
   'site.c',
   'siteplan.c',
   'sites.c',
-  'spacer.c',
   'status.c',
   'target.c',
+  'target_cgroup.c',
+  'target_system.c',
+  'target_threads.c',
   'value.c',
   'watch.c',
 )

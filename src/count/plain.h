@@ -6,9 +6,9 @@
  * open, to be taken without a call.
  */
 
-#include <stdbool.h>
+#include "count/baseline.h"
+
 #include <stddef.h>
-#include <stdint.h>
 
 struct tally_watch;
 
@@ -17,18 +17,6 @@ struct tally_total {
 	uint64_t count;	 /* scaled; kept across descriptors */
 	uint32_t wraps;	 /* energy in units of 2^-32 J gets there in months */
 	bool is_current; /* it is running, or it has ended */
-};
-
-/* Integers where all weights are whole, so that counts stay exact past 2^53. */
-union tally_amount {
-	uint64_t whole;
-	double real;
-};
-
-/* Where a watch stands on one CPU. */
-struct tally_level {
-	union tally_amount offset; /* from the weighted sum of totals to the value */
-	union tally_amount last;   /* the highest value so far */
 };
 
 struct tally_plain {

@@ -59,9 +59,7 @@ static double scale_of(const struct group *group, const struct tally_group_read 
 	uint64_t enabled_ns = seen->enabled_ns - group->credited.enabled_ns;
 	uint64_t running_ns = seen->running_ns - group->credited.running_ns;
 
-	return group->unscaled || running_ns == 0 || running_ns >= enabled_ns
-		       ? 1
-		       : (double)enabled_ns / (double)running_ns;
+	return running_ns == 0 || running_ns >= enabled_ns ? 1 : (double)enabled_ns / (double)running_ns;
 }
 
 static void note_times(struct group *group, const struct tally_group_read *seen)
@@ -94,10 +92,10 @@ static void account(struct group *group, const struct tally_group_read *seen, ui
 {
 	bool ran = seen->running_ns > group->credited.running_ns;
 	uint64_t waited_ns = seen->enabled_ns - group->credited.enabled_ns;
-	bool idle = waited_ns == 0 && group->target->kind != TARGET_SYSTEM;
+	bool idle = waited_ns == 0 && !group->target->kind->always_runs;
 
 	note_times(group, seen);
-	if (ran || idle || group->unscaled) {
+	if (ran || idle) {
 		credit_all(group, seen->counts, scale_of(group, seen));
 		group->credited = group->last;
 		if (group->state != GROUP_RUNNING)
@@ -107,7 +105,7 @@ static void account(struct group *group, const struct tally_group_read *seen, ui
 		 * guessed at. */
 		group->credited = group->last;
 		tally_group_set_state(group, GROUP_STARVED);
-		group->splittable = true;
+		group->neglected = true;
 		tally_group_break(group, now_ns);
 		tally_schedule_retry(group->target->engine);
 	} else if (group->state == GROUP_UNREADABLE) {
@@ -118,7 +116,7 @@ static void account(struct group *group, const struct tally_group_read *seen, ui
 static bool fail(struct group *group, enum trouble trouble, int code, uint64_t now_ns)
 {
 	struct tally_engine *engine = group->target->engine;
-	bool keep = group->target->kind == TARGET_THREADS;
+	bool keep = group->target->kind->inherited;
 
 	for (size_t i = 0; i < group->n; i++) {
 		if (group->members[i].counter) {
@@ -202,6 +200,18 @@ static bool read_register(struct group *group, uint64_t now_ns)
 	return true;
 }
 
+static void look_for_wear(struct group *group)
+{
+	for (const struct member *member = group->members; member < group->members + group->n; member++) {
+		if (member->counter && member->counter->part.reopen_at &&
+		    member->count >= member->counter->part.reopen_at) {
+			group->worn = true;
+			cell_at(member->counter, group->site)->held_back = false;
+			tally_target_touch(group->target, group->site);
+		}
+	}
+}
+
 bool tally_group_take_reading(struct group *group, uint64_t now_ns)
 {
 	const struct tally_group_read *seen = group->target->engine->read_buffer;
@@ -209,17 +219,37 @@ bool tally_group_take_reading(struct group *group, uint64_t now_ns)
 
 	group->read_at_ns = now_ns;
 	account(group, seen, now_ns);
-	if (group->target->kind == TARGET_SYSTEM && is_frozen(group, gained_ns, now_ns))
+	if (group->read_every_ns)
+		look_for_wear(group);
+	if (group->target->kind->always_runs && is_frozen(group, gained_ns, now_ns))
 		return fail(group, TROUBLE_FROZEN, 0, now_ns);
 	return true;
 }
 
 /* Times that are worked out on different CPUs can slip back a little. False if this is more than that. */
-static bool mend_slip(uint64_t *time_ns, uint64_t last_ns)
+static bool undo_slip(uint64_t *time_ns, uint64_t last_ns)
 {
-	if (*time_ns<last_ns && * time_ns> 0 && last_ns - *time_ns < SLIP_NS)
+	if (*time_ns != 0 && *time_ns < last_ns && last_ns - *time_ns < SLIP_NS)
 		*time_ns = last_ns;
 	return *time_ns >= last_ns;
+}
+
+/* With a core timer, the group counts as enabled only while its thread is on its kind of core. */
+static ssize_t read_times_and_counts(const struct group *group)
+{
+	struct tally_group_read *seen = group->target->engine->read_buffer;
+
+	if (group->core_timer.n == 0)
+		return read_fd(group, group->members[0].fd);
+
+	ssize_t got = read_fd(group, group->core_timer.fds[0]);
+	uint64_t on_its_cores_ns = seen->running_ns;
+
+	if (got <= 0)
+		return got;
+	got = read_fd(group, group->members[0].fd);
+	seen->enabled_ns = TALLY_MAX(on_its_cores_ns, seen->running_ns);
+	return got;
 }
 
 bool tally_group_read(struct group *group, uint64_t now_ns)
@@ -231,14 +261,14 @@ bool tally_group_read(struct group *group, uint64_t now_ns)
 	if (group->leader.source != TALLY_SOURCE_PERF)
 		return read_register(group, now_ns);
 
-	ssize_t got = read_fd(group, group->members[0].fd);
+	ssize_t got = read_times_and_counts(group);
 
 	if (got <= 0)
 		return fail(group, got == 0 ? TROUBLE_EVICTED : TROUBLE_READ, (int)got, now_ns);
-	if (!mend_slip(&seen->enabled_ns, group->last.enabled_ns) ||
-	    !mend_slip(&seen->running_ns, group->last.running_ns))
-		return fail(group, group->target->kind == TARGET_THREADS ? TROUBLE_READ : TROUBLE_FROZEN,
-			    -EAGAIN, now_ns);
+	if (!undo_slip(&seen->enabled_ns, group->last.enabled_ns) ||
+	    !undo_slip(&seen->running_ns, group->last.running_ns))
+		return fail(group, group->target->kind->inherited ? TROUBLE_READ : TROUBLE_FROZEN, -EAGAIN,
+			    now_ns);
 	if (seen->n != group->n) {
 		salvage(group);
 		return fail(group, TROUBLE_FROZEN, 0, now_ns);

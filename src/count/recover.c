@@ -48,55 +48,47 @@ static bool plan_singly(struct site_plan *alike, const struct group *group)
  * Someone has taken counters that the group needs. If its events can run in smaller groups, they do so from
  * now on. If not, it stays whole, and the kernel runs it again as soon as there is room.
  */
-static void split(const struct group *group, const struct tally_part *pmu)
+void tally_group_split(struct group *starved)
 {
-	struct tally_engine *engine = group->target->engine;
+	struct tally_target *target = starved->target;
 	struct site_plan alike = {
+		.target = target,
 		.open_fraction = 1,
 		.plan = {
-			.ctx = engine->ctx,
-			.kind = pmu->kind,
-			.open_args = tally_target_open_args(group->target, group->site),
-			.cpu = (int)group->site,
+			.ctx = target->engine->ctx,
+			.kind = starved->kind,
+			.open_args = target->kind->open_args(target, starved->site),
+			.cpu = (int)starved->site,
 			.verified = true,
-			.deadline_ns = TALLY_NEVER,
-			.probes = &engine->probes,
+			.deadline_ns = target->engine->time_limit_ns,
+			.probes = &target->engine->probes,
 		},
 	};
 
-	if (tally_list_push(&alike.sites, group->site) == 0 && plan_singly(&alike, group) &&
-	    alike.plan.groups.n > 1)
-		tally_ignore(tally_site_plan_commit(&alike, group->target));
+	/* Without the time or the memory, it is tried again when the group is next found starved. */
+	if (starved->n > 1 && tally_list_push(&alike.sites, starved->site) == 0 && plan_singly(&alike, starved) && alike.plan.groups.n > 1 && !alike.plan.timed_out)
+		tally_ignore(tally_site_plan_commit(&alike));
 	tally_site_plan_free(&alike);
 }
 
-static void feed(struct group *group)
+/* False if it needs nothing. */
+static bool feed(struct group *group)
 {
-	const struct counter *counter = group->members[group->n - 1].counter;
-
-	if (!group->splittable || group->state != GROUP_STARVED || !counter ||
-	    !tally_kind_is_scarce(group->kind))
-		return;
-	group->splittable = false;
-
-	const struct tally_policy *policy = &counter->users.items[0]->watch->policy;
-
-	if (group->target->kind != TARGET_THREADS && group->n > 1)
-		split(group, &counter->part);
-	else if (group->target->kind == TARGET_THREADS && policy->duty_floor <= 0 &&
-		 !group->target->engine->settings.reserve_counters)
-		tally_ignore(tally_spacers_add(group->target, &counter->part));
+	if (!group->neglected || group->state != GROUP_STARVED || !group->members[group->n - 1].counter || !tally_kind_is_scarce(group->kind))
+		return false;
+	group->neglected = false;
+	group->target->kind->recover(group);
+	return true;
 }
 
 bool tally_feed_starved(struct tally_target *target, uint64_t deadline_ns)
 {
-	while (target->n_unfed > 0) {
-		const struct site *site = &target->sites[--target->n_unfed];
+	for (; target->n_unfed > 0; target->n_unfed--) {
+		const struct site *site = &target->sites[target->n_unfed - 1];
 
 		for (size_t i = 0; i < site->groups.n && !target->engine->released; i++)
-			feed(site->groups.items[i]);
-		if (tally_is_past(target->engine->ctx, deadline_ns))
-			return false;
+if (feed(site->groups.items[i]) && tally_is_past(target->engine->ctx, deadline_ns))
+return false;
 	}
 	return true;
 }
@@ -140,7 +132,7 @@ void tally_retry(struct tally_engine *engine, bool timed)
 		struct tally_target *target = engine->targets.items[t];
 
 		for (size_t i = 0; i < target->counters.n && !target->finished; i++)
-			if (!engine->released || !tally_kind_is_scarce(target->counters.items[i]->part.kind))
+			if (!is_released(engine, target->counters.items[i]->part.kind))
 				retry_cells(target->counters.items[i], timed);
 		if (timed && !target->finished && target->n_unfed == 0)
 			target->n_unfed = target->n_sites;

@@ -39,17 +39,16 @@ static bool prune(struct group *group, uint64_t deadline_ns)
  * close. */
 static void give_up(struct group *group)
 {
-	struct tally_ctx *ctx = group->target->engine->ctx;
-	uint64_t now_ns = tally_now_ns(ctx);
+	uint64_t now_ns = tally_now_ns(group->target->engine->ctx);
 
 	if (!tally_group_read(group, now_ns))
 		return;
 	tally_group_break(group, now_ns);
-	if (group->kind == TALLY_KIND_BREAKPOINT && group->target->kind != TARGET_THREADS) {
+	if (group->kind == TALLY_KIND_BREAKPOINT && !group->target->kind->inherited) {
 		tally_group_close(group);
 		return;
 	}
-	ctx->kernel->enable(ctx->kernel, group->members[0].fd, false);
+	tally_group_enable(group, false);
 	tally_group_set_state(group, GROUP_PAUSED);
 }
 
@@ -57,7 +56,7 @@ static void follow_release(struct group *group)
 {
 	struct tally_engine *engine = group->target->engine;
 
-	if (engine->released && group->state != GROUP_PAUSED && tally_kind_is_scarce(group->kind))
+	if (is_released(engine, group->kind) && group->state != GROUP_PAUSED)
 		give_up(group);
 	else if (!engine->released && group->state == GROUP_PAUSED)
 		tally_group_resume(group, tally_now_ns(engine->ctx));
@@ -70,7 +69,7 @@ static void follow_release(struct group *group)
 static bool needs_new_leader(const struct group *group)
 {
 	return !group->members[0].counter && tally_kind_is_scarce(group->kind) &&
-	       group->target->kind != TARGET_THREADS;
+	       !group->target->kind->inherited;
 }
 
 static bool needs_opening(const struct counter *counter, size_t site)
@@ -79,9 +78,10 @@ static bool needs_opening(const struct counter *counter, size_t site)
 
 	if (!cell_is_assigned(cell) || cell->held_back || cell->ended)
 		return false;
-	if (counter->target->engine->released && tally_kind_is_scarce(counter->part.kind))
+	if (is_released(counter->target->engine, counter->part.kind))
 		return false;
-	return !cell->group || cell->group->assignment != cell->assignment || needs_new_leader(cell->group);
+	return !cell->group || cell->group->assignment != cell->assignment || cell->group->worn ||
+	       needs_new_leader(cell->group);
 }
 
 /*
@@ -101,7 +101,7 @@ static int by_opening_order(const void *a, const void *b, void *site)
 	return (x->serial > y->serial) - (x->serial < y->serial);
 }
 
-/* Fills the target's lineup with the counters that are placed here; with none if all of them are open. */
+/* Fills the target's lineup with the counters that are assigned here; with none if all of them are open. */
 static size_t line_up(struct tally_target *target, size_t site)
 {
 	struct counter **lineup = target->lineup.items;

@@ -4,15 +4,15 @@
 #include <stdlib.h>
 
 /* The CPU that we are on spares a move, if it will do. */
-static size_t pick_site(const struct site_plan *alike, const struct tally_target *target, int current_cpu)
+static size_t pick_site(const struct site_plan *alike, int current_cpu)
 {
-	for (size_t i = 0; i < alike->sites.n && target->kind != TARGET_THREADS; i++)
+	for (size_t i = 0; i < alike->sites.n && alike->target->kind->by_cpu; i++)
 		if ((int)alike->sites.items[i] == current_cpu)
 			return alike->sites.items[i];
 	return alike->sites.items[0];
 }
 
-static int pick_cpu_for_threads(const struct tally_engine *engine, const struct tally_part *pmu,
+static int pick_cpu(const struct tally_engine *engine, const struct tally_part *pmu,
 				int current_cpu)
 {
 	struct tally_cpuset cpus = engine->settings.cpus;
@@ -40,7 +40,7 @@ static MUST_CHECK int add_resident(struct tally_plan *plan, const struct counter
 	}
 	/* A trial meets a CPU's pinned events, and the target's own breakpoints, without copies of them. */
 	group->running = cell->group &&
-			 (counter->target->kind == TARGET_SYSTEM || plan->kind == TALLY_KIND_BREAKPOINT);
+			 (counter->target->kind->always_runs || plan->kind == TALLY_KIND_BREAKPOINT);
 	for (size_t i = 0; i < counter->users.n; i++)
 		group->guarded |= counter->users.items[i]->watch->policy.guarded;
 	if (tally_list_push(&group->parts, &counter->part) < 0)
@@ -60,96 +60,58 @@ static int by_age(const void *a, const void *b)
 	return x->id < y->id ? -1 : x->id > y->id;
 }
 
-static MUST_CHECK int add_residents(struct tally_plan *plan, const struct tally_target *target, size_t site,
-				    const struct tally_part *pmu)
+int tally_site_plan_meet(struct site_plan *alike, const struct tally_target *target)
 {
-	int rc = 0;
+	struct tally_plan *plan = &alike->plan;
 
-	for (size_t i = 0; i < target->counters.n && rc == 0; i++) {
+	for (size_t i = 0; i < target->counters.n && tally_kind_is_scarce(plan->kind); i++) {
 		const struct counter *counter = target->counters.items[i];
+		const struct cell *cell = cell_at(counter, alike->site);
 
-		if (cell_is_assigned(cell_at(counter, site)) && parts_compete(&counter->part, pmu))
-			rc = add_resident(plan, counter, cell_at(counter, site));
+		if (cell_is_assigned(cell) && parts_compete(&counter->part, alike->pmu) && add_resident(plan, counter, cell) < 0)
+			return -ENOMEM;
 	}
 	if (plan->groups.n > 1)
 		qsort(plan->groups.items, plan->groups.n, sizeof(plan->groups.items[0]), by_age);
-	return rc;
+	return 0;
 }
 
-int tally_site_plan_prepare(struct site_plan *alike, struct tally_target *target,
-			    const struct tally_part *pmu, const struct tally_policy *policy)
+void tally_site_plan_prepare(struct site_plan *alike, const struct tally_policy *policy)
 {
+	struct tally_target *target = alike->target, *system = tally_engine_system(target->engine);
 	struct tally_engine *engine = target->engine;
-	struct tally_target *system = tally_engine_system(engine);
-	int current_cpu = engine->ctx->kernel->current_cpu(engine->ctx->kernel), rc = 0;
-	size_t site = pick_site(alike, target, current_cpu);
-	bool core = pmu->kind == TALLY_KIND_CORE;
+	int current_cpu = engine->ctx->kernel->current_cpu(engine->ctx->kernel);
+	bool core = alike->pmu->kind == TALLY_KIND_CORE;
 
+	alike->site = pick_site(alike, current_cpu);
 	alike->open_fraction = 1;
 	alike->pinned = policy->pinned && core;
 	alike->plan = (struct tally_plan){
 		.ctx = engine->ctx,
-		.kind = pmu->kind,
-		.open_args = tally_target_open_args(target, site),
-		.cpu = target->kind == TARGET_THREADS ? pick_cpu_for_threads(engine, pmu, current_cpu)
-						      : (int)site,
+		.kind = alike->pmu->kind,
+		.open_args = target->kind->open_args(target, alike->site),
+		.cpu = target->kind->by_cpu ? (int)alike->site : pick_cpu(engine, alike->pmu, current_cpu),
 		.no_multiplex = policy->no_multiplex || alike->pinned,
 		.duty_floor = policy->duty_floor,
 		.reserve = core ? engine->settings.reserve_counters : 0,
-		.leftovers = core && target->kind == TARGET_THREADS && !alike->pinned &&
-			     !(pmu->encoding.flags & TALLY_PINNED),
 		.verified = !engine->settings.plan_only,
+		.deadline_ns = engine->time_limit_ns,
 		.probes = &engine->probes,
 	};
-	if (!tally_kind_is_scarce(pmu->kind))
-		return 0;
 
 	/* The trials must meet the CPU as it is meant to be, with nothing still waiting to open or close. */
-	if (alike->plan.cpu >= 0 && (size_t)alike->plan.cpu < system->n_sites)
-		tally_site_reconcile(system, (size_t)alike->plan.cpu,
-				     tally_now_ns(engine->ctx) + 100 * TALLY_MS);
-	if (target->kind == TARGET_CGROUP && !alike->pinned)
-		rc = add_residents(&alike->plan, system, site, pmu);
-	return rc < 0 ? rc : add_residents(&alike->plan, target, site, pmu);
+	if (tally_kind_is_scarce(alike->pmu->kind) && alike->plan.cpu >= 0 && (size_t)alike->plan.cpu < system->n_sites)
+		tally_site_reconcile(system, (size_t)alike->plan.cpu, tally_deadline_in(engine->ctx, tally_engine_time_left(engine) / 2));
 }
 
-static const struct tally_part *first_shut_out(const struct tally_plan *plan)
+
+
+int tally_site_plan_run(struct site_plan *alike)
 {
-	for (size_t i = 0; i < plan->units.n; i++)
-		if (plan->units.items[i].code == -EBUSY)
-			return plan->units.items[i].parts.items[0];
-	return NULL;
+	return tally_site_plan_meet(alike, alike->target) < 0 ? -ENOMEM : tally_plan_run(&alike->plan);
 }
 
-static MUST_CHECK int run_within_allowance(struct tally_plan *plan, struct tally_engine *engine)
-{
-	plan->deadline_ns = tally_deadline_in(engine->ctx, engine->trial_allowance_ns);
-
-	int rc = tally_plan_run(plan);
-
-	engine->trial_allowance_ns = tally_time_left(engine->ctx, plan->deadline_ns);
-	return rc;
-}
-
-int tally_site_plan_run(struct site_plan *alike, struct tally_target *target)
-{
-	struct tally_plan *plan = &alike->plan;
-	int rc = run_within_allowance(plan, target->engine);
-	bool may_take_turns =
-		plan->leftovers && !plan->no_multiplex && !plan->reserve && plan->duty_floor <= 0;
-	const struct tally_part *shut_out = rc == 0 && may_take_turns ? first_shut_out(plan) : NULL;
-
-	if (!shut_out || tally_spacers_add(target, shut_out) < 0)
-		return rc;
-
-	alike->open_fraction = 1.0 / 3; /* at most: the spacers and one or more other groups take turns */
-	tally_plan_reset(plan);
-	plan->leftovers = false;
-	plan->spare = 1;
-	return run_within_allowance(plan, target->engine);
-}
-
-static void place_parts(const struct site_plan *alike, const tally_parts *parts,
+static void assign_parts(const struct site_plan *alike, const tally_parts *parts,
 			struct assignment *assignment)
 {
 	for (size_t i = 0; i < parts->n; i++) {
@@ -164,9 +126,10 @@ static void place_parts(const struct site_plan *alike, const tally_parts *parts,
 	tally_assignment_unref(assignment);
 }
 
-int tally_site_plan_commit(const struct site_plan *alike, struct tally_target *target)
+int tally_site_plan_commit(const struct site_plan *alike)
 {
-	const struct tally_plan *plan = &alike->plan;
+const struct tally_plan *plan = &alike->plan;
+struct tally_target *target = alike->target;
 
 	for (size_t i = 0; i < plan->groups.n; i++) {
 		const struct tally_plan_group *group = &plan->groups.items[i];
@@ -182,7 +145,7 @@ int tally_site_plan_commit(const struct site_plan *alike, struct tally_target *t
 			return -ENOMEM;
 		assignment->duty = group->duty * alike->open_fraction;
 		assignment->pinned = alike->pinned;
-		place_parts(alike, &group->parts, assignment);
+		assign_parts(alike, &group->parts, assignment);
 	}
 	for (size_t i = 0; i < plan->units.n; i++) {
 		const struct tally_plan_unit *unit = &plan->units.items[i];
@@ -194,7 +157,7 @@ int tally_site_plan_commit(const struct site_plan *alike, struct tally_target *t
 
 		if (!refusal)
 			return -ENOMEM;
-		place_parts(alike, &unit->parts, refusal);
+		assign_parts(alike, &unit->parts, refusal);
 	}
 	return 0;
 }

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* A trial or a regrouping keeps a counter off the PMU for a tick, which does not make it shared. */
+/* A trial or a regrouping keeps a counter off the PMU for a tick, which does not make it multiplexed. */
 #define EXACT_DUTY 0.99
 /* A few turns of multiplexing; until then the expected duty cycle is the better figure. */
 #define MEASURABLE_NS (100 * TALLY_MS)
@@ -64,7 +64,7 @@ static enum tally_state cell_state(const struct counter *counter, const struct c
 		return TALLY_REFUSED;
 	if (cell->ended)
 		return TALLY_EXACT;
-	if (counter->target->engine->released && tally_kind_is_scarce(counter->part.kind) &&
+	if (is_released(counter->target->engine, counter->part.kind) &&
 	    !counter->target->finished)
 		return TALLY_RELEASED;
 	if (cell->trouble == TROUBLE_OPEN && cell->enabled_ns == 0)
@@ -103,8 +103,7 @@ static void examine(const struct term *term, struct finding *worst)
 	}
 	if (!counted.term)
 		return;
-	if (target->kind != TARGET_SYSTEM)
-		counted.duty = duty_of(sum, cell_of(&counted)->assignment->duty, true);
+	if (!target->kind->always_runs) counted.duty = duty_of(sum, cell_of(&counted)->assignment->duty, true);
 	counted.state = counted.duty < EXACT_DUTY ? TALLY_MULTIPLEXED : TALLY_EXACT;
 	keep_worse(worst, counted);
 }
@@ -122,16 +121,15 @@ static void name_others(const struct tally_target *target, size_t site, const st
 	}
 }
 
-static void explain_sharing(const struct finding *finding, struct tally_buf *out)
+static void explain_multiplexing(const struct finding *finding, struct tally_buf *out)
 {
 	struct tally_target *target = finding->term->counter->target;
 	struct tally_name_list names = { .out = out };
-	int cpu = target->kind == TARGET_THREADS ? tally_cpuset_next(&target->engine->settings.cpus, -1)
-						 : (int)finding->site;
+	int cpu = target->kind->by_cpu ? (int)finding->site : tally_cpuset_next(&finding->term->part->cpus, -1);
 
-	tally_buf_printf(out, "an estimate: it takes turns on the %s PMU with ", finding->term->part->pmu);
+	tally_buf_printf(out, "an estimate: it is multiplexed on the %s PMU with ", finding->term->part->pmu);
 	name_others(target, finding->site, finding, &names);
-	if (target->kind != TARGET_SYSTEM && cpu >= 0)
+	if (target != tally_engine_system(target->engine) && cpu >= 0)
 		name_others(tally_engine_system(target->engine), (size_t)cpu, finding, &names);
 	tally_name_list_end(&names);
 	if (names.n == 0)
@@ -145,7 +143,7 @@ static void explain_where(const struct finding *finding, struct tally_buf *out)
 	struct tally_cpuset affected = { 0 };
 	bool everywhere = true;
 
-	if (term->counter->target->kind == TARGET_THREADS)
+	if (!term->counter->target->kind->by_cpu)
 		return;
 	for_each_site (site, &term->counter->sites) {
 		if (!term_wants(term, site))
@@ -165,7 +163,7 @@ static void explain_where(const struct finding *finding, struct tally_buf *out)
 static MUST_CHECK int explain_trouble(const struct finding *finding, struct tally_buf *out)
 {
 	struct tally_target *target = finding->term->counter->target;
-	struct tally_open_args open_args = tally_target_open_args(target, finding->site);
+	struct tally_open_args open_args = target->kind->open_args(target, finding->site);
 	const struct cell *cell = cell_of(finding);
 
 	explain_where(finding, out);
@@ -186,14 +184,21 @@ static MUST_CHECK int explain_trouble(const struct finding *finding, struct tall
 		tally_buf_printf(out,
 				 "the counter stopped, as when its CPU goes offline; it will be reopened");
 	else if (target->finished)
-		tally_buf_printf(out, "its target ended before it could be counted");
+		tally_buf_printf(out, "the process or cgroup ended before it could be counted");
 	else
 		tally_buf_printf(out,
-				 "it is not getting onto the %s PMU: another program or the NMI watchdog "
-				 "holds the counters; "
-				 "it resumes when they are free",
+				 "another program or the NMI watchdog is using the counters of the %s PMU; counting resumes when they are free",
 				 finding->term->part->pmu);
 	return 0;
+}
+
+/* Then its count is a true 0, but a surprising one. */
+static bool kept_to_other_cores(const struct tally_watch *watch)
+{
+	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++)
+		if (!needs_core_timer(term->counter) || !parts_compete(term->part, watch->terms->part) || tally_term_times(term).enabled_ns > 0)
+			return false;
+	return watch->target->finished;
 }
 
 static MUST_CHECK int explain(const struct tally_watch *watch, const struct finding *finding,
@@ -209,15 +214,17 @@ static MUST_CHECK int explain(const struct tally_watch *watch, const struct find
 					      : "its CPUs are all offline or excluded");
 		code = watch->unfit ? watch->unfit->code : -EOPNOTSUPP;
 	} else if (finding->state == TALLY_MULTIPLEXED) {
-		explain_sharing(finding, out);
+		explain_multiplexing(finding, out);
 	} else if (finding->state == TALLY_STARTING) {
-		tally_buf_printf(out, cell_of(finding)->group ? "waiting for its first turn on the PMU"
+		tally_buf_printf(out, cell_of(finding)->group ? "waiting to be scheduled on the PMU"
 							      : "its counters are being opened");
 	} else if (finding->state == TALLY_RELEASED) {
 		tally_buf_printf(out, "the counters are released to another program");
 		code = -EBUSY;
 	} else if (finding->state != TALLY_EXACT) {
 		code = explain_trouble(finding, out);
+	} else if (kept_to_other_cores(watch)) {
+		tally_buf_printf(out, "the task did not run on the cores of the %s PMU", finding->term->part->pmu);
 	}
 	*reason = tally_buf_text(out);
 	return code;
@@ -245,14 +252,10 @@ static size_t count_cpus(const struct tally_watch *watch)
 void tally_watch_status(const struct tally_watch *watch, struct tally_status *out)
 {
 	struct finding worst = { .state = TALLY_REFUSED, .duty = NAN };
-	double coverage = tally_hybrid_coverage(watch);
+	
 
 	for (size_t t = 0; t < watch->n_terms; t++)
 		examine(&watch->terms[t], &worst);
-	if (worst.state <= TALLY_MULTIPLEXED && !isnan(coverage)) {
-		worst.duty = coverage;
-		worst.state = coverage < EXACT_DUTY ? TALLY_MULTIPLEXED : TALLY_EXACT;
-	}
 
 	bool never_ran = worst.state <= TALLY_MULTIPLEXED && tally_watch_never_ran(watch);
 
@@ -264,7 +267,7 @@ void tally_watch_status(const struct tally_watch *watch, struct tally_status *ou
 	if (never_ran) {
 		out->state = watch->target->finished ? TALLY_LOST : TALLY_STARTING;
 		out->reason =
-			"it has had no turn on the PMU while its target ran: other events hold the counters";
+			"it has never been scheduled on the PMU, because other events use the counters";
 	}
 	if (out->state <= TALLY_MULTIPLEXED)
 		out->since_ns = watch->since_ns;

@@ -2,7 +2,7 @@
 #include "count/internal.h"
 
 #include <stdlib.h>
-#include <unistd.h>
+
 
 /* Safe to repeat after a failure, which leaves some watches without their new sites. */
 int tally_target_grow(struct tally_target *target, size_t n_sites)
@@ -22,73 +22,28 @@ int tally_target_grow(struct tally_target *target, size_t n_sites)
 	return 0;
 }
 
-static MUST_CHECK int target_new(struct tally_engine *engine, enum target_kind kind, size_t n_sites,
-				 struct tally_target **out)
+void *tally_target_new(struct tally_engine *engine, const struct target_kind *kind, size_t size, size_t n_sites)
 {
-	struct tally_target *target = calloc(1, sizeof(*target));
+	struct tally_target *target = calloc(1, size);
 
-	if (!target)
-		return -ENOMEM;
-	*target = (struct tally_target){ .engine = engine, .kind = kind, .cgroup_fd = -1 };
+if (!target) return NULL;
+	*target = (struct tally_target){ .engine = engine, .kind = kind };
 	if (tally_target_grow(target, n_sites) < 0 || tally_list_push(&engine->targets, target) < 0) {
 		free(target->sites);
-		free(target);
-		return -ENOMEM;
-	}
-	*out = target;
-	return 0;
+		free(target); return NULL; } return target;
 }
 
-int tally_target_new_system(struct tally_engine *engine)
+const struct unfitness *tally_target_refuse_machine_wide(const struct tally_part *part)
 {
-	struct tally_target *target;
+	static const struct unfitness machine_wide = { -EOPNOTSUPP, "its PMU counts for a whole package or CPU, not for a process or a cgroup" };
 
-	return target_new(engine, TARGET_SYSTEM, engine->cpu_limit, &target);
+	return part->system_only || part->kind == TALLY_KIND_UNCORE || part->encoding.source != TALLY_SOURCE_PERF ? &machine_wide : NULL;
 }
 
-struct tally_target *tally_engine_system(struct tally_engine *engine)
-{
-	return engine->targets.items[0];
-}
 
-int tally_target_new_cgroup(struct tally_engine *engine, int dir_fd, struct tally_target **out)
-{
-	int rc = target_new(engine, TARGET_CGROUP, engine->cpu_limit, out);
 
-	if (rc < 0)
-		close(dir_fd);
-	else
-		(*out)->cgroup_fd = dir_fd;
-	return rc;
-}
 
-int tally_target_new_threads(struct tally_engine *engine, const pid_t *threads, size_t n, bool start_on_exec,
-			     struct tally_target **out)
-{
-	int rc = target_new(engine, TARGET_THREADS, n, out);
 
-	if (rc < 0)
-		return rc;
-	(*out)->start_on_exec = start_on_exec;
-	for (size_t i = 0; i < n; i++)
-		(*out)->sites[i].thread = threads[i];
-	return 0;
-}
-
-struct tally_open_args tally_target_open_args(const struct tally_target *target, size_t site)
-{
-	if (target->kind != TARGET_THREADS)
-		return (struct tally_open_args){ .cpu = (int)site,
-						 .thread = -1,
-						 .cgroup_fd = target->cgroup_fd };
-	return (struct tally_open_args){
-		.cpu = -1,
-		.thread = target->sites[site].thread,
-		.cgroup_fd = -1,
-		.inherit = true,
-		.start_on_exec = target->start_on_exec,
-	};
-}
 
 void tally_target_touch(struct tally_target *target, size_t site)
 {
@@ -110,17 +65,19 @@ void tally_target_finish(struct tally_target *target)
 	for (size_t site = 0; site < target->n_sites; site++) {
 		tally_site_close(target, site, false);
 		target->sites[site].dirty = false;
-		for (size_t i = 0; i < target->counters.n; i++)
-			target->engine->stats.descriptors_needed -=
-				cell_is_assigned(cell_at(target->counters.items[i], site));
+		}
+	for (size_t i = 0; i < target->counters.n; i++) {
+		const struct counter *counter = target->counters.items[i];
+
+		for_each_site (site, &counter->sites)
+			if (cell_is_assigned(cell_at(counter, site)))
+				target->engine->stats.descriptors_needed -= counter_descriptors(counter);
 	}
 	target->finished = true;
 	target->n_dirty = target->n_unfed = 0;
 	target->engine->freed = true;
-	tally_spacers_drop(target);
-	if (target->cgroup_fd >= 0)
-		close(target->cgroup_fd);
-	target->cgroup_fd = -1;
+	if (target->kind->finish)
+ target->kind->finish(target);
 }
 
 void tally_target_free(struct tally_target *target)
@@ -134,7 +91,6 @@ void tally_target_free(struct tally_target *target)
 		free(target->sites[site].groups.items);
 	tally_list_drop(&target->engine->targets, target);
 	tally_map_free(&target->by_encoding);
-	free(target->spacers.items);
 	free(target->watches.items);
 	free(target->counters.items);
 	free(target->lineup.items);

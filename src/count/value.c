@@ -16,7 +16,7 @@ struct times tally_cell_times(const struct cell *cell)
 	return times;
 }
 
-static struct times term_times(const struct term *term)
+struct times tally_term_times(const struct term *term)
 {
 	struct times sum = { 0 };
 
@@ -29,48 +29,16 @@ static struct times term_times(const struct term *term)
 	return sum;
 }
 
-/*
- * On a hybrid CPU a thread's time is split between the PMUs, so their shares of it add up to 1 unless they
- * are multiplexed. NAN for other watches, and for those that cover only one kind of core.
- */
-double tally_hybrid_coverage(const struct tally_watch *watch)
-{
-	double coverage = 0;
-	bool several = false;
-
-	for (size_t t = 0; t < watch->n_terms && watch->target->kind == TARGET_THREADS; t++) {
-		const struct term *term = &watch->terms[t];
-		size_t on_same_pmu = 0;
-
-		if (!term->part->hybrid)
-			return NAN;
-		for (size_t other = 0; other < watch->n_terms; other++)
-			on_same_pmu += parts_compete(term->part, watch->terms[other].part);
-		several |= on_same_pmu < watch->n_terms;
-
-		struct times times = term_times(term);
-
-		coverage += (times.enabled_ns ? (double)times.running_ns / (double)times.enabled_ns : 1) /
-			    (double)on_same_pmu;
-	}
-	return several ? TALLY_MIN(coverage, 1) : (double)NAN;
-}
-
 /* A job or process has run, but one of its counters has not been on the PMU at all. */
 bool tally_watch_never_ran(const struct tally_watch *watch)
 {
-	if (watch->target->kind == TARGET_SYSTEM)
-		return false;
-
-	double coverage = tally_hybrid_coverage(watch);
-
-	for (size_t t = 0; t < watch->n_terms && isnan(coverage); t++) {
-		struct times times = term_times(&watch->terms[t]);
+	for (size_t t = 0; t < watch->n_terms && !watch->target->kind->always_runs; t++) {
+		struct times times = tally_term_times(&watch->terms[t]);
 
 		if (times.enabled_ns > 0 && times.running_ns == 0)
 			return true;
 	}
-	return coverage == 0;
+	return false;
 }
 
 static union tally_amount weighted_sum(const struct tally_watch *watch, size_t first_site, size_t end_site)
@@ -99,17 +67,8 @@ static union tally_amount level_sum(const struct tally_watch *watch, size_t leve
 {
 	size_t site = site_in_slot(&watch->sites, level);
 
-	if (watch->target->kind != TARGET_THREADS)
-		return weighted_sum(watch, site, site + 1);
-
-	union tally_amount sum = weighted_sum(watch, 0, watch->target->n_sites);
-	double coverage = tally_hybrid_coverage(watch);
-
-	if (coverage > 0 && coverage < 0.99 && watch->whole)
-		sum.whole = (uint64_t)(int64_t)((double)(int64_t)sum.whole / coverage);
-	else if (coverage > 0 && coverage < 0.99)
-		sum.real /= coverage;
-	return sum;
+	return watch->target->kind->by_cpu ? weighted_sum(watch, site, site + 1)
+					   : weighted_sum(watch, 0, watch->target->n_sites);
 }
 
 static bool is_gauge(const struct tally_watch *watch)
@@ -125,19 +84,12 @@ static struct tally_sample sample_of(const struct tally_watch *watch, int cpu, u
 				      amount.real };
 }
 
-/* A difference of estimates can dip; the value then waits until it has caught up. */
 static union tally_amount update(struct tally_watch *watch, size_t index)
 {
 	struct tally_level *level = &watch->levels[index];
 	union tally_amount sum = level_sum(watch, index);
 
-	if (is_gauge(watch))
-		level->last = sum;
-	else if (!watch->whole)
-		level->last.real = TALLY_MAX(level->last.real, sum.real + level->offset.real);
-	else if (sum.whole + level->offset.whole - level->last.whole <= INT64_MAX)
-		level->last.whole = sum.whole + level->offset.whole;
-	return level->last;
+	return is_gauge(watch) ? (level->last = sum) : tally_level_follow(level, sum, watch->whole);
 }
 
 void tally_levels_update(struct tally_watch *watch)
@@ -148,15 +100,8 @@ void tally_levels_update(struct tally_watch *watch)
 
 void tally_levels_anchor(struct tally_watch *watch)
 {
-	for (size_t i = 0; i < watch_n_levels(watch); i++) {
-		struct tally_level *level = &watch->levels[i];
-		union tally_amount sum = level_sum(watch, i);
-
-		if (watch->whole)
-			level->offset.whole = level->last.whole - sum.whole;
-		else
-			level->offset.real = level->last.real - sum.real;
-	}
+	for (size_t i = 0; i < watch_n_levels(watch); i++)
+		tally_level_anchor(&watch->levels[i], level_sum(watch, i), watch->whole);
 }
 
 enum presence {
@@ -181,7 +126,7 @@ static enum presence presence_on(const struct tally_watch *watch, size_t site)
 
 bool tally_watch_plain(const struct tally_watch *watch, struct tally_plain *out)
 {
-	if (watch->target->kind != TARGET_SYSTEM || watch->n_terms != 1)
+	if (!watch->target->kind->always_runs || watch->n_terms != 1)
 		return false;
 
 	const struct term *term = watch->terms;
@@ -210,7 +155,7 @@ size_t tally_watch_samples(struct tally_watch *watch, struct tally_sample *out)
 
 	if (tally_watch_plain(watch, &plain))
 		return plain_samples(&plain, out);
-	if (watch->target->kind == TARGET_THREADS || tally_watch_never_ran(watch))
+	if (!watch->target->kind->by_cpu || tally_watch_never_ran(watch))
 		return 0;
 	for (size_t i = 0; i < watch->sites.n; i++) {
 		size_t site = site_in_slot(&watch->sites, i);
@@ -225,7 +170,7 @@ size_t tally_watch_last_samples(struct tally_watch *watch, struct tally_sample *
 {
 	size_t n = 0;
 
-	for (size_t i = 0; i < watch->sites.n && watch->target->kind != TARGET_THREADS; i++) {
+	for (size_t i = 0; i < watch->sites.n && watch->target->kind->by_cpu; i++) {
 		size_t site = site_in_slot(&watch->sites, i);
 
 		out[n] = sample_of(watch, (int)site, update(watch, i));
@@ -239,7 +184,7 @@ size_t tally_watch_duties(const struct tally_watch *watch, struct tally_sample *
 {
 	size_t n = 0;
 
-	if (watch->target->kind == TARGET_THREADS)
+	if (!watch->target->kind->by_cpu)
 		return 0;
 	for_each_site (site, &watch->sites) {
 		double lowest = INFINITY;
@@ -268,7 +213,7 @@ static struct tally_sample add_up(struct tally_watch *watch, const struct tally_
 	union tally_amount sum = { 0 };
 
 	for (size_t i = 0; i < watch_n_levels(watch); i++) {
-		if (cpus && watch->target->kind != TARGET_THREADS &&
+		if (cpus && watch->target->kind->by_cpu &&
 		    !tally_cpuset_has(cpus, (int)site_in_slot(&watch->sites, i)))
 			continue;
 		if (watch->whole)
@@ -284,7 +229,7 @@ int tally_watch_total_on(struct tally_watch *watch, const struct tally_cpuset *c
 	bool any = false;
 
 	for_each_site (site, &watch->sites) {
-		if (cpus && watch->target->kind != TARGET_THREADS && !tally_cpuset_has(cpus, (int)site))
+		if (cpus && watch->target->kind->by_cpu && !tally_cpuset_has(cpus, (int)site))
 			continue;
 
 		enum presence presence = presence_on(watch, site);

@@ -10,22 +10,13 @@
 
 static const struct unfitness *why_unfit(const struct tally_target *target, const struct tally_event *event)
 {
-	static const struct unfitness system_only = {
-		-EOPNOTSUPP, "its PMU counts for a whole package or CPU, not for a process or a cgroup"
-	};
-	static const struct unfitness bound = {
-		-EOPNOTSUPP, "it is bound to some CPUs, and a process is counted wherever it runs"
-	};
-	static const struct unfitness ended = { -EOPNOTSUPP, "its target has ended" };
+	static const struct unfitness ended = { -EOPNOTSUPP, "its process or cgroup has ended" };
 
-	for (size_t i = 0; i < event->parts.n && target->kind != TARGET_SYSTEM; i++) {
-		const struct tally_part *part = &event->parts.items[i];
+	for (size_t i = 0; i < event->parts.n && target->kind->why_unfit; i++) {
+		const struct unfitness *unfit = target->kind->why_unfit(&event->parts.items[i]);
 
-		if (part->system_only || part->kind == TALLY_KIND_UNCORE ||
-		    part->encoding.source != TALLY_SOURCE_PERF)
-			return &system_only;
-		if (target->kind == TARGET_THREADS && !part->every_cpu && !part->hybrid)
-			return &bound;
+		if (unfit)
+			return unfit;
 	}
 	return target->finished ? &ended : NULL;
 }
@@ -148,7 +139,7 @@ int tally_watch_open(struct tally_target *target, struct tally_event *const *eve
 	engine->n_requests++;
 	while (made < n && (rc = watch_new(target, events[made], policy, &out[made])) == 0)
 		made++;
-	rc = rc < 0 ? tally_no_memory(err) : tally_request_plan(target, out, n, policy, err);
+	rc = rc < 0 ? tally_no_memory(err) : tally_assign(target, out, n, policy, err);
 	while (rc < 0 && made > 0) {
 		tally_watch_close(out[--made]);
 		out[made] = NULL;

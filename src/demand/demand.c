@@ -74,7 +74,9 @@ void demand_resolve(struct tally_demand *demand)
 	if (rc == 0 && demand->watch)
 		rc = tally_watch_rebind(demand->watch, event);
 	else if (rc == 0 && !demand->native)
-		rc = probe_preset(ondemand->ctx->kernel, event, &err);
+		rc = probe_preset(ondemand, event, &err);
+	if (rc == -ENOMEM)
+		tally_log(ondemand->ctx, TALLY_LOG_ERROR, "out of memory while resolving %s", demand->name);
 	if (rc < 0) {
 		tally_event_unref(event);
 		event = NULL;
@@ -102,7 +104,7 @@ uint32_t demand_gaps(const struct tally_demand *demand)
 
 	if (demand->watch)
 		tally_watch_status(demand->watch, &status);
-	return status.gaps + (demand->past ? demand->past->gaps : 0);
+	return status.gaps + (demand->past ? demand->past->total.gaps : 0);
 }
 
 bool demand_is_interrupted(const struct tally_demand *demand)
@@ -135,9 +137,9 @@ int demand_mark(struct tally_demand *demand, struct point **out)
 		memcpy(point, past, sizeof(*past) + past->n_cpus * sizeof(past->cpus[0]));
 	point->refs = 1;
 	point->n_cpus = n_cpus;
-	point->gaps = demand_gaps(demand) - demand_is_interrupted(demand);
+	point->total.gaps = demand_gaps(demand) - demand_is_interrupted(demand);
 	tally_watch_last_total(demand->watch, &total);
-	point->total += total.count;
+	point->total.count += total.count;
 	for (size_t i = tally_watch_last_samples(demand->watch, samples); i-- > 0;)
 		point->cpus[samples[i].cpu] += samples[i].count;
 	free(samples);
@@ -152,9 +154,12 @@ static bool retire_watch(struct tally_demand *demand)
 
 	if (!demand->watch)
 		return true;
-	if (demand_mark(demand, &end) < 0)
+	if (demand_mark(demand, &end) < 0) {
+		tally_log(demand->ondemand->ctx, TALLY_LOG_ERROR,
+			  "out of memory: the counters of %s stay as they are", demand->name);
 		return false;
-	end->gaps++;
+	}
+	end->total.gaps++;
 	point_unref(demand->past);
 	demand->past = end;
 	tally_watch_close(demand->watch);
@@ -171,9 +176,12 @@ static bool needs_watch(const struct tally_demand *demand)
 	return status.state == TALLY_REFUSED;
 }
 
-static void adopt_watch(struct tally_demand *demand, struct tally_watch *watch)
+static void adopt_successor(struct tally_demand *demand)
 {
+	struct tally_watch *watch = demand->successor;
 	struct tally_status status;
+
+	demand->successor = NULL;
 
 	/* It is held from now, but will count only from later. */
 	tally_watch_status(watch, &status);
@@ -187,28 +195,21 @@ static void adopt_watch(struct tally_demand *demand, struct tally_watch *watch)
 	demand->refusal = NULL;
 }
 
-int demands_open(struct tally_ondemand *ondemand, const demand_list *demands,
-		 const struct tally_policy *policy, struct tally_err *err)
+int demands_open(struct tally_ondemand *ondemand, const demand_list *demands, enum tally_purpose purpose,
+		 struct tally_err *err)
 {
-	struct tally_demand **owners = calloc(demands->n + 1, sizeof(*owners));
-	struct tally_event **events = calloc(demands->n + 1, sizeof(*events));
-	struct tally_watch **watches = calloc(demands->n + 1, sizeof(*watches));
-	int rc = owners && events && watches ? 0 : tally_no_memory(err);
-	size_t n = 0;
+	struct tally_request request = { 0 };
 
-	for (size_t i = 0; rc == 0 && i < demands->n; i++) {
-		if (needs_watch(demands->items[i])) {
-			owners[n] = demands->items[i];
-			events[n++] = demands->items[i]->event;
-		}
-	}
-	if (n > 0)
-		rc = tally_watch_open(tally_engine_system(ondemand->engine), events, n, policy, watches, err);
-	for (size_t i = 0; rc == 0 && i < n; i++)
-		adopt_watch(owners[i], watches[i]);
-	free(owners);
-	free(events);
-	free(watches);
+	for (size_t i = 0; i < demands->n; i++)
+		if (needs_watch(demands->items[i]))
+			tally_request_add(&request, demands->items[i]->event, &demands->items[i]->successor);
+
+	int rc = tally_request_open(&request, tally_engine_system(ondemand->engine),
+				    tally_policy_for(&ondemand->settings, purpose), err);
+
+	for (size_t i = 0; i < demands->n; i++)
+		if (demands->items[i]->successor)
+			adopt_successor(demands->items[i]);
 	return rc;
 }
 
@@ -222,7 +223,6 @@ static bool is_held(const struct tally_demand *demand)
 
 void demand_tidy(struct tally_demand *demand)
 {
-
 	for (size_t i = demand->holds.n; i-- > 0;) {
 		struct hold *hold = &demand->holds.items[i];
 

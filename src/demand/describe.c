@@ -31,13 +31,14 @@ static void explain_rupture(const struct hold *hold, struct tally_demand_status 
 	enum rupture rupture = hold->untold != RUPTURE_NONE ? hold->untold : hold->told;
 
 	if (rupture == RUPTURE_LAPSE)
-		add_reason(out, "your hold lapsed: nothing fetched it for papi.control.auto_enable seconds");
+		add_reason(out,
+			   "auto-enable timed out: nothing fetched it for papi.control.auto_enable seconds");
 	else if (rupture == RUPTURE_RESTART)
 		add_reason(out, "the agent restarted, and what it had counted is lost");
 	if (hold->untold != RUPTURE_NONE)
-		add_reason(out, "your next fetch has no value, and later ones count anew");
+		add_reason(out, "your next fetch has no value, and later ones count from 0 again");
 	else if (hold->told != RUPTURE_NONE)
-		add_reason(out, "your last fetch had no value, and counting began anew");
+		add_reason(out, "your last fetch had no value, and counting started again from 0");
 	if (rupture == RUPTURE_LAPSE)
 		add_reason(out, "for long runs use papi.control.enable, raise auto_enable or stay connected");
 }
@@ -54,7 +55,7 @@ static void explain_stopped(const struct tally_demand *demand, struct tally_dema
 	} else {
 		out->state = "idle";
 		add_reason(out, "%s `pmstore papi.control.enable %s`",
-			   fetch_starts ? "nobody holds it; fetch it, or run"
+			   fetch_starts ? "nobody has enabled it; fetch it, or run"
 					: "papi.control.auto_enable is 0, so a fetch does not start it; run",
 			   demand->name);
 	}
@@ -170,7 +171,7 @@ void tally_reader_summary(const struct tally_reader *reader, struct tally_buf *o
 	if (failure)
 		tally_buf_printf(out, "your last store failed: %s | ", failure);
 	if (reader->ondemand->save_failure.code < 0)
-		tally_buf_printf(out, "holds will not survive a restart: %s | ",
+		tally_buf_printf(out, "enabled events will not survive a restart: %s | ",
 				 reader->ondemand->save_failure.text);
 	list_counting(reader, out);
 }

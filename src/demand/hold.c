@@ -23,7 +23,8 @@ int hold_get(struct tally_demand *demand, uid_t uid, struct hold **out, struct t
 	if (*out)
 		return 0;
 	if (demand->ondemand->n_holds >= TALLY_MAX_HOLDS && uid != 0)
-		return tally_fail(err, -EDQUOT, "the agent has reached its limit of %d holds",
+		return tally_fail(err, -EDQUOT,
+				  "the agent has reached its limit of %d pairs of user and enabled event",
 				  TALLY_MAX_HOLDS);
 	if (tally_list_push(&demand->holds, (struct hold){ .uid = uid }) < 0)
 		return tally_no_memory(err);
@@ -56,7 +57,7 @@ void hold_linger(struct tally_ondemand *ondemand, struct hold *hold)
 
 uint32_t gaps_since(const struct tally_demand *demand, const struct point *zero, uint32_t earlier_gaps)
 {
-	return demand_gaps(demand) - (zero ? zero->gaps : 0) + earlier_gaps;
+	return demand_gaps(demand) - (zero ? zero->total.gaps : 0) + earlier_gaps;
 }
 
 static void expire(struct tally_demand *demand, struct hold *hold)

@@ -3,13 +3,13 @@
 
 /* Private to src/demand. */
 
+#include "count/baseline.h"
 #include "demand/ondemand.h"
 
 /* A demand's counts at one moment. It never changes once made. NULL is the beginning, when all were 0. */
 struct point {
 	unsigned refs;
-	uint64_t total;
-	uint32_t gaps;
+	struct tally_baseline total;
 	size_t n_cpus;
 	uint64_t cpus[];
 };
@@ -46,7 +46,7 @@ struct tally_demand {
 	struct tally_event *event;
 	char *unavailable; /* why there is no event */
 
-	struct tally_watch *watch;
+	struct tally_watch *watch, *successor; /* the second only while it is being opened */
 	struct point *past; /* what its earlier watches counted, so that its counts never fall */
 	TALLY_LIST(struct hold) holds;
 
@@ -66,11 +66,12 @@ struct tally_ondemand {
 	struct tally_ctx *ctx;
 	struct tally_engine *engine;
 	struct tally_ondemand_host host;
-	struct tally_ondemand_settings settings, configured;
+	struct tally_settings settings, configured;
 
 	demand_list demands;
 	size_t n_presets, n_holds;
 	uint64_t generation;
+	int probe_fd; /* see probe_preset(); -1 if none */
 	TALLY_LIST(struct store_failure) failures;
 
 	uint64_t expire_at_ns, save_at_ns; /* expiry may turn out to be later */
@@ -118,7 +119,7 @@ void demands_truncate(struct tally_ondemand *ondemand, size_t n);
 void demand_resolve(struct tally_demand *demand);
 /* As one request, opens a watch for each demand that has none, or one that has since been refused. */
 MUST_CHECK int demands_open(struct tally_ondemand *ondemand, const demand_list *demands,
-			    const struct tally_policy *policy, struct tally_err *err);
+			    enum tally_purpose purpose, struct tally_err *err);
 void demands_read(struct tally_ondemand *ondemand, const demand_list *demands);
 /* As of the last read. A break that is under way counts as coming after the point. */
 MUST_CHECK int demand_mark(struct tally_demand *demand, struct point **out);
@@ -169,8 +170,9 @@ bool demand_list_has(const demand_list *list, const struct tally_demand *demand)
 /* probe.c */
 
 /* A preset may be defined for a CPU whose driver lacks the event: then -ENODEV. */
-MUST_CHECK int probe_preset(struct tally_kernel *kernel, const struct tally_event *event,
+MUST_CHECK int probe_preset(struct tally_ondemand *ondemand, const struct tally_event *event,
 			    struct tally_err *err);
+void probes_end(struct tally_ondemand *ondemand);
 
 /* persist.c */
 

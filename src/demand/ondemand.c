@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 int tally_ondemand_new(struct tally_ctx *ctx, struct tally_engine *engine,
-		       const struct tally_ondemand_host *host, const struct tally_ondemand_settings *settings,
+		       const struct tally_ondemand_host *host, const struct tally_settings *settings,
 		       struct tally_ondemand **out)
 {
 	struct tally_ondemand *ondemand = malloc(sizeof(*ondemand));
@@ -20,6 +20,7 @@ int tally_ondemand_new(struct tally_ctx *ctx, struct tally_engine *engine,
 		.host = *host,
 		.settings = *settings,
 		.configured = *settings,
+		.probe_fd = -1,
 		.expire_at_ns = TALLY_NEVER,
 		.save_at_ns = TALLY_NEVER,
 	};
@@ -33,6 +34,7 @@ int tally_ondemand_new(struct tally_ctx *ctx, struct tally_engine *engine,
 		}
 		demand_resolve(demand);
 	}
+	probes_end(ondemand);
 	*out = ondemand;
 	return 0;
 }
@@ -43,6 +45,7 @@ void tally_ondemand_free(struct tally_ondemand *ondemand)
 		return;
 	if (ondemand->save_at_ns != TALLY_NEVER)
 		ondemand_save(ondemand);
+	probes_end(ondemand);
 	demands_truncate(ondemand, 0);
 	free(ondemand->demands.items);
 	for (size_t i = 0; i < ondemand->failures.n; i++)
@@ -71,12 +74,13 @@ void tally_ondemand_set_multiplex(struct tally_ondemand *ondemand, bool multiple
 	ondemand_save(ondemand);
 }
 
-void tally_ondemand_configure(struct tally_ondemand *ondemand, const struct tally_ondemand_settings *settings)
+void tally_ondemand_configure(struct tally_ondemand *ondemand, const struct tally_settings *settings)
 {
-	struct tally_ondemand_settings before = ondemand->configured;
+	struct tally_settings before = ondemand->configured, stored = ondemand->settings;
 
-	ondemand->configured = *settings;
-	ondemand->settings.duty_floor = settings->duty_floor;
+	ondemand->configured = ondemand->settings = *settings;
+	ondemand->settings.auto_enable_s = stored.auto_enable_s;
+	ondemand->settings.multiplex = stored.multiplex;
 	forget_refusals(ondemand);
 	if (settings->auto_enable_s != before.auto_enable_s)
 		tally_ondemand_set_auto_enable(ondemand, settings->auto_enable_s);
@@ -84,7 +88,7 @@ void tally_ondemand_configure(struct tally_ondemand *ondemand, const struct tall
 		tally_ondemand_set_multiplex(ondemand, settings->multiplex);
 }
 
-const struct tally_ondemand_settings *tally_ondemand_settings(const struct tally_ondemand *ondemand)
+const struct tally_settings *tally_ondemand_settings(const struct tally_ondemand *ondemand)
 {
 	return &ondemand->settings;
 }
@@ -93,6 +97,7 @@ void tally_ondemand_rebind(struct tally_ondemand *ondemand)
 {
 	for (size_t i = 0; i < ondemand->demands.n; i++)
 		demand_resolve(ondemand->demands.items[i]);
+	probes_end(ondemand);
 	forget_refusals(ondemand);
 	ondemand->generation++;
 }
@@ -110,6 +115,17 @@ void tally_ondemand_work(struct tally_ondemand *ondemand)
 uint64_t tally_ondemand_deadline(const struct tally_ondemand *ondemand)
 {
 	return TALLY_MIN(ondemand->expire_at_ns, ondemand->save_at_ns);
+}
+
+unsigned tally_ondemand_count_counters(const struct tally_ondemand *ondemand)
+{
+	for (size_t i = 0; i < ondemand->n_presets; i++) {
+		const struct tally_event *event = ondemand->demands.items[i]->event;
+
+		if (event && event->parts.n > 0 && event->parts.items[0].kind == TALLY_KIND_CORE)
+			return event->parts.items[0].pmu_counters;
+	}
+	return 0;
 }
 
 size_t tally_ondemand_size(const struct tally_ondemand *ondemand)

@@ -7,7 +7,7 @@
  * changes another's numbers. This header is the set of demands; store.h and reader.h are what users do to it.
  */
 
-#include "count/engine.h"
+#include "count/request.h"
 
 struct tally_ondemand;
 struct tally_demand;
@@ -28,27 +28,18 @@ struct tally_ondemand_host {
 	const char *boot_id;	/* holds saved under another are ignored */
 };
 
-struct tally_ondemand_settings {
-	uint32_t auto_enable_s;
-	bool multiplex;
-	double duty_floor;
-};
-
 /* ctx, engine and the host's strings must outlive it. The holds of a set that is freed stay saved. */
 MUST_CHECK int tally_ondemand_new(struct tally_ctx *ctx, struct tally_engine *engine,
 				  const struct tally_ondemand_host *host,
-				  const struct tally_ondemand_settings *settings,
-				  struct tally_ondemand **out);
+				  const struct tally_settings *settings, struct tally_ondemand **out);
 void tally_ondemand_free(struct tally_ondemand *ondemand);
 
 /* Brings back what the state file holds. A missing file is fine; a bad one is reported and ignored. */
 MUST_CHECK int tally_ondemand_restore(struct tally_ondemand *ondemand, struct tally_err *err);
 
 /* After a reload. What users have stored stays, unless the config's own value has changed. */
-void tally_ondemand_configure(struct tally_ondemand *ondemand,
-			      const struct tally_ondemand_settings *settings);
-const struct tally_ondemand_settings *
-tally_ondemand_settings(const struct tally_ondemand *ondemand); /* in force */
+void tally_ondemand_configure(struct tally_ondemand *ondemand, const struct tally_settings *settings);
+const struct tally_settings *tally_ondemand_settings(const struct tally_ondemand *ondemand); /* in force */
 /* After hotplug or a reload: resolves every event again. */
 void tally_ondemand_rebind(struct tally_ondemand *ondemand);
 
@@ -56,7 +47,7 @@ void tally_ondemand_rebind(struct tally_ondemand *ondemand);
 void tally_ondemand_work(struct tally_ondemand *ondemand);
 uint64_t tally_ondemand_deadline(const struct tally_ondemand *ondemand);
 
-/* How many general counters the kernel grants a group on a core PMU; 0 if there is none. */
+/* How many general counters a core PMU has; 0 if there is none. */
 unsigned tally_ondemand_count_counters(const struct tally_ondemand *ondemand);
 
 /* Every preset in the order of tally_preset(), then native events. A demand lasts as long as the set. */

@@ -77,7 +77,7 @@ void ondemand_save(struct tally_ondemand *ondemand)
 	ondemand->save_at_ns = tally_now_ns(ondemand->ctx) + SAVE_RETRY_NS;
 	if (ondemand->save_failure.code != last)
 		tally_log(ondemand->ctx, TALLY_LOG_WARNING,
-			  "%s; counting goes on, but holds will not survive a restart",
+			  "%s; counting goes on, but enabled events will not survive a restart",
 			  ondemand->save_failure.text);
 }
 
@@ -93,7 +93,9 @@ static MUST_CHECK int restore_hold(struct tally_ondemand *ondemand, const struct
 		return rc;
 	hold->untold = saved->kind == TALLY_SAVED_LAPSED ? RUPTURE_LAPSE : RUPTURE_RESTART;
 	hold->earlier_gaps = saved->gaps + (saved->kind != TALLY_SAVED_LAPSED);
-	if (saved->kind == TALLY_SAVED_STORED && demand->event && demand_list_add(to_open, demand) == 0) {
+	if (saved->kind == TALLY_SAVED_STORED && demand->event) {
+		if (demand_list_add(to_open, demand) < 0)
+			return tally_no_memory(err);
 		hold->stored = true;
 		hold->gid = saved->gid;
 		hold->began_ns = tally_now_ns(ondemand->ctx);
@@ -127,14 +129,13 @@ static MUST_CHECK int restore(struct tally_ondemand *ondemand, const struct tall
 	ondemand->settings.multiplex = multiplex != 0;
 	for (size_t i = 0; i < saved->natives.n; i++)
 		if (demand_by_name(ondemand, 0, saved->natives.items[i], true, &demand, &why) < 0)
-			tally_log(ondemand->ctx, TALLY_LOG_WARNING, "cannot bring back an event: %s",
-				  why.text);
+			tally_log(ondemand->ctx, TALLY_LOG_WARNING, "cannot restore an event: %s", why.text);
 	for (size_t i = 0; i < saved->holds.n; i++)
 		if (restore_hold(ondemand, &saved->holds.items[i], &to_open, &why) < 0)
-			tally_log(ondemand->ctx, TALLY_LOG_WARNING, "cannot bring back a hold: %s", why.text);
+			tally_log(ondemand->ctx, TALLY_LOG_WARNING, "cannot enable an event again: %s",
+				  why.text);
 
-	const struct tally_policy policy = { .guarded = true, .retry = true, .no_multiplex = !multiplex };
-	int rc = demands_open(ondemand, &to_open, &policy, err);
+	int rc = demands_open(ondemand, &to_open, TALLY_FOR_CONFIG, err);
 
 	if (rc < 0)
 		unstore(&to_open);

@@ -4,25 +4,19 @@
 #include "demand/internal.h"
 #include "kernel/kernel.h"
 
-#include <string.h>
-
 #define MAX_COUNTERS 64
 
 /* Arm's driver leaves a disabled leader out of its validation, unless it is to start on exec. */
 static const struct tally_open_args self = { .cpu = -1, .thread = 0, .cgroup_fd = -1, .start_on_exec = true };
 
-static void close_all(struct tally_kernel *kernel, const int *fds, size_t n)
+int probe_preset(struct tally_ondemand *ondemand, const struct tally_event *event, struct tally_err *err)
 {
-	while (n > 0)
-		kernel->close(kernel, fds[--n]);
-}
-
-int probe_preset(struct tally_kernel *kernel, const struct tally_event *event, struct tally_err *err)
-{
-	int fds[MAX_COUNTERS], rc = 0;
+	struct tally_kernel *kernel = ondemand->ctx->kernel;
+	const struct tally_part *lacking = NULL;
+	int fds[MAX_COUNTERS];
 	size_t n = 0;
 
-	for (size_t i = 0; rc == 0 && i < TALLY_MIN(event->parts.n, MAX_COUNTERS); i++) {
+	for (size_t i = 0; i < TALLY_MIN(event->parts.n, MAX_COUNTERS); i++) {
 		const struct tally_part *part = &event->parts.items[i];
 
 		if (part->kind != TALLY_KIND_CORE || part->system_only || part->hybrid)
@@ -30,43 +24,29 @@ int probe_preset(struct tally_kernel *kernel, const struct tally_event *event, s
 
 		int fd = kernel->open(kernel, &part->encoding, &self, n > 0 ? fds[0] : -1);
 
-		if (fd >= 0)
-			fds[n++] = fd;
-		else if (fd == -ENOENT || fd == -EOPNOTSUPP || fd == -EINVAL)
-			rc = tally_fail(err, -ENODEV, "the kernel's driver for the %s PMU cannot count %s%s",
-					part->pmu, part->name,
-					n > 0 ? " beside the rest of its formula" : "");
+		if (fd < 0) { /* the engine explains other failures, when the event is asked for */
+			lacking = fd == -ENOENT || fd == -EOPNOTSUPP || fd == -EINVAL ? part : NULL;
+			break;
+		}
+		fds[n++] = fd;
+	}
+	for (size_t i = n; i-- > 0;) {
+		/* Closing the machine's last core event makes x86 free buffers on every CPU, so one stays
+		 * open. */
+		if (i == 0 && ondemand->probe_fd < 0)
+			ondemand->probe_fd = fds[i];
 		else
-			break; /* the engine explains the rest when it is asked for */
+			kernel->close(kernel, fds[i]);
 	}
-	close_all(kernel, fds, n);
-	return rc;
-}
-
-static const struct tally_part *first_part(const struct tally_ondemand *ondemand, const char *preset)
-{
-	for (size_t i = 0; i < ondemand->n_presets; i++) {
-		const struct tally_event *event = ondemand->demands.items[i]->event;
-
-		if (event && event->parts.n > 0 && strcmp(ondemand->demands.items[i]->name, preset) == 0)
-			return &event->parts.items[0];
-	}
-	return NULL;
-}
-
-unsigned tally_ondemand_count_counters(const struct tally_ondemand *ondemand)
-{
-	struct tally_kernel *kernel = ondemand->ctx->kernel;
-	const struct tally_part *part = first_part(ondemand, "BR_INS");
-	int fds[MAX_COUNTERS];
-	unsigned n = 0;
-
-	if (!part && !(part = first_part(ondemand, "TOT_INS")))
+	if (!lacking)
 		return 0;
-	while (n < MAX_COUNTERS &&
-	       (fds[n] = kernel->open(kernel, &part->encoding, &self, n > 0 ? fds[0] : -1)) >= 0)
-		n++;
-	close_all(kernel, fds, n);
-	/* Some drivers validate nothing. */
-	return n == 0 || n == MAX_COUNTERS ? part->pmu_counters : n - part->fixed_counter;
+	return tally_fail(err, -ENODEV, "the kernel's driver for the %s PMU cannot count %s%s", lacking->pmu,
+			  lacking->name, n > 0 ? " together with the rest of its formula" : "");
+}
+
+void probes_end(struct tally_ondemand *ondemand)
+{
+	if (ondemand->probe_fd >= 0)
+		ondemand->ctx->kernel->close(ondemand->ctx->kernel, ondemand->probe_fd);
+	ondemand->probe_fd = -1;
 }

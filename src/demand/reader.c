@@ -75,7 +75,7 @@ static void refuse(struct tally_demand *demand, const char *reason, int code)
 	tally_buf_printf(&text, "a fetch could not start it: %s", reason);
 	if (no_room && demand->ondemand->settings.multiplex)
 		tally_buf_printf(&text,
-				 "; to share counters for it, run `pmstore papi.control.enable %s`, or lower "
+				 "; to multiplex it, run `pmstore papi.control.enable %s`, or lower "
 				 "duty_floor in perfevent.conf",
 				 demand->name);
 	else if (no_room)
@@ -85,9 +85,10 @@ static void refuse(struct tally_demand *demand, const char *reason, int code)
 }
 
 /* Closes the new watches that were refused, and waits for the first values of the rest. */
-static void sift(struct tally_ondemand *ondemand, const demand_list *started)
+static MUST_CHECK int sift(const demand_list *started)
 {
-	TALLY_LIST(struct tally_watch *) running = { 0 };
+	AUTO_FREE struct tally_watch **running = calloc(started->n, sizeof(*running));
+	size_t n = 0;
 
 	for (size_t i = 0; i < started->n; i++) {
 		struct tally_demand *demand = started->items[i];
@@ -98,35 +99,28 @@ static void sift(struct tally_ondemand *ondemand, const demand_list *started)
 			refuse(demand, status.reason, status.code);
 			tally_watch_close(demand->watch);
 			demand->watch = NULL;
-		} else {
-			tally_ignore(tally_list_push(&running, demand->watch));
+		} else if (running) {
+			running[n++] = demand->watch;
 		}
 	}
-	tally_watch_settle(running.items, running.n, FIRST_TURN_NS);
-	free(running.items);
+	tally_watch_settle(running, n, FIRST_TURN_NS);
+	return running ? 0 : -ENOMEM;
 }
 
-static void start(struct tally_ondemand *ondemand, const demand_list *demands)
+static MUST_CHECK int start(struct tally_ondemand *ondemand, const demand_list *demands)
 {
-	const struct tally_policy policy = {
-		.no_multiplex = !ondemand->settings.multiplex,
-		.duty_floor = ondemand->settings.duty_floor,
-		.retry = true,
-	};
-	uint64_t start_ns = tally_now_ns(ondemand->ctx);
-	struct tally_err err;
+	/* For this purpose only a lack of memory is a failure. */
+	if (demands_open(ondemand, demands, TALLY_FOR_FETCH, NULL) < 0)
+		return -ENOMEM;
+	tally_engine_catch_up(ondemand->engine);
 
-	if (demands_open(ondemand, demands, &policy, &err) == 0) {
-		tally_engine_work(ondemand->engine, tally_engine_head_start(ondemand->engine, start_ns));
-		sift(ondemand, demands);
-	} else {
-		for (size_t i = 0; i < demands->n; i++)
-			refuse(demands->items[i], err.text, err.code);
-	}
+	int rc = sift(demands);
+
 	for (size_t i = 0; i < demands->n; i++) {
 		demands->items[i]->refused_in_generation = engine_generation(ondemand);
 		demands->items[i]->retry_at_ns = tally_now_ns(ondemand->ctx) + REFUSAL_NS;
 	}
+	return rc;
 }
 
 /* Gives the connection a hold, and its user one with a zero if they had none. */
@@ -136,7 +130,9 @@ static MUST_CHECK int take_hold(struct tally_reader *reader, struct tally_demand
 	struct hold *hold;
 	int rc = hold_get(demand, reader->uid, &hold, NULL);
 
-	if (rc == 0 && !hold_is_live(hold)) {
+	if (rc < 0)
+		return rc;
+	if (!hold_is_live(hold)) {
 		if (!just_started && demand_mark(demand, &zero) < 0)
 			return -ENOMEM;
 		hold_set_zero(hold, just_started ? demand->past : zero);
@@ -146,12 +142,10 @@ static MUST_CHECK int take_hold(struct tally_reader *reader, struct tally_demand
 		hold->began_ns = tally_now_ns(reader->ondemand->ctx);
 		reader->ondemand->save_at_ns = 0;
 	}
-	if (rc == 0) {
-		hold->readers++;
-		hold->lingering = false;
-		seat_of(reader, demand)->holds = true;
-	}
-	return rc;
+	hold->readers++;
+	hold->lingering = false;
+	seat_of(reader, demand)->holds = true;
+	return 0;
 }
 
 /* The last step for a demand that is running: the connection's zero, and whether this fetch has a value. */
@@ -180,22 +174,27 @@ static void meet(struct tally_reader *reader, struct tally_demand *demand)
 }
 
 /* The slow part of a fetch: `joining` are running, and `starting` are not. */
-static void take_holds(struct tally_reader *reader, const demand_list *joining, const demand_list *starting)
+static MUST_CHECK int take_holds(struct tally_reader *reader, const demand_list *joining,
+				 const demand_list *starting)
 {
-	if (starting->n > 0)
-		start(reader->ondemand, starting);
+	int rc = starting->n > 0 ? start(reader->ondemand, starting) : 0;
+
 	if (joining->n > 0)
 		demands_read(reader->ondemand, joining);
 	for (size_t i = 0; i < joining->n + starting->n; i++) {
 		bool just_started = i >= joining->n;
 		struct tally_demand *demand =
 			just_started ? starting->items[i - joining->n] : joining->items[i];
+		int taken = demand->watch ? take_hold(reader, demand, just_started) : -ENODATA;
 
-		if (demand->watch && take_hold(reader, demand, just_started) == 0)
+		if (taken == 0)
 			meet(reader, demand);
 		else
 			demand_tidy(demand);
+		if (taken == -ENOMEM)
+			rc = taken;
 	}
+	return rc;
 }
 
 static bool needs_read(const struct tally_reader *reader, const struct tally_demand *demand)
@@ -205,34 +204,33 @@ static bool needs_read(const struct tally_reader *reader, const struct tally_dem
 	return demand->watch && seat && seat->met;
 }
 
-void tally_reader_want(struct tally_reader *reader, struct tally_demand *const *demands, size_t n,
-		       uint64_t max_age_ns)
+int tally_reader_want(struct tally_reader *reader, struct tally_demand *const *demands, size_t n,
+		      uint64_t max_age_ns)
 {
 	demand_list joining = { 0 }, starting = { 0 };
+	bool failed = false;
 
 	reader->fetches++;
 	for (size_t i = 0; i < n; i++) {
 		struct tally_demand *demand = demands[i];
 		struct seat *seat = take_seat(reader, demand);
 
+		failed |= !seat;
 		if (!seat || seat->wanted_in == reader->fetches)
 			continue;
 		seat->wanted_in = reader->fetches;
-		if (!demand->watch) {
-			if (may_start(demand))
-				tally_ignore(tally_list_push(&starting, demand));
-		} else if (seat->holds || reader->ondemand->settings.auto_enable_s == 0) {
+		if (demand->watch && (seat->holds || reader->ondemand->settings.auto_enable_s == 0))
 			meet(reader, demand);
-		} else {
-			tally_ignore(tally_list_push(&joining, demand));
-		}
+		else if (demand->watch || may_start(demand))
+			failed |= tally_list_push(demand->watch ? &joining : &starting, demand) < 0;
 	}
-	take_holds(reader, &joining, &starting);
+	failed |= take_holds(reader, &joining, &starting) < 0;
 	free(joining.items);
 	free(starting.items);
 	for (size_t i = 0; i < n; i++)
 		if (needs_read(reader, demands[i]))
 			tally_watch_want(demands[i]->watch, max_age_ns);
+	return failed ? -ENOMEM : 0;
 }
 
 static const struct seat *seat_with_value(const struct tally_reader *reader,
@@ -248,17 +246,17 @@ static uint64_t point_count(const struct point *point, int cpu)
 	if (!point)
 		return 0;
 	if (cpu < 0)
-		return point->total;
+		return point->total.count;
 	return (size_t)cpu < point->n_cpus ? point->cpus[cpu] : 0;
 }
 
 static uint64_t from_zero(const struct seat *seat, const struct tally_demand *demand,
 			  const struct tally_sample *sample)
 {
-	uint64_t count = point_count(demand->past, sample->cpu) + sample->count;
-	uint64_t zero = point_count(seat->zero, sample->cpu);
+	struct tally_baseline zero = { .count = point_count(seat->zero, sample->cpu) };
+	struct tally_baseline now = { .count = point_count(demand->past, sample->cpu) + sample->count };
 
-	return count > zero ? count - zero : 0;
+	return tally_count_since(zero, now).count;
 }
 
 int tally_reader_total(const struct tally_reader *reader, struct tally_demand *demand, uint64_t *out)

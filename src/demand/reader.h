@@ -17,10 +17,11 @@ void tally_reader_free(struct tally_reader *reader);
 
 /*
  * Begins a fetch: starts what is not running and asks for a read. Call tally_engine_read(), then take the
- * values. A demand may be given twice. Nothing is allocated for those that the reader already holds.
+ * values. A demand may be given twice. Nothing is allocated for those that the reader already holds. 0 or
+ * -ENOMEM.
  */
-void tally_reader_want(struct tally_reader *reader, struct tally_demand *const *demands, size_t n,
-		       uint64_t max_age_ns);
+MUST_CHECK int tally_reader_want(struct tally_reader *reader, struct tally_demand *const *demands, size_t n,
+				 uint64_t max_age_ns);
 /* -ENODATA if there is no value; the status says why. */
 MUST_CHECK int tally_reader_total(const struct tally_reader *reader, struct tally_demand *demand,
 				  uint64_t *out);

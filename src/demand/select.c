@@ -55,7 +55,8 @@ static MUST_CHECK int check_new(struct tally_ondemand *ondemand, uid_t uid, cons
 	for (size_t i = 0; i < event->parts.n; i++)
 		if (event->parts.items[i].gauge)
 			return tally_fail(err, -EOPNOTSUPP,
-					  "%s is a level, not a count; put it in perfevent.conf instead",
+					  "%s is an instantaneous value, not a counter; put it in "
+					  "perfevent.conf instead",
 					  event->name);
 	if (ondemand->demands.n - ondemand->n_presets >= limit)
 		return tally_fail(err, -EDQUOT, "%s: papi.native has reached its limit of %zu events",
@@ -65,7 +66,8 @@ static MUST_CHECK int check_new(struct tally_ondemand *ondemand, uid_t uid, cons
 
 		if (strcmp(other->leaf, leaf) == 0 || is_below(other->leaf, leaf) ||
 		    is_below(leaf, other->leaf))
-			return tally_fail(err, -EEXIST, "%s: its name papi.native.%s clashes with that of %s",
+			return tally_fail(err, -EEXIST,
+					  "%s: its name papi.native.%s conflicts with that of %s",
 					  event->name, leaf, other->name);
 	}
 	return ondemand->host.check_leaf ? ondemand->host.check_leaf(ondemand->host.data, leaf, uid, err) : 0;
@@ -89,9 +91,9 @@ static MUST_CHECK int add_native(struct tally_ondemand *ondemand, uid_t uid, con
 {
 	int rc = check_new(ondemand, uid, event, leaf, err);
 
-	if (rc == 0 && demand_add(ondemand, name, leaf, tally_event_ref(event), out) < 0)
-		return tally_no_memory(err);
-	return rc;
+	if (rc < 0)
+		return rc;
+	return demand_add(ondemand, name, leaf, tally_event_ref(event), out) < 0 ? tally_no_memory(err) : 0;
 }
 
 int demand_by_name(struct tally_ondemand *ondemand, uid_t uid, const char *name, bool create,
@@ -178,26 +180,25 @@ static MUST_CHECK int add_name(struct tally_ondemand *ondemand, uid_t uid, const
 int selection_parse(struct tally_ondemand *ondemand, uid_t uid, const char *list, enum verb verb,
 		    struct selection *out, struct tally_err *err)
 {
-	char *text = NULL, *name;
+	AUTO_FREE char *text = NULL;
 	size_t n = 0, n_globs = 0;
 	int rc = tally_text_clean("the list", list, strlen(list), &text, err);
 
 	*out = (struct selection){ 0 };
-	for (char *rest = text; rc == 0 && (name = tally_next_event_name(&rest));) {
+	if (rc < 0)
+		return rc;
+	for (char *rest = text, *name; (name = tally_next_event_name(&rest));) {
 		n_globs += is_glob(name);
 		if (++n > MAX_LIST_NAMES || n_globs > MAX_LIST_GLOBS)
-			rc = tally_fail(err, -E2BIG,
-					"the list is longer than the limit of %d names or %d globs",
-					MAX_LIST_NAMES, MAX_LIST_GLOBS);
-		else if (is_glob(name))
-			rc = add_matches(ondemand, name, verb == VERB_ENABLE, &out->all, err);
-		else
-			rc = add_name(ondemand, uid, name, verb != VERB_DISABLE, out, err);
+			return tally_fail(err, -E2BIG,
+					  "the list is longer than the limit of %d names or %d globs",
+					  MAX_LIST_NAMES, MAX_LIST_GLOBS);
+		rc = is_glob(name) ? add_matches(ondemand, name, verb == VERB_ENABLE, &out->all, err)
+				   : add_name(ondemand, uid, name, verb != VERB_DISABLE, out, err);
+		if (rc < 0)
+			return rc;
 	}
-	if (rc == 0 && n == 0)
-		rc = tally_fail(err, -EINVAL, "the list is empty; give event names, globs or `all`");
-	free(text);
-	return rc;
+	return n > 0 ? 0 : tally_fail(err, -EINVAL, "the list is empty; give event names, globs or `all`");
 }
 
 void selection_free(struct selection *selection)

@@ -35,42 +35,45 @@ static void commit(struct tally_demand *demand, const struct request *request, s
 	}
 }
 
-/* Makes the user hold the demands. All that can fail comes first. */
-static MUST_CHECK int take_holds(struct tally_ondemand *ondemand, const struct request *request,
-				 const demand_list *demands, struct tally_err *err)
+static MUST_CHECK int prepare_holds(struct tally_ondemand *ondemand, const struct request *request,
+				    const demand_list *demands, struct point **marks, struct tally_err *err)
 {
-	bool enabling = request->verb == VERB_ENABLE;
-	const struct tally_policy policy = {
-		.all_or_nothing = true,
-		.retry = true,
-		.guarded = enabling,
-		.no_multiplex = !ondemand->settings.multiplex,
-		.duty_floor = enabling ? 0 : ondemand->settings.duty_floor,
-	};
-	struct point **marks = calloc(demands->n + 1, sizeof(*marks));
-	int rc = marks ? 0 : tally_no_memory(err);
-
 	demands_read(ondemand, demands);
-	for (size_t i = 0; rc == 0 && i < demands->n; i++) {
+	for (size_t i = 0; i < demands->n; i++) {
 		struct tally_demand *demand = demands->items[i];
 		struct hold *hold;
 
 		if (!demand->event)
-			rc = tally_fail(err, -ENODEV, "%s: %s", demand->name, demand_unavailable(demand));
-		else
-			rc = hold_get(demand, request->uid, &hold, err);
-		if (rc == 0 && demand_mark(demand, &marks[i]) < 0)
-			rc = tally_no_memory(err);
+			return tally_fail(err, -ENODEV, "%s: %s", demand->name, demand_unavailable(demand));
+
+		int rc = hold_get(demand, request->uid, &hold, err);
+
+		if (rc < 0)
+			return rc;
+		if (demand_mark(demand, &marks[i]) < 0)
+			return tally_no_memory(err);
 	}
-	if (rc == 0)
-		rc = demands_open(ondemand, demands, &policy, err);
-	for (size_t i = 0; marks && i < demands->n; i++) {
-		if (rc == 0)
+	return demands_open(ondemand, demands,
+			    request->verb == VERB_ENABLE ? TALLY_FOR_ENABLE : TALLY_FOR_RESET, err);
+}
+
+/* Makes the user hold the demands. All that can fail comes first. */
+static MUST_CHECK int take_holds(struct tally_ondemand *ondemand, const struct request *request,
+				 const demand_list *demands, struct tally_err *err)
+{
+	AUTO_FREE struct point **marks = calloc(demands->n + 1, sizeof(*marks));
+
+	if (!marks)
+		return tally_no_memory(err);
+
+	int rc = prepare_holds(ondemand, request, demands, marks, err);
+
+	for (size_t i = 0; i < demands->n; i++) {
+		if (rc >= 0)
 			commit(demands->items[i], request, marks[i]);
 		point_unref(marks[i]);
 		demand_tidy(demands->items[i]);
 	}
-	free(marks);
 	return rc;
 }
 
@@ -129,7 +132,6 @@ static MUST_CHECK int store(struct tally_ondemand *ondemand, struct request requ
 			    struct tally_err *err)
 {
 	size_t known = ondemand->demands.n;
-	uint64_t start_ns = tally_now_ns(ondemand->ctx);
 	struct selection selection;
 	int rc = selection_parse(ondemand, request.uid, list, request.verb, &selection, err);
 
@@ -143,7 +145,7 @@ static MUST_CHECK int store(struct tally_ondemand *ondemand, struct request requ
 	if (request.verb == VERB_ENABLE || ondemand->demands.n > known)
 		ondemand->generation++;
 	ondemand_save(ondemand);
-	tally_engine_work(ondemand->engine, tally_engine_head_start(ondemand->engine, start_ns));
+	tally_engine_catch_up(ondemand->engine);
 	return 0;
 }
 
@@ -178,7 +180,7 @@ void tally_ondemand_revoke(struct tally_ondemand *ondemand,
 			if (!hold->stored || may_store(data, hold->uid, hold->gid))
 				continue;
 			tally_log(ondemand->ctx, TALLY_LOG_INFO,
-				  "uid %lu may no longer store; dropping its hold on %s",
+				  "uid %lu no longer has permission to store, so %s is disabled for it",
 				  (unsigned long)hold->uid, demand->name);
 			hold->stored = false;
 			ondemand->generation++;
@@ -219,10 +221,12 @@ void tally_ondemand_note_store(struct tally_ondemand *ondemand, uid_t uid, const
 
 	struct store_failure note = { .uid = uid, .text = tally_buf_take(&text) };
 
-	if (!note.text || tally_list_push(&ondemand->failures, note) < 0)
-		free(note.text);
-	else
+	if (note.text && tally_list_push(&ondemand->failures, note) == 0) {
 		tally_make_printable(note.text);
+		return;
+	}
+	free(note.text);
+	tally_log(ondemand->ctx, TALLY_LOG_ERROR, "out of memory for papi.control.status: %s", failure->text);
 }
 
 const char *tally_ondemand_last_failure(const struct tally_ondemand *ondemand, uid_t uid)

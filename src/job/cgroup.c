@@ -72,22 +72,21 @@ static bool is_listed(const tally_job_events *events, const char *leaf)
 /* The events of every section that matches. */
 static MUST_CHECK int list_events(const struct tally_config *config, const char *path, tally_job_events *out)
 {
-	int rc = 0;
-
 	for (size_t s = 0; s < config->cgroups.n; s++) {
 		const struct tally_config_cgroup *section = &config->cgroups.items[s];
 
 		if (tally_cgroup_match(section->pattern, path) != TALLY_MATCH_FULL)
 			continue;
-		for (size_t i = 0; i < section->events.n && rc == 0; i++) {
+		for (size_t i = 0; i < section->events.n; i++) {
 			const struct tally_config_event *line = &section->events.items[i];
 
-			if (line->leaf && !is_listed(out, line->leaf))
-				rc = tally_list_push(out, (struct tally_job_event){ line->leaf, line->event,
-										    line->refusal });
+			if (line->leaf && !is_listed(out, line->leaf) &&
+			    tally_list_push(out, (struct tally_job_event){ line->leaf, line->event,
+									   line->refusal }) < 0)
+				return -ENOMEM;
 		}
 	}
-	return rc;
+	return 0;
 }
 
 /* One for the directory, and one for each part on each CPU. Parts that share a counter take fewer. */
@@ -129,33 +128,29 @@ static MUST_CHECK int open_target(struct tally_cgroup *cgroup, const struct tall
 static void add_counts(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting,
 		       const tally_job_events *wanted, const char *refusal)
 {
-	struct tally_policy policy = tally_job_policy(setting->config->settings.yield);
-	struct tally_event **events = calloc(wanted->n + 1, sizeof(*events));
-	struct tally_watch **watches = calloc(wanted->n + 1, sizeof(*watches));
+	AUTO_FREE struct tally_watch **watches = calloc(wanted->n + 1, sizeof(*watches));
+	struct tally_request request = { 0 };
 	struct tally_err err;
-	size_t n = 0;
 
-	if (!events || !watches)
+	if (!watches)
 		refusal = "out of memory";
 	for (size_t i = 0; i < wanted->n && !refusal; i++)
 		if (wanted->items[i].event && !tally_job_find(&cgroup->job, wanted->items[i].leaf))
-			events[n++] = wanted->items[i].event;
-	if (n > 0 && tally_watch_open(cgroup->target, events, n, &policy, watches, &err) < 0)
+			tally_request_add(&request, wanted->items[i].event, &watches[i]);
+	if (tally_request_open(&request, cgroup->target,
+			       tally_policy_for(&setting->config->settings, TALLY_FOR_CGROUP), &err) < 0)
 		refusal = err.text;
-	n = 0;
-	for (const struct tally_job_event *event = wanted->items; event < wanted->items + wanted->n;
-	     event++) {
-		if (tally_job_find(&cgroup->job, event->leaf))
-			continue;
+	for (size_t i = 0; i < wanted->n; i++) {
+		const struct tally_job_event *event = &wanted->items[i];
+		struct tally_watch *watch = watches ? watches[i] : NULL;
 
-		struct tally_watch *watch = event->event && !refusal ? watches[n++] : NULL;
-
-		if (tally_job_add(&cgroup->job, event->leaf, watch, event->event ? refusal : event->refusal) <
-		    0)
+		if (!tally_job_find(&cgroup->job, event->leaf) &&
+		    tally_job_add(&cgroup->job, event->leaf, watch, event->event ? refusal : event->refusal) <
+			    0) {
 			tally_watch_close(watch);
+			tally_job_note(&cgroup->job.missed, "out of memory: %s is not counted", event->leaf);
+		}
 	}
-	free(events);
-	free(watches);
 }
 
 static MUST_CHECK int make_room(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting,
@@ -184,8 +179,7 @@ void tally_cgroup_update(struct tally_cgroup *cgroup, struct tally_cgroup_settin
 	int rc = list_events(setting->config, cgroup->path, &events) < 0 ? tally_no_memory(&err) : 0;
 
 	cgroup->stale = false;
-	free(cgroup->job.refusal);
-	cgroup->job.refusal = NULL;
+	tally_job_unnote(&cgroup->job.refusal);
 	if (rc == 0) {
 		tally_job_keep_only(&cgroup->job, &events);
 		rc = make_room(cgroup, setting, &events, &err);

@@ -16,7 +16,8 @@ static MUST_CHECK int identify(struct tally_process *process, struct tally_attac
 		return tally_fail(err, -ESRCH, "process %d has exited", proc->pid);
 	if (!tally_tracer_admits(&process->tracer, user.uid, user.gid))
 		return tally_fail(err, -EPERM,
-				  "you could not trace process %d: it must have your user and group IDs, no "
+				  "you have no permission to trace process %d: it must have your user and "
+				  "group IDs, no "
 				  "capabilities, and be dumpable",
 				  proc->pid);
 	process->job.id = proc->pid;
@@ -93,25 +94,28 @@ static MUST_CHECK int check_descriptors(struct tally_watch *const *watches, size
 static MUST_CHECK int start_attach(struct tally_process *process, const struct tally_process_setting *setting,
 				   struct tally_err *err)
 {
-	struct tally_event **events = calloc(setting->events.n + 1, sizeof(*events));
+	AUTO_FREE struct tally_event **events = calloc(setting->events.n + 1, sizeof(*events));
 	size_t n = 0;
-	int rc = 0;
 
 	if (!events || tally_list_reserve(&process->targets, process->targets.n + 1) < 0 ||
 	    tally_list_reserve(&process->job.counts, setting->events.n + 1) < 0)
-		rc = tally_no_memory(err);
-	for (size_t i = 0; i < setting->events.n && rc == 0; i++)
+		return tally_no_memory(err);
+	for (size_t i = 0; i < setting->events.n; i++)
 		if (!tally_job_find(&process->job, setting->events.items[i].leaf))
 			events[n++] = setting->events.items[i].event;
-	if (n > 0)
-		rc = tally_thread_counters_new(setting->ctx, setting->engine, &process->proc, events, n,
-					       &setting->policy, &process->attach, err);
-	if (n > 0 && rc == 0 &&
-	    (rc = check_descriptors(tally_thread_counters_watches(process->attach), n, err)) < 0) {
+	if (n == 0)
+		return 0;
+
+	int rc = tally_thread_counters_new(setting->ctx, setting->engine, &process->proc, events, n,
+					   &setting->policy, &process->attach, err);
+
+	if (rc < 0)
+		return rc;
+	rc = check_descriptors(tally_thread_counters_watches(process->attach), n, err);
+	if (rc < 0) {
 		tally_thread_counters_free(process->attach);
 		process->attach = NULL;
 	}
-	free(events);
 	return rc;
 }
 
@@ -134,8 +138,10 @@ int tally_process_update(struct tally_process *process, const struct tally_proce
 			continue;
 		if (tally_job_add(job, leaf,
 				  rc < 0 ? NULL : tally_thread_counters_watches(process->attach)[n++],
-				  rc < 0 ? err->text : NULL) < 0)
+				  rc < 0 ? err->text : NULL) < 0) {
+			tally_job_note(&job->missed, "out of memory: %s is not counted", leaf);
 			return tally_no_memory(err);
+		}
 	}
 	if (job->since_ns == 0 && !process->attach)
 		job->since_ns = tally_now_ns(setting->ctx);
@@ -150,11 +156,10 @@ static void confirm_count(struct tally_job_count *count, const char *flaw, doubl
 	else if (flaw)
 		tally_job_note(&count->missed, "%s", flaw);
 	else if (late_s >= 0)
-		tally_job_note(
-			&count->missed,
-			"it started %.1f s after the attach, and leaves out that time and the children "
-			"born in it",
-			late_s);
+		tally_job_note(&count->missed,
+			       "it started %.1f s after the attach; that time and the children started in it "
+			       "are not counted",
+			       late_s);
 }
 
 void tally_process_work(struct tally_process *process, const struct tally_process_setting *setting,

@@ -7,12 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct tally_policy tally_job_policy(enum tally_yield yield)
+/* Stands for a note that could not be kept, so that the job does not pass for complete. */
+static char no_memory[] = "out of memory";
+
+void tally_job_unnote(char **text)
 {
-	return (struct tally_policy){
-		.duty_floor = yield == TALLY_YIELD_JOBS ? 1 : 0,
-		.pinned = yield == TALLY_YIELD_CONFIGURED,
-	};
+	if (*text != no_memory)
+		free(*text);
+	*text = NULL;
 }
 
 void tally_job_count_refuse(struct tally_job_count *count, const char *refusal)
@@ -42,7 +44,7 @@ void tally_job_remove(struct tally_job *job, size_t index)
 
 	tally_watch_close(count->watch);
 	free(count->leaf);
-	free(count->missed);
+	tally_job_unnote(&count->missed);
 	free((char *)count->status.reason);
 	tally_list_remove(&job->counts, index);
 }
@@ -110,8 +112,8 @@ void tally_job_clear(struct tally_job *job)
 		tally_job_remove(job, job->counts.n - 1);
 	free(job->counts.items);
 	free(job->name);
-	free(job->refusal);
-	free(job->missed);
+	tally_job_unnote(&job->refusal);
+	tally_job_unnote(&job->missed);
 	*job = (struct tally_job){ 0 };
 }
 
@@ -123,7 +125,7 @@ void tally_job_note(char **text, const char *format, ...)
 		return;
 	va_start(args, format);
 	if (vasprintf(text, format, args) < 0)
-		*text = NULL;
+		*text = no_memory;
 	va_end(args);
 }
 
@@ -163,7 +165,7 @@ void tally_job_count_status(const struct tally_job_count *count, struct tally_st
 		out->reason = "its counters are being opened";
 	}
 	if (!out->reason)
-		out->reason = "";
+		out->reason = out->state == TALLY_EXACT ? "" : "out of memory";
 }
 
 static void add_reason(struct tally_buf *out, size_t start, const char *leaf, const char *text)

@@ -3,8 +3,7 @@
 
 /* What a watched cgroup and an attached process have in common: some counts, and how far to trust them. */
 
-#include "config/config.h"
-#include "count/engine.h"
+#include "count/request.h"
 
 /* The most ended jobs of one kind that stay readable; past it the oldest go early. */
 #define TALLY_MAX_ENDED_JOBS 10000
@@ -41,8 +40,6 @@ struct tally_job_event {
 
 typedef TALLY_LIST(struct tally_job_event) tally_job_events;
 
-struct tally_policy tally_job_policy(enum tally_yield yield);
-
 /* For the owner */
 
 /* Adds a count that is starting. With a refusal in place of a watch, it only says why it has no value. */
@@ -60,6 +57,7 @@ bool tally_job_is_starting(const struct tally_job *job); /* whether any count is
 void tally_job_clear(struct tally_job *job);
 /* Sets one of the texts above, unless it is set: the first cause stands. */
 void tally_job_note(char **text, const char *format, ...) TALLY_PRINTF(2, 3);
+void tally_job_unnote(char **text);
 
 /* For readers: want, then tally_engine_read(), then the rest. */
 

@@ -146,30 +146,40 @@ static MUST_CHECK int add_process(struct tally_processes *processes, pid_t pid, 
 	return tally_process_update(process, &processes->setting, err);
 }
 
+static MUST_CHECK int add_processes(struct tally_processes *processes, struct tally_attacher user,
+				    const tally_pids *pids, struct tally_err *err)
+{
+	for (size_t i = 0; i < pids->n; i++) {
+		struct tally_process *process = find_live(processes, pids->items[i], user);
+		int rc = process ? 0 : add_process(processes, pids->items[i], user, &process, err);
+
+		if (rc < 0)
+			return rc;
+		if (tally_list_reserve(&process->attachers, process->attachers.n + 1) < 0)
+			return tally_no_memory(err);
+	}
+	return 0;
+}
+
 int tally_processes_attach(struct tally_processes *processes, struct tally_attacher user,
 			   const tally_pids *pids, struct tally_err *err)
 {
 	size_t n_before = processes->all.n;
-	int rc = 0;
+	int rc = add_processes(processes, user, pids, err);
 
-	for (size_t i = 0; i < pids->n && rc == 0; i++) {
-		struct tally_process *process = find_live(processes, pids->items[i], user);
-
-		if (!process)
-			rc = add_process(processes, pids->items[i], user, &process, err);
-		if (rc == 0 && tally_list_reserve(&process->attachers, process->attachers.n + 1) < 0)
-			rc = tally_no_memory(err);
+	note_change(processes);
+	if (rc < 0) {
+		while (processes->all.n > n_before)
+			forget(processes, processes->all.n - 1);
+		return rc;
 	}
-	while (rc < 0 && processes->all.n > n_before)
-		forget(processes, processes->all.n - 1);
-	for (size_t i = 0; i < pids->n && rc == 0; i++) {
+	for (size_t i = 0; i < pids->n; i++) {
 		struct tally_process *process = find_live(processes, pids->items[i], user);
 
 		if (tally_process_attacher(process, user.uid) == SIZE_MAX)
 			process->attachers.items[process->attachers.n++] = user;
 	}
-	note_change(processes);
-	return rc;
+	return 0;
 }
 
 /* True if that was its last attacher, so that it is gone. */
@@ -230,7 +240,7 @@ static uint64_t tend(struct tally_processes *processes, struct tally_process *pr
 
 	if (now_ns >= end_ns)
 		return 0;
-	if (process->stale && !process->attach)
+	if (process->stale && !process->attach) /* a failure becomes the reason of its counts */
 		tally_ignore(tally_process_update(process, &processes->setting, &err));
 	tally_process_work(process, &processes->setting, wait ? end_ns - now_ns : 0);
 	if (process->attach)

@@ -33,8 +33,7 @@ struct tally_thread_counters {
 
 static void drop_target(struct tally_thread_counters *attach)
 {
-	if (attach->target)
-		tally_target_free(attach->target);
+	tally_target_free(attach->target);
 	attach->target = NULL;
 	memset(attach->watches, 0, attach->n * sizeof(*attach->watches));
 }
@@ -78,12 +77,11 @@ int tally_thread_counters_new(struct tally_ctx *ctx, struct tally_engine *engine
 	attach->events = calloc(n, sizeof(*attach->events));
 	attach->watches = calloc(n, sizeof(*attach->watches));
 
-	int rc = attach->events && attach->watches ? 0 : tally_no_memory(err);
-
-	for (; rc == 0 && attach->n < n; attach->n++)
+	for (; attach->events && attach->n < n; attach->n++)
 		attach->events[attach->n] = tally_event_ref(events[attach->n]);
-	if (rc == 0)
-		rc = start_try(attach, err);
+
+	int rc = attach->events && attach->watches ? start_try(attach, err) : tally_no_memory(err);
+
 	if (rc < 0) {
 		tally_thread_counters_free(attach);
 		return rc;
@@ -96,8 +94,7 @@ void tally_thread_counters_free(struct tally_thread_counters *attach)
 {
 	if (!attach)
 		return;
-	if (attach->target)
-		tally_target_free(attach->target);
+	tally_target_free(attach->target);
 	for (size_t i = 0; i < attach->n; i++)
 		tally_event_unref(attach->events[i]);
 	free(attach->events);
@@ -185,7 +182,7 @@ uint64_t tally_thread_counters_deadline(const struct tally_thread_counters *atta
 bool tally_thread_counters_wait(struct tally_thread_counters *attach, uint64_t timeout_ns)
 {
 	struct tally_kernel *kernel = attach->ctx->kernel;
-	uint64_t start_ns = tally_now_ns(attach->ctx);
+	uint64_t start_ns = tally_now_ns(attach->ctx), left_ns = tally_engine_time_left(attach->engine);
 
 	for (;;) {
 		tally_engine_work(attach->engine, SLICE_NS);
@@ -196,7 +193,7 @@ bool tally_thread_counters_wait(struct tally_thread_counters *attach, uint64_t t
 		uint64_t due_ns = TALLY_MIN(tally_thread_counters_deadline(attach),
 					    tally_engine_deadline(attach->engine));
 
-		if (now_ns - start_ns >= timeout_ns)
+		if (now_ns - start_ns >= TALLY_MIN(timeout_ns, left_ns))
 			return false;
 		if (due_ns > now_ns)
 			kernel->sleep_ns(kernel, TALLY_MIN(due_ns - now_ns, CLONE_GRACE_NS));

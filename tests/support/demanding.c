@@ -57,10 +57,10 @@ struct demanding *demanding_new(void)
 
 	assert_non_null(rig);
 	*rig = (struct demanding){
-		.machine = modelled_new(SHARING_CPUS, 4),
+		.machine = modelled_new(DEMANDING_CPUS, 4),
 		.settings = { .auto_enable_s = 120, .multiplex = true, .duty_floor = 1 },
 		.boot_id = "first-boot",
-		.directory = "/tmp/pmtally-share-XXXXXX",
+		.directory = "/tmp/pmtally-holds-XXXXXX",
 	};
 	assert_non_null(mkdtemp(rig->directory));
 	snprintf(rig->state_file, sizeof(rig->state_file), "%s/holds", rig->directory);
@@ -128,7 +128,7 @@ uint64_t demanding_fetch(struct demanding *rig, struct tally_reader *reader, con
 	uint64_t total;
 
 	assert_non_null(demand);
-	tally_reader_want(reader, &demand, 1, 0);
+	assert_int_equal(tally_reader_want(reader, &demand, 1, 0), 0);
 	tally_engine_read(rig->machine.engine);
 	return tally_reader_total(reader, demand, &total) == 0 ? total : NO_VALUE;
 }

@@ -7,7 +7,7 @@
 #include "demand/store.h"
 #include "support/modelled.h"
 
-#define SHARING_CPUS 2
+#define DEMANDING_CPUS 2
 #define ROOT 0
 #define ALICE 1001
 #define BOB 1002
@@ -22,7 +22,7 @@ extern const char *const demanding_events[SHARING_EVENTS];
 struct demanding {
 	struct modelled machine;
 	struct tally_ondemand *ondemand;
-	struct tally_ondemand_settings settings;
+	struct tally_settings settings;
 	const char *boot_id;
 	char directory[64], state_file[80];
 	struct tally_err err;

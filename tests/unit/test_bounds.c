@@ -153,7 +153,7 @@ static void planning_stops_asking_a_slow_kernel(void **state)
 	struct tally_watch *w[400];
 
 	model_slow_down(rig.model, TALLY_MS, 0);
-	tally_engine_allow_trials(rig.engine, TALLY_SECOND);
+	tally_engine_limit_time(rig.engine, TALLY_SECOND);
 
 	uint64_t start_ns = now_ns(&rig);
 
@@ -168,7 +168,7 @@ static void planning_stops_asking_a_slow_kernel(void **state)
 	modelled_run(&rig, 2 * TALLY_SECOND);
 	assert_near(modelled_total(&rig, w[9]), 10 * 2e6, 0.05);
 
-	tally_engine_allow_trials(rig.engine, TALLY_SECOND);
+	tally_engine_limit_time(rig.engine, TALLY_SECOND);
 	assert_int_equal(ask_for_core(&rig, TALLY_COUNT_OF(w), 1, &whole, w), 0);
 	assert_true(modelled_verdict(w[0]).verified);
 	modelled_free(&rig);

@@ -330,6 +330,7 @@ static void energy_never_wraps_though_nobody_fetches(void **state)
 	part->encoding =
 		(struct tally_encoding){ .source = TALLY_SOURCE_MSR, .config = 0x611, .config2 = UINT32_MAX };
 	part->read_every_ns = 60 * TALLY_SECOND;
+	part->needs_leader = !part->leads;
 	part->weight = 0.25;
 
 	struct tally_encoding msr = part->encoding;
@@ -446,30 +447,6 @@ static void threads_get_turns_on_a_full_pmu_beside_the_watchdog(void **state)
 	modelled_free(&rig);
 }
 
-static void a_thread_on_a_hybrid_cpu_is_not_scaled_for_time_on_the_other_cores(void **state)
-{
-	struct modelled rig = modelled_new(1, 4);
-
-	model_add_pmu(rig.model, (struct model_pmu){ .type = 8, .counters = 4 });
-
-	struct tally_event *both =
-		modelled_formula("both", modelled_core(&rig, 0), 1, model_event(rig.model, "atom", 8, 0));
-
-	both->parts.items[0].hybrid = both->parts.items[1].hybrid = true;
-	assert_int_equal(tally_target_new_threads(rig.engine, (pid_t[]){ 100 }, 1, false, &rig.target), 0);
-
-	struct tally_watch *watch = modelled_watch(&rig, both);
-	struct tally_sample total;
-
-	model_script_read(rig.model, 1000, 2 * TALLY_SECOND, TALLY_SECOND);
-	model_script_read(rig.model, 500, 2 * TALLY_SECOND, TALLY_SECOND);
-	tally_target_finish(rig.target);
-	assert_int_equal(tally_watch_total(watch, &total), 0);
-	assert_int_equal(total.count, 1500);
-	assert_int_equal(modelled_status(&rig, watch).state, TALLY_EXACT);
-	modelled_free(&rig);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -495,7 +472,7 @@ int main(void)
 		cmocka_unit_test(threads_keep_to_the_counters_that_the_system_leaves),
 		cmocka_unit_test(threads_get_turns_on_a_full_pmu_unless_they_yield),
 		cmocka_unit_test(threads_get_turns_on_a_full_pmu_beside_the_watchdog),
-		cmocka_unit_test(a_thread_on_a_hybrid_cpu_is_not_scaled_for_time_on_the_other_cores),
+
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

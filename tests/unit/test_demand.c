@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* TOT_INS gains 1 each microsecond on each CPU. */
-#define INS_PER_SECOND (SHARING_CPUS * 1000000.0)
+#define INS_PER_SECOND (DEMANDING_CPUS * 1000000.0)
 
 static int set_up(void **state)
 {
@@ -103,7 +103,7 @@ static void a_failed_store_changes_nothing(void **state)
 		assert_int_equal(tally_ondemand_size(rig->ondemand), size);
 		assert_enabled(rig, ALICE, "TOT_INS");
 		demanding_run(rig, 0);
-		assert_int_equal(model_stats(rig->machine.model).open_fds, SHARING_CPUS);
+		assert_int_equal(model_stats(rig->machine.model).open_fds, DEMANDING_CPUS);
 	}
 	wait_s(rig, 10);
 	assert_int_equal(tally_ondemand_reset(rig->ondemand, ALICE, "TOT_INS nonsense", NULL), -ENOENT);
@@ -144,14 +144,14 @@ static void each_user_starts_at_zero_on_one_counter(void **state)
 	assert_seconds(demanding_probe(rig, ALICE, "TOT_INS"), 15);
 	assert_seconds(demanding_probe(rig, BOB, "TOT_INS"), 5);
 	assert_seconds(modelled_total(&rig->machine, configured), 115);
-	assert_int_equal(model_stats(rig->machine.model).open_fds, SHARING_CPUS);
+	assert_int_equal(model_stats(rig->machine.model).open_fds, DEMANDING_CPUS);
 }
 
 static void a_reset_moves_only_that_users_later_connections(void **state)
 {
 	struct demanding *rig = *state;
 	struct tally_reader *logger = tally_reader_new(rig->ondemand, ALICE), *later;
-	struct tally_sample samples[SHARING_CPUS];
+	struct tally_sample samples[DEMANDING_CPUS];
 
 	assert_seconds(demanding_fetch(rig, logger, "TOT_INS"), 0);
 	assert_int_equal(enable(rig, BOB, "TOT_INS"), 0);
@@ -163,8 +163,8 @@ static void a_reset_moves_only_that_users_later_connections(void **state)
 	later = tally_reader_new(rig->ondemand, ALICE);
 	assert_seconds(demanding_fetch(rig, later, "TOT_INS"), 3);
 	assert_int_equal(tally_reader_samples(later, demanding_demand(rig, "TOT_INS"), samples),
-			 SHARING_CPUS);
-	assert_seconds(samples[1].count * SHARING_CPUS, 3);
+			 DEMANDING_CPUS);
+	assert_seconds(samples[1].count * DEMANDING_CPUS, 3);
 	assert_null(tally_demand_watch(demanding_demand(rig, "TOT_CYC")));
 	tally_reader_free(logger);
 	tally_reader_free(later);
@@ -220,7 +220,7 @@ static void a_blanket_fetch_leaves_configured_events_alone(void **state)
 	for (int scrape = 0; scrape < 5; scrape++) {
 		size_t with_value = 0;
 
-		tally_reader_want(scraper, all, SHARING_EVENTS, 0);
+		assert_int_equal(tally_reader_want(scraper, all, SHARING_EVENTS, 0), 0);
 		tally_engine_read(rig->machine.engine);
 		for (size_t i = 0; i < SHARING_EVENTS; i++)
 			with_value += tally_reader_total(scraper, all[i], &total) == 0;
@@ -328,7 +328,7 @@ static void a_user_who_is_shut_out_loses_stored_holds(void **state)
 	assert_enabled(rig, ALICE, "");
 	assert_enabled(rig, BOB, "TOT_CYC");
 	wait_s(rig, 121);
-	assert_int_equal(model_stats(rig->machine.model).open_fds, SHARING_CPUS);
+	assert_int_equal(model_stats(rig->machine.model).open_fds, DEMANDING_CPUS);
 	assert_int_equal(demanding_probe(rig, ALICE, "TOT_CYC"), NO_VALUE);
 }
 

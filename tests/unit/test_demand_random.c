@@ -121,7 +121,7 @@ static void pass_second(struct world *world)
 		struct clock *clock = &world->clocks[event];
 
 		if (runs(world, event) && !is_released(world, event))
-			clock->cpu_seconds += SHARING_CPUS - world->offline;
+			clock->cpu_seconds += DEMANDING_CPUS - world->offline;
 		else
 			clock->breaks++;
 	}
@@ -150,7 +150,7 @@ static void pass_time(struct world *world, unsigned seconds)
 
 	/* Trials take a moment, and it is not known where in it a counter started or a zero was set. */
 	for (unsigned event = 0; event < SHARING_EVENTS; event++)
-		world->clocks[event].doubt += SHARING_CPUS * (double)used_ns / 1e9;
+		world->clocks[event].doubt += DEMANDING_CPUS * (double)used_ns / 1e9;
 	check(world, 0, used_ns < TALLY_SECOND);
 	demanding_run(world->rig, seconds * TALLY_SECOND - used_ns);
 	while (seconds-- > 0)
@@ -174,7 +174,7 @@ static void check_value(struct world *world, struct client *client, unsigned eve
 	struct view *view = &client->views[event];
 	const struct clock *now = &world->clocks[event];
 	double expected = now->cpu_seconds - view->zero.cpu_seconds;
-	double doubt = now->doubt - view->zero.doubt + SHARING_CPUS * (double)overrun_ns(world) / 1e9;
+	double doubt = now->doubt - view->zero.doubt + DEMANDING_CPUS * (double)overrun_ns(world) / 1e9;
 	struct tally_demand_status status;
 
 	check(world, event,
@@ -222,7 +222,7 @@ static void fetch(struct world *world, struct client *client, unsigned events, b
 	uint64_t value;
 
 	for_each_event(event, events) demands[n++] = demanding_demand(world->rig, demanding_events[event]);
-	tally_reader_want(client->reader, demands, n, 0);
+	assert_int_equal(tally_reader_want(client->reader, demands, n, 0), 0);
 	tally_engine_read(world->rig->machine.engine);
 	n = 0;
 	for_each_event(event, events)
@@ -364,7 +364,7 @@ static void step_failing_reads(struct world *world)
 	fetch(world, client, held, true);
 	model_fail_reads(world->rig->machine.model, 0);
 	/* What was counted since the last good read may be gone. */
-	upset(world, SHARING_CPUS * (double)(world->now_s + 10));
+	upset(world, DEMANDING_CPUS * (double)(world->now_s + 10));
 	pass_time(world, 10);
 }
 
@@ -428,7 +428,7 @@ static unsigned run_seed(unsigned seed)
 {
 	struct world world = { .rig = demanding_new(), .seed = seed, .first_seed = seed, .auto_enable_s = 7 };
 
-	world.rig->settings = (struct tally_ondemand_settings){ .auto_enable_s = 7, .multiplex = true };
+	world.rig->settings = (struct tally_settings){ .auto_enable_s = 7, .multiplex = true };
 	tally_ondemand_configure(world.rig->ondemand, &world.rig->settings);
 	world.origin_ns = demanding_now_ns(world.rig);
 	for (world.step = 0; world.step < STEPS; world.step++)

@@ -27,13 +27,9 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 		return tally_no_memory(err);
 	configured->agent = agent;
 
-	int rc = perfevent_start(configured, err);
-
-	if (rc == 0)
-		rc = portable_start(configured, err);
-	if (rc < 0) {
+	if (perfevent_start(configured, err) < 0 || portable_start(configured, err) < 0) {
 		stop(configured);
-		return rc;
+		return err->code;
 	}
 	*state = configured;
 	return 0;

@@ -16,10 +16,11 @@ struct counted {
 	struct configured *owner;
 	const struct tally_config_event *entry; /* NULL while it is not in the config */
 	const struct agent_metric *value, *duty;
-	char *unserved; /* why it has no metric, if so */
-	uint32_t gaps;	/* while it has no watch */
+	bool unserved, is_new; /* it has no metric; its watch is being opened */
+	char *unserved_reason;
+	uint32_t gaps; /* while it has no watch */
 	enum tally_state logged;
-	TALLY_LIST(struct tally_sample) coarse; /* energy, as clients that are not let in see it */
+	TALLY_LIST(struct tally_sample) coarse; /* energy, as clients without access see it */
 };
 
 struct package {

@@ -2,21 +2,24 @@
 /* Keeps a watch for each event of the config, through reloads and hotplug. */
 #include "agent/configured/configured.h"
 #include "base/text.h"
+#include "count/request.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+#define MOST_NAME_BYTES 400 /* in one line of the log */
 
 void counted_free(struct counted *counted)
 {
 	tally_watch_close(counted->watch);
 	free(counted->coarse.items);
-	free(counted->unserved);
+	free(counted->unserved_reason);
 	free(counted);
 }
 
 void counted_status(const struct counted *counted, struct tally_status *out)
 {
-	const char *refusal = counted->unserved ? counted->unserved : counted->entry->refusal;
+	const char *refusal = counted->unserved ? counted->unserved_reason : counted->entry->refusal;
 
 	if (counted->watch)
 		tally_watch_status(counted->watch, out);
@@ -72,12 +75,13 @@ static MUST_CHECK int adopt(struct configured *configured, const struct tally_co
 		counted->energy =
 			entry->event->energy || (portable && tally_starts_with(entry->leaf, "energy."));
 	if ((portable ? portable_serve(counted, &err) : perfevent_serve(counted, &err)) == 0) {
-		free(counted->unserved);
-		counted->unserved = NULL;
+		counted->unserved = false;
 	} else if (!counted->unserved) {
 		agent_report(configured->agent, TALLY_LOG_WARNING, "%s is not counted: %s", entry->typed,
 			     err.text);
-		counted->unserved = strdup(err.text);
+		counted->unserved = true;
+		free(counted->unserved_reason);
+		counted->unserved_reason = strdup(err.text);
 	}
 	return 0;
 }
@@ -85,16 +89,17 @@ static MUST_CHECK int adopt(struct configured *configured, const struct tally_co
 static MUST_CHECK int adopt_all(struct configured *configured)
 {
 	const struct tally_config *config = agent_config(configured->agent);
-	int rc = 0;
 
 	configured->live.n = 0;
 	for (size_t i = 0; i < configured->all.n; i++)
 		configured->all.items[i]->entry = NULL;
-	for (size_t i = 0; i < config->counters.n && rc == 0; i++)
-		rc = adopt(configured, &config->counters.items[i], false);
-	for (size_t i = 0; i < config->portable.n && rc == 0; i++)
-		rc = adopt(configured, &config->portable.items[i], true);
-	return rc;
+	for (size_t i = 0; i < config->counters.n; i++)
+		if (adopt(configured, &config->counters.items[i], false) < 0)
+			return -ENOMEM;
+	for (size_t i = 0; i < config->portable.n; i++)
+		if (adopt(configured, &config->portable.items[i], true) < 0)
+			return -ENOMEM;
+	return 0;
 }
 
 static void close_watch(struct counted *counted)
@@ -159,47 +164,34 @@ static void follow(struct counted *counted)
 		tally_watch_add_gaps(counted->watch, 1);
 }
 
-static bool needs_watch(const struct counted *counted)
-{
-	return !counted->watch && counted->entry->event && !counted->unserved;
-}
-
-static void take_watch(struct counted *counted, struct tally_watch *watch)
-{
-	counted->watch = watch;
-	if (counted->gaps > 0)
-		tally_watch_add_gaps(watch, counted->gaps);
-	if (counted->energy)
-		counted->owner->coarse_until_ns = 0;
-}
-
 /* As one request, so that they take as few groups as possible. */
 static MUST_CHECK int open_new(struct configured *configured)
 {
-	struct agent *agent = configured->agent;
-	struct tally_policy policy = { .guarded = true,
-				       .retry = true,
-				       .no_multiplex = !agent_config(agent)->settings.multiplex };
-	struct tally_event **events = calloc(configured->live.n + 1, sizeof(*events));
-	struct tally_watch **watches = calloc(configured->live.n + 1, sizeof(*watches));
-	int rc = events && watches ? 0 : -ENOMEM;
-	size_t n = 0;
+	struct tally_engine *engine = agent_engine(configured->agent);
+	struct tally_request request = { 0 };
 
-	for (size_t i = 0; i < configured->live.n && rc == 0; i++)
-		if (needs_watch(configured->live.items[i]))
-			events[n++] = configured->live.items[i]->entry->event;
-	if (n > 0) {
-		/* The counters of removed events close first, since the new ones may need them. */
-		tally_engine_work(agent_engine(agent), agent_time_to_configure(agent) / 2);
-		rc = tally_watch_open(tally_engine_system(agent_engine(agent)), events, n, &policy, watches,
-				      NULL);
+	for (size_t i = 0; i < configured->live.n; i++) {
+		struct counted *counted = configured->live.items[i];
+
+		counted->is_new = !counted->watch && counted->entry->event && !counted->unserved;
+		if (counted->is_new)
+			tally_request_add(&request, counted->entry->event, &counted->watch);
 	}
-	for (size_t i = 0, next = 0; i < configured->live.n && rc == 0; i++)
-		if (needs_watch(configured->live.items[i]))
-			take_watch(configured->live.items[i], watches[next++]);
-	free(events);
-	free(watches);
-	return rc;
+	if (request.events.n > 0) /* removed events close first, since the new ones may need their counters */
+		tally_engine_work(engine, tally_engine_time_left(engine) / 4);
+	if (tally_request_open(&request, tally_engine_system(engine),
+			       tally_policy_for(&agent_config(configured->agent)->settings, TALLY_FOR_CONFIG),
+			       NULL) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < configured->live.n; i++) {
+		const struct counted *counted = configured->live.items[i];
+
+		if (counted->is_new && counted->gaps > 0)
+			tally_watch_add_gaps(counted->watch, counted->gaps);
+		if (counted->is_new && counted->energy)
+			configured->coarse_until_ns = 0;
+	}
+	return 0;
 }
 
 void counted_configure(struct configured *configured)
@@ -213,29 +205,60 @@ void counted_configure(struct configured *configured)
 			     "out of memory: some events are not counted");
 }
 
-/* What the config itself refuses is among its diagnostics, and is not repeated here. */
-static void log_change(struct counted *counted)
+/* False unless the log has yet to tell of its state. What the config itself refuses is among its diagnostics.
+ */
+static bool take_news(struct counted *counted, struct tally_status *out)
 {
-	const struct tally_ctx *ctx = agent_ctx(counted->owner->agent);
-	struct tally_status status;
+	if (!counted->watch || !counted->entry->event)
+		return false;
+	counted_status(counted, out);
+	if (out->state <= TALLY_MULTIPLEXED)
+		*out = (struct tally_status){ .state = TALLY_EXACT, .reason = "" };
+	if (out->state == counted->logged || out->state == TALLY_STARTING || out->state == TALLY_RELEASED)
+		return false;
+	counted->logged = out->state;
+	return true;
+}
 
-	counted_status(counted, &status);
+/* Events in a row that have the same news share a line. */
+struct news {
+	struct tally_buf names, text;
+	size_t n;
+	enum tally_log_level level;
+};
 
-	enum tally_state state = status.state == TALLY_MULTIPLEXED ? TALLY_EXACT : status.state;
-
-	if (state == counted->logged || state == TALLY_STARTING || state == TALLY_RELEASED)
-		return;
-	counted->logged = state;
-	if (state == TALLY_EXACT)
-		tally_log(ctx, TALLY_LOG_INFO, "%s is counted again", counted->entry->typed);
-	else
-		tally_log(ctx, TALLY_LOG_WARNING, "%s is %s: %s", counted->entry->typed,
-			  tally_state_name(state), status.reason);
+static void log_news(const struct configured *configured, struct news *news)
+{
+	if (news->n > 0)
+		tally_log(agent_ctx(configured->agent), news->level, "%s %s %s", tally_buf_text(&news->names),
+			  news->n > 1 ? "are" : "is", tally_buf_text(&news->text));
+	tally_buf_free(&news->names);
+	tally_buf_free(&news->text);
+	news->n = 0;
 }
 
 void counted_log_changes(struct configured *configured)
 {
-	for (size_t i = 0; i < configured->live.n; i++)
-		if (configured->live.items[i]->watch && configured->live.items[i]->entry->event)
-			log_change(configured->live.items[i]);
+	struct news news = { 0 };
+	struct tally_status status;
+
+	for (size_t i = 0; i < configured->live.n; i++) {
+		struct tally_buf text = { 0 };
+
+		if (!take_news(configured->live.items[i], &status))
+			continue;
+		if (status.state == TALLY_EXACT)
+			tally_buf_printf(&text, "counted again");
+		else
+			tally_buf_printf(&text, "%s: %s", tally_state_name(status.state), status.reason);
+		if (news.names.length > MOST_NAME_BYTES ||
+		    strcmp(tally_buf_text(&text), tally_buf_text(&news.text)) != 0)
+			log_news(configured, &news);
+		tally_buf_free(&news.text);
+		news.text = text;
+		news.level = status.state == TALLY_EXACT ? TALLY_LOG_INFO : TALLY_LOG_WARNING;
+		tally_buf_printf(&news.names, "%s%s", news.n++ ? ", " : "",
+				 configured->live.items[i]->entry->typed);
+	}
+	log_news(configured, &news);
 }

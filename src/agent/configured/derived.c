@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * perfevent.derived.*: sums of configured events. Round-robin placement puts the terms on different CPUs, so
+ * perfevent.derived.*: sums of configured events. Round-robin puts the terms on different CPUs, so
  * they are added by position, first CPU to first CPU, and an instance is named after the first term's.
  */
 #include "agent/configured/configured.h"
@@ -15,9 +15,9 @@ struct term {
 };
 
 /* What keeps one instance from stepping when the terms change or move. */
-struct level {
+struct instance {
+	struct tally_level level;
 	bool known;
-	double last, offset;
 	uint64_t signature; /* of the terms that the offset is for; 0 for none */
 };
 
@@ -31,9 +31,9 @@ struct derived {
 	char *leaf;
 	const struct tally_config_derived *entry; /* NULL while it is not in the config */
 	const struct agent_metric *value;
-	TALLY_LIST(struct term) terms;	 /* empty while it cannot be counted */
-	TALLY_LIST(struct sum) sums;	 /* scratch, by position */
-	TALLY_LIST(struct level) levels; /* by CPU */
+	TALLY_LIST(struct term) terms;	       /* empty while it cannot be counted */
+	TALLY_LIST(struct sum) sums;	       /* scratch, by position */
+	TALLY_LIST(struct instance) instances; /* by CPU */
 	struct tally_buf reason;
 };
 
@@ -50,7 +50,7 @@ void derived_free(struct derived *derived)
 	tally_buf_free(&derived->reason);
 	free(derived->terms.items);
 	free(derived->sums.items);
-	free(derived->levels.items);
+	free(derived->instances.items);
 	free(derived->leaf);
 	free(derived);
 }
@@ -103,7 +103,8 @@ static int fetch_sums(const struct agent_metric *metric, struct agent_fetch *fet
 
 		if (derived->sums.items[at].n_terms == derived->terms.n)
 			agent_put_double(fetch, cpu,
-					 derived->sums.items[at].value + derived->levels.items[cpu].offset);
+					 derived->sums.items[at].value +
+						 derived->instances.items[cpu].level.offset.real);
 	}
 	return 0;
 }
@@ -137,10 +138,11 @@ void derived_remember(struct configured *configured)
 
 		add_up(derived, NULL);
 		for (size_t at = 0; at < derived->sums.n; at++) {
-			struct level *level = &derived->levels.items[cpu_at(derived, at)];
+			struct instance *instance = &derived->instances.items[cpu_at(derived, at)];
 
-			level->known = true;
-			level->last = derived->sums.items[at].value + level->offset;
+			instance->known = true;
+			instance->level.last.real =
+				derived->sums.items[at].value + instance->level.offset.real;
 		}
 		drop_terms(derived);
 		derived->entry = NULL;
@@ -175,17 +177,20 @@ static MUST_CHECK int take_terms(struct derived *derived)
 	for (size_t t = 0; t < derived->entry->terms.n; t++) {
 		struct counted *counted = counted_for(derived, t);
 
-		if (!counted || !counted->watch ||
-		    add_term(derived, counted, derived->entry->terms.items[t].scale) < 0)
+		if (!counted || !counted->watch)
 			return -ENODATA;
+		if (add_term(derived, counted, derived->entry->terms.items[t].scale) < 0)
+			return -ENOMEM;
 	}
 
 	size_t n = derived->terms.n > 0 ? derived->terms.items[0].cpus.n : 0;
 
-	if (n == 0 || tally_list_reserve(&derived->sums, n) < 0)
+	if (n == 0)
 		return -ENODATA;
-	while (derived->levels.n <= (size_t)cpu_at(derived, n - 1))
-		if (tally_list_push(&derived->levels, (struct level){ 0 }) < 0)
+	if (tally_list_reserve(&derived->sums, n) < 0)
+		return -ENOMEM;
+	while (derived->instances.n <= (size_t)cpu_at(derived, n - 1))
+		if (tally_list_push(&derived->instances, (struct instance){ 0 }) < 0)
 			return -ENOMEM;
 	derived->sums.n = n;
 	return 0;
@@ -212,8 +217,8 @@ static uint64_t signature_of(const struct derived *derived)
 static void carry_on(struct derived *derived)
 {
 	if (derived->terms.n == 0) { /* when they come back, they may start again from 0 */
-		for (size_t cpu = 0; cpu < derived->levels.n; cpu++)
-			derived->levels.items[cpu].signature = 0;
+		for (size_t cpu = 0; cpu < derived->instances.n; cpu++)
+			derived->instances.items[cpu].signature = 0;
 		return;
 	}
 
@@ -221,11 +226,13 @@ static void carry_on(struct derived *derived)
 
 	add_up(derived, NULL);
 	for (size_t at = 0; at < derived->sums.n; at++) {
-		struct level *level = &derived->levels.items[cpu_at(derived, at)];
+		struct instance *instance = &derived->instances.items[cpu_at(derived, at)];
 
-		if (level->known && level->signature != signature)
-			level->offset = level->last - derived->sums.items[at].value;
-		level->signature = signature;
+		if (instance->known && instance->signature != signature)
+			tally_level_anchor(&instance->level,
+					   (union tally_amount){ .real = derived->sums.items[at].value },
+					   false);
+		instance->signature = signature;
 	}
 }
 
@@ -284,9 +291,12 @@ static MUST_CHECK int adopt(struct configured *configured, const struct tally_co
 
 	int rc = serve(derived, err);
 
-	if (rc < 0 || take_terms(derived) < 0)
+	if (rc < 0)
+		return rc;
+	rc = take_terms(derived);
+	if (rc < 0)
 		drop_terms(derived);
-	return rc;
+	return rc == -ENOMEM ? tally_no_memory(err) : 0; /* otherwise its terms say what is wrong */
 }
 
 void derived_configure(struct configured *configured)

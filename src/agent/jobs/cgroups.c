@@ -126,15 +126,13 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 	tree->view =
 		(struct job_view){ .agent = agent, .data = tree, .size = count_cgroups, .at = cgroup_at };
 
-	int rc = agent_indom_add(agent, "tally.cgroup", &ops, &tree->view, &tree->view.indom, err);
-
-	if (rc == 0)
-		rc = add_fixed_metrics(tree, err);
-	if (rc < 0)
+	if (agent_indom_add(agent, "tally.cgroup", &ops, &tree->view, &tree->view.indom, err) < 0 ||
+	    add_fixed_metrics(tree, err) < 0) {
 		stop(tree);
-	else
-		*state = tree;
-	return rc;
+		return err->code;
+	}
+	*state = tree;
+	return 0;
 }
 
 static void work(void *state)
@@ -159,9 +157,8 @@ static MUST_CHECK int begin_watching(struct cgroup_tree *tree, struct tally_err 
 	struct tally_cgroupfs fs;
 	int rc = tally_cgroupfs_find(TALLY_MOUNTS_FILE, &fs, err);
 
-	if (rc == 0)
-		rc = tally_cgroups_new(agent_ctx(agent), agent_engine(agent), &fs, &tree->cgroups, err);
-	if (rc < 0)
+	if (rc < 0 ||
+	    (rc = tally_cgroups_new(agent_ctx(agent), agent_engine(agent), &fs, &tree->cgroups, err)) < 0)
 		return rc;
 	rc = agent_add_fd(agent, tally_cgroups_fd(tree->cgroups), on_change, tree);
 	if (rc < 0) {
@@ -206,8 +203,9 @@ static void serve_counts(struct cgroup_tree *tree, const struct tally_config *co
 
 			tally_list_drop(&old, metric);
 			tally_list_drop(&tree->counts, metric);
-			if (metric)
-				tally_ignore(tally_list_push(&tree->counts, metric));
+			if (metric && tally_list_push(&tree->counts, metric) < 0)
+				tally_log(agent_ctx(tree->view.agent), TALLY_LOG_ERROR,
+					  "out of memory: tally.event.* leaves out %s", metric->name);
 		}
 	}
 	for (size_t i = 0; i < old.n; i++)
@@ -220,9 +218,11 @@ static void configure(void *state)
 	struct cgroup_tree *tree = state;
 	struct agent *agent = tree->view.agent;
 	const struct tally_config *config = agent_config(agent);
+	struct tally_err err;
 
 	tree->hidden = config->access.hide_cgroups;
-	tally_ignore(add_fixed_metrics(tree, NULL));
+	if (add_fixed_metrics(tree, &err) < 0)
+		tally_log(agent_ctx(agent), TALLY_LOG_ERROR, "cannot update tally.job.*: %s", err.text);
 	serve_counts(tree, config);
 	if (!tree->cgroups && config->cgroups.n > 0 && begin_watching(tree, &tree->failure) < 0)
 		tally_log(agent_ctx(agent), TALLY_LOG_WARNING, "no cgroup is counted: %s",

@@ -105,30 +105,31 @@ static const struct served *serve(struct process_tree *tree, size_t index, const
 static void follow_ondemand(struct process_tree *tree, bool force)
 {
 	const struct tally_ondemand *ondemand = agent_papi_ondemand(tree->view.agent);
-	bool multiplex = tally_ondemand_settings(ondemand)->multiplex;
+	const struct tally_settings *settings = tally_ondemand_settings(ondemand);
+	bool multiplex = settings->multiplex, failed = false;
 
 	if (!force && tree->ondemand_generation == tally_ondemand_generation(ondemand) &&
 	    tree->multiplex == multiplex)
 		return;
 
-	const struct tally_settings *settings = &agent_config(tree->view.agent)->settings;
-	struct tally_policy policy = tally_job_policy(settings->yield);
+	struct tally_policy policy = tally_policy_for(settings, TALLY_FOR_PROCESS);
 	tally_job_events events = { 0 };
 
 	tree->ondemand_generation = tally_ondemand_generation(ondemand);
 	tree->multiplex = multiplex;
-	policy.no_multiplex = !multiplex;
-	for (size_t i = 0; i < tally_ondemand_size(ondemand); i++) {
+	for (size_t i = 0; i < tally_ondemand_size(ondemand) && !failed; i++) {
 		const struct tally_demand *demand = tally_ondemand_demand(ondemand, i);
 		const struct served *served = serve(tree, i, demand);
 
-		if (!served)
-			break;
-		if (served->listed && tally_demand_is_enabled(demand))
-			tally_ignore(tally_list_push(
-				&events, (struct tally_job_event){ .leaf = served->leaf,
-								   .event = tally_demand_event(demand) }));
+		failed = !served ||
+			 (served->listed && tally_demand_is_enabled(demand) &&
+			  tally_list_push(&events,
+					  (struct tally_job_event){ served->leaf, tally_demand_event(demand),
+								    NULL }) < 0);
 	}
+	if (failed)
+		tally_log(agent_ctx(tree->view.agent), TALLY_LOG_ERROR,
+			  "out of memory: some events are not counted for attached processes");
 	tally_processes_configure(tree->processes, events, &policy, settings->keep_final_ns);
 }
 
@@ -147,19 +148,21 @@ static void save(struct process_tree *tree)
 
 static MUST_CHECK int parse_pids(const char *list, tally_pids *out, struct tally_err *err)
 {
-	char *copy = strdup(list), *rest = copy;
-	int rc = copy ? 0 : tally_no_memory(err);
+	AUTO_FREE char *copy = strdup(list);
 	pid_t pid;
 
-	for (const char *word; rc == 0 && (word = tally_next_event_name(&rest));) {
-		rc = tally_parse_pid(word, &pid, err);
-		if (rc == 0 && out->n == TALLY_MAX_PROCESSES)
-			rc = tally_fail(err, -EDQUOT, "a list can hold at most %d PIDs", TALLY_MAX_PROCESSES);
-		if (rc == 0 && tally_list_push(out, pid) < 0)
-			rc = tally_no_memory(err);
+	if (!copy)
+		return tally_no_memory(err);
+	for (char *rest = copy, *word; (word = tally_next_event_name(&rest));) {
+		if (tally_parse_pid(word, &pid, err) < 0)
+			return err->code;
+		if (out->n == TALLY_MAX_PROCESSES)
+			return tally_fail(err, -EDQUOT, "a list can hold at most %d PIDs",
+					  TALLY_MAX_PROCESSES);
+		if (tally_list_push(out, pid) < 0)
+			return tally_no_memory(err);
 	}
-	free(copy);
-	return rc == 0 && out->n == 0 ? tally_fail(err, -EINVAL, "the list of PIDs is empty") : rc;
+	return out->n > 0 ? 0 : tally_fail(err, -EINVAL, "the list of PIDs is empty");
 }
 
 enum control {
@@ -267,21 +270,18 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 
 	int rc = tally_processes_new(agent_ctx(agent), agent_engine(agent), &tree->processes);
 
-	if (rc == 0)
-		rc = agent_add_fd(agent, tally_processes_fd(tree->processes), on_exit_of_one, tree);
-	if (rc < 0)
-		tally_err_set(err, rc, "cannot wait for processes to exit: %s", strerror(-rc));
-	if (rc == 0)
-		rc = agent_indom_add(agent, "papi.process", &ops, &tree->view, &tree->view.indom, err);
-	if (rc == 0)
-		rc = job_view_add_facts(&tree->view, "papi.attached", true, err);
-	if (rc == 0)
-		rc = add_controls(tree, err);
-	if (rc < 0)
+	if (rc < 0 ||
+	    (rc = agent_add_fd(agent, tally_processes_fd(tree->processes), on_exit_of_one, tree)) < 0) {
 		stop(tree);
-	else
-		*state = tree;
-	return rc;
+		return tally_fail(err, rc, "cannot wait for processes to exit: %s", strerror(-rc));
+	}
+	if (agent_indom_add(agent, "papi.process", &ops, &tree->view, &tree->view.indom, err) < 0 ||
+	    job_view_add_facts(&tree->view, "papi.attached", true, err) < 0 || add_controls(tree, err) < 0) {
+		stop(tree);
+		return err->code;
+	}
+	*state = tree;
+	return 0;
 }
 
 static bool may_still_control(void *agent, uid_t uid, gid_t gid)

@@ -106,7 +106,7 @@ static int want_status(const struct agent_metric *metric, struct agent_fetch *fe
 static int fetch_number(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
 	const struct papi *papi = metric->data;
-	const struct tally_ondemand_settings *settings = tally_ondemand_settings(papi->ondemand);
+	const struct tally_settings *settings = tally_ondemand_settings(papi->ondemand);
 	uint32_t value = papi->n_counters;
 
 	if (metric->index == AUTO_ENABLE)

@@ -22,9 +22,10 @@ void papi_before_read(void *state, struct agent_fetch *fetch)
 {
 	struct papi *papi = state;
 
-	if (papi->wanted.n > 0)
-		tally_reader_want(papi_reader(papi, fetch->client), papi->wanted.items, papi->wanted.n,
-				  fetch->max_age_ns);
+	if (papi->wanted.n > 0 && tally_reader_want(papi_reader(papi, fetch->client), papi->wanted.items,
+						    papi->wanted.n, fetch->max_age_ns) < 0)
+		tally_log(agent_ctx(papi->agent), TALLY_LOG_ERROR,
+			  "out of memory: a fetch of papi.* lacks some values");
 	papi->wanted.n = 0;
 }
 

@@ -35,15 +35,17 @@ int papi_put_text(struct papi *papi, struct agent_fetch *fetch)
 
 int papi_add_metrics(struct papi *papi, const struct agent_metric *metrics, size_t n, struct tally_err *err)
 {
-	int rc = 0;
-
-	for (size_t i = 0; rc == 0 && i < n; i++) {
+	for (size_t i = 0; i < n; i++) {
 		struct agent_metric metric = metrics[i];
 
 		metric.data = papi;
-		rc = agent_metric_add(papi->agent, &metric, NULL, err);
+
+		int rc = agent_metric_add(papi->agent, &metric, NULL, err);
+
+		if (rc < 0)
+			return rc;
 	}
-	return rc;
+	return 0;
 }
 
 static int resolve(void *data, const char *name, struct tally_event **out, struct tally_err *err)
@@ -51,17 +53,6 @@ static int resolve(void *data, const char *name, struct tally_event **out, struc
 	const struct papi *papi = data;
 
 	return tally_catalog_resolve(agent_catalog(papi->agent), name, out, err);
-}
-
-static struct tally_ondemand_settings configured(const struct papi *papi)
-{
-	const struct tally_settings *settings = &agent_config(papi->agent)->settings;
-
-	return (struct tally_ondemand_settings){
-		.auto_enable_s = settings->auto_enable_s,
-		.multiplex = settings->multiplex,
-		.duty_floor = settings->duty_floor,
-	};
 }
 
 static void stop(void *state)
@@ -82,7 +73,7 @@ static void stop(void *state)
 
 static MUST_CHECK int open_ondemand(struct papi *papi, struct tally_err *err)
 {
-	const struct tally_ondemand_settings settings = configured(papi);
+	const struct tally_settings *settings = &agent_config(papi->agent)->settings;
 
 	tally_buf_printf(&papi->text, "%s/holds", agent_state_dir(papi->agent));
 	papi->state_file = tally_buf_take(&papi->text);
@@ -97,7 +88,7 @@ static MUST_CHECK int open_ondemand(struct papi *papi, struct tally_err *err)
 	};
 
 	if (!papi->state_file || tally_ondemand_new(agent_ctx(papi->agent), agent_engine(papi->agent), &host,
-						    &settings, &papi->ondemand) < 0)
+						    settings, &papi->ondemand) < 0)
 		return tally_no_memory(err);
 	return 0;
 }
@@ -110,15 +101,10 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 		return tally_no_memory(err);
 	papi->agent = agent;
 
-	int rc = papi_release_start(papi, err);
-
-	if (rc == 0)
-		rc = open_ondemand(papi, err);
-	if (rc == 0)
-		rc = papi_add_controls(papi, err);
-	if (rc < 0) {
+	if (papi_release_start(papi, err) < 0 || open_ondemand(papi, err) < 0 ||
+	    papi_add_controls(papi, err) < 0) {
 		stop(papi);
-		return rc;
+		return err->code;
 	}
 	*state = papi;
 	return 0;
@@ -141,15 +127,15 @@ static void access_changed(void *state)
 static void configure(void *state)
 {
 	struct papi *papi = state;
-	const struct tally_ondemand_settings settings = configured(papi);
+	const struct tally_settings *settings = &agent_config(papi->agent)->settings;
 	struct tally_err err;
 
 	if (papi->restored) {
-		tally_ondemand_configure(papi->ondemand, &settings);
+		tally_ondemand_configure(papi->ondemand, settings);
 		tally_ondemand_rebind(papi->ondemand);
 	} else if (tally_ondemand_restore(papi->ondemand, &err) < 0) {
-		tally_log(agent_ctx(papi->agent), TALLY_LOG_WARNING, "%s; starting without the saved holds",
-			  err.text);
+		tally_log(agent_ctx(papi->agent), TALLY_LOG_WARNING,
+			  "%s; starting without the events that were enabled", err.text);
 	}
 	papi->restored = true;
 	papi->n_counters = tally_ondemand_count_counters(papi->ondemand);

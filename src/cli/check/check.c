@@ -4,18 +4,15 @@
 #include "cli/cli.h"
 #include "kernel/kernel.h"
 
-#include <getopt.h>
 #include <stdio.h>
-
-#define KEEP_GOING (-1)
 
 static const char help[] =
 	"Usage: pmtally check [--json] [--machine FILE] [--config FILE] [EVENT...]\n\n"
-	"Show how events or a config would be counted, with no pmcd: on which PMU and CPUs, and whether "
-	"each\n"
-	"is exact, shared in time or refused. With neither, show the default set.\n\n"
+	"Show how events or a config would be counted: on which PMU and CPUs, and whether each event is\n"
+	"exact, multiplexed (\"shared\") or refused. With no events or config, show the default set.\n"
+	"It needs no pmcd.\n\n"
 	"Options:\n"
-	"  -c, --config FILE   plan this perfevent.conf, and report all faults in it\n"
+	"  -c, --config FILE   plan this perfevent.conf, and report all errors in it\n"
 	"  -m, --machine FILE  plan for the machine that 'pmtally snapshot' saved, not this one\n"
 	"  -J, --json          print JSON\n"
 	"  -h, --help          show this help\n"
@@ -41,33 +38,6 @@ struct check {
 	struct tally_err err;
 };
 
-static int parse_options(struct check *check, int argc, char **argv)
-{
-	static const struct option options[] = {
-		{ "config", required_argument, NULL, 'c' }, { "machine", required_argument, NULL, 'm' },
-		{ "json", no_argument, NULL, 'J' },	    { "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },	    { 0 },
-	};
-
-	for (int option; (option = getopt_long(argc, argv, "c:m:JhV", options, NULL)) != -1;) {
-		switch (option) {
-		case 'c':
-			check->config_path = optarg;
-			break;
-		case 'm':
-			check->machine_path = optarg;
-			break;
-		case 'J':
-			check->json = true;
-			break;
-		default:
-			return cli_other_option(option, help);
-		}
-	}
-	check->events = argv + optind;
-	return KEEP_GOING;
-}
-
 static MUST_CHECK int add_events(struct check *check)
 {
 	size_t n = 0;
@@ -90,15 +60,17 @@ static MUST_CHECK int load(struct check *check)
 	int rc = check->machine_path ? tally_machine_load(check->machine_path, &check->machine, err)
 				     : tally_machine_read("/sys", &check->machine, err);
 
-	if (rc == 0)
-		rc = tally_catalog_new(check->ctx, check->machine, NULL, &check->catalog, err);
-	if (rc == 0 && check->config_path)
+	if (rc < 0 || (rc = tally_catalog_new(check->ctx, check->machine, NULL, &check->catalog, err)) < 0)
+		return rc;
+	if (check->config_path)
 		rc = tally_config_load(check->catalog, check->config_path, &check->config, err);
-	else if (rc == 0 && !*check->events)
+	else if (!*check->events)
 		rc = tally_config_default(check->catalog, &check->config, err);
-	if (rc == 0 && check->config && check_plan_add_config(&check->plan, check->config) < 0)
-		rc = tally_no_memory(err);
-	return rc < 0 ? rc : add_events(check);
+	if (rc < 0)
+		return rc;
+	if (check->config && check_plan_add_config(&check->plan, check->config) < 0)
+		return tally_no_memory(err);
+	return add_events(check);
 }
 
 /* Prints them, and gives the exit code that they call for. */
@@ -124,16 +96,33 @@ static MUST_CHECK int plan(struct check *check)
 	int rc = check_plan_run(&check->plan, check->ctx, check->machine, live, &check->err);
 
 	if (rc == -EACCES) {
-		cli_warn("this user may not count for the whole machine, so the plan is unverified; run as "
+		cli_warn("you have no permission to count system-wide, so the plan is unverified. Run as "
 			 "root to have the kernel confirm it");
 		rc = check_plan_run(&check->plan, check->ctx, check->machine, false, &check->err);
 	}
 	if (rc == 0 && live && check->plan.descriptors > limit)
-		cli_warn("%zu descriptors are needed, and this process may have %zu; see that the agent's "
-			 "limit "
-			 "(LimitNOFILE, ulimit -n) is higher",
+		cli_warn("%zu descriptors are needed, and this process may have only %zu. Make sure that the "
+			 "agent's limit (LimitNOFILE, ulimit -n) is higher",
 			 check->plan.descriptors, limit);
 	return rc;
+}
+
+/* The machine's own rows show it with no job running. */
+static void warn_of_crowding(const struct check_plan *plan)
+{
+	for (const struct check_item *item = plan->items.items; item < plan->items.items + plan->items.n;
+	     item++) {
+		struct tally_verdict verdict = { 0 };
+
+		if (item->cgroup && item->watch)
+			tally_watch_verdict(item->watch, TALLY_ALL_PARTS, &verdict);
+		if (verdict.state == TALLY_MULTIPLEXED && plan->descriptors > 0) {
+			cli_warn("while a cgroup that matches %s runs, its events are multiplexed with any "
+				 "system-wide events on the same PMU. To keep those exact, set 'yield jobs'",
+				 item->cgroup);
+			return;
+		}
+	}
 }
 
 static int run(struct check *check)
@@ -149,6 +138,7 @@ static int run(struct check *check)
 		cli_warn("this config counts nothing; for the default set, put \"default\" under [portable]");
 	if (plan(check) < 0)
 		return cli_fail(TALLY_MAX(exit_code, CLI_FAILED), "%s", check->err.text);
+	warn_of_crowding(&check->plan);
 	if (check->json)
 		check_print_json(&check->plan);
 	else if (check_print_table(&check->plan) < 0)
@@ -160,9 +150,16 @@ static int run(struct check *check)
 int cli_check(struct tally_ctx *ctx, int argc, char **argv)
 {
 	struct check check = { .ctx = ctx };
-	int exit_code = parse_options(&check, argc, argv);
+	const struct cli_option options[] = {
+		{ "config", 'c', .text = &check.config_path },
+		{ "machine", 'm', .text = &check.machine_path },
+		{ "json", 'J', .flag = &check.json },
+		{ 0 },
+	};
+	int exit_code = cli_parse_options(&(struct cli_syntax){ .help = help, .options = options }, argc,
+					  argv, &check.events);
 
-	if (exit_code == KEEP_GOING)
+	if (exit_code == CLI_GO_ON)
 		exit_code = run(&check);
 	check_plan_free(&check.plan);
 	tally_config_free(check.config);

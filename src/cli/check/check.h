@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-#include "config/config.h"
-#include "count/engine.h"
+#include "count/request.h"
 
 /* One thing that was asked for. */
 struct check_item {
@@ -10,7 +9,7 @@ struct check_item {
 	char *metric;
 	unsigned line;		   /* in the config; 0 if it is from elsewhere */
 	const char *cgroup;	   /* the pattern, if it is counted for each cgroup */
-	struct tally_event *event; /* a reference; NULL if its name or placement is refused */
+	struct tally_event *event; /* a reference; NULL if its name or its CPUs are refused */
 	char *refusal;
 	struct tally_watch *watch;
 };
@@ -18,7 +17,7 @@ struct check_item {
 struct check_plan {
 	const struct tally_config *config; /* may be NULL */
 	TALLY_LIST(struct check_item) items;
-	TALLY_LIST(struct tally_engine *) engines; /* the machine's, then one for each [cgroup] section */
+	struct tally_engine *engine;
 	struct tally_cpuset cpus;
 	bool by_kernel;
 	size_t descriptors, descriptors_per_cgroup;

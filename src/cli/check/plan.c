@@ -44,15 +44,15 @@ static MUST_CHECK int add_list(struct check_plan *plan, const tally_config_event
 
 int check_plan_add_config(struct check_plan *plan, const struct tally_config *config)
 {
-	int rc = add_list(plan, &config->counters, HWCOUNTER, NULL);
-
 	plan->config = config;
-	if (rc == 0)
-		rc = add_list(plan, &config->portable, "tally.", NULL);
-	for (size_t i = 0; rc == 0 && i < config->cgroups.n; i++)
-		rc = add_list(plan, &config->cgroups.items[i].events, "tally.cgroup.",
-			      config->cgroups.items[i].pattern);
-	return rc;
+	if (add_list(plan, &config->counters, HWCOUNTER, NULL) < 0 ||
+	    add_list(plan, &config->portable, "tally.", NULL) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < config->cgroups.n; i++)
+		if (add_list(plan, &config->cgroups.items[i].events, "tally.cgroup.",
+			     config->cgroups.items[i].pattern) < 0)
+			return -ENOMEM;
+	return 0;
 }
 
 int check_plan_add_event(struct check_plan *plan, struct tally_catalog *catalog, const char *name)
@@ -69,58 +69,28 @@ int check_plan_add_event(struct check_plan *plan, struct tally_catalog *catalog,
 	return rc;
 }
 
-static void drop_engines(struct check_plan *plan)
-{
-	while (plan->engines.n > 0)
-		tally_engine_free(plan->engines.items[--plan->engines.n]);
-}
-
 /* The items for the machine (cgroup NULL) or for one pattern are one request, as they are in the agent. */
-static MUST_CHECK int open_watches(struct check_plan *plan, struct tally_engine *engine, const char *cgroup,
-				   struct tally_err *err)
+static MUST_CHECK int plan_request(struct check_plan *plan, const struct tally_settings *settings,
+				   const char *cgroup, struct tally_err *err)
 {
-	struct tally_policy policy = { .no_multiplex = plan->config && !plan->config->settings.multiplex };
-	struct tally_event **events = calloc(plan->items.n + 1, sizeof(*events));
-	struct tally_watch **watches = calloc(plan->items.n + 1, sizeof(*watches));
-	size_t n = 0;
+	struct tally_target *target = tally_engine_system(plan->engine);
+	struct tally_request request = { 0 };
+	struct tally_engine_stats before, after;
 
-	for (size_t i = 0; events && i < plan->items.n; i++)
-		if (plan->items.items[i].event && plan->items.items[i].cgroup == cgroup)
-			events[n++] = plan->items.items[i].event;
-
-	int rc = events && watches ? 0 : tally_no_memory(err);
-
-	if (rc == 0 && n > 0)
-		rc = tally_watch_open(tally_engine_system(engine), events, n, &policy, watches, err);
-	for (size_t i = plan->items.n; rc == 0 && n > 0 && i-- > 0;)
-		if (plan->items.items[i].event && plan->items.items[i].cgroup == cgroup)
-			plan->items.items[i].watch = watches[--n];
-	free(events);
-	free(watches);
-	return rc;
-}
-
-static MUST_CHECK int plan_request(struct check_plan *plan, struct tally_ctx *ctx, const char *cgroup,
-				   size_t *descriptors, struct tally_err *err)
-{
-	struct tally_engine_settings settings = {
-		.cpus = plan->cpus,
-		.reserve_counters = plan->config ? plan->config->settings.reserve_counters : 0,
-		.plain_reads = true,
-		.plan_only = !plan->by_kernel,
-	};
-	struct tally_engine_stats stats;
-	struct tally_engine *engine;
-
-	if (tally_list_reserve(&plan->engines, plan->engines.n + 1) < 0 ||
-	    tally_engine_new(ctx, &settings, &engine) < 0)
+	if (cgroup && tally_target_new_cgroup(plan->engine, -1, &target) < 0)
 		return tally_no_memory(err);
-	plan->engines.items[plan->engines.n++] = engine;
+	for (struct check_item *item = plan->items.items; item < plan->items.items + plan->items.n; item++)
+		if (item->event && item->cgroup == cgroup)
+			tally_request_add(&request, item->event, &item->watch);
+	tally_engine_stats(plan->engine, &before);
 
-	int rc = open_watches(plan, engine, cgroup, err);
+	int rc = tally_request_open(&request, target,
+				    tally_policy_for(settings, cgroup ? TALLY_FOR_CGROUP : TALLY_FOR_CONFIG),
+				    err);
+	size_t *descriptors = cgroup ? &plan->descriptors_per_cgroup : &plan->descriptors;
 
-	tally_engine_stats(engine, &stats);
-	*descriptors = stats.descriptors_needed;
+	tally_engine_stats(plan->engine, &after);
+	*descriptors = TALLY_MAX(*descriptors, after.descriptors_needed - before.descriptors_needed);
 	return rc;
 }
 
@@ -141,31 +111,32 @@ int check_plan_run(struct check_plan *plan, struct tally_ctx *ctx, const struct 
 		   bool by_kernel, struct tally_err *err)
 {
 	const struct tally_config *config = plan->config;
+	const struct tally_settings *settings = config ? &config->settings : &tally_default_settings;
+	struct tally_engine_settings engine_settings =
+		tally_engine_settings_for(settings, tally_machine_online(machine), 0);
 
-	drop_engines(plan);
+	tally_engine_free(plan->engine);
+	plan->engine = NULL;
 	plan->by_kernel = by_kernel;
-	plan->descriptors_per_cgroup = 0;
-	plan->cpus = *tally_machine_online(machine);
-	if (config)
-		tally_cpuset_subtract(&plan->cpus, &config->settings.excluded_cpus);
-
-	int rc = plan_request(plan, ctx, NULL, &plan->descriptors, err);
-
-	for (size_t i = 0; rc == 0 && config && i < config->cgroups.n; i++) {
-		size_t descriptors = 0;
-
-		rc = plan_request(plan, ctx, config->cgroups.items[i].pattern, &descriptors, err);
-		plan->descriptors_per_cgroup = TALLY_MAX(plan->descriptors_per_cgroup, descriptors);
-	}
-	return rc == 0 && was_denied(plan) ? -EACCES : rc;
+	plan->cpus = engine_settings.cpus;
+	plan->descriptors = plan->descriptors_per_cgroup = 0;
+	engine_settings.plan_only = !by_kernel;
+	if (tally_engine_new(ctx, &engine_settings, &plan->engine) < 0)
+		return tally_no_memory(err);
+	if (plan_request(plan, settings, NULL, err) < 0)
+		return err->code;
+	for (size_t i = 0; config && i < config->cgroups.n; i++)
+		if (plan_request(plan, settings, config->cgroups.items[i].pattern, err) < 0)
+			return err->code;
+	return was_denied(plan) ? -EACCES : 0;
 }
 
 void check_plan_free(struct check_plan *plan)
 {
-	drop_engines(plan);
+	tally_engine_free(plan->engine);
 	for (size_t i = 0; i < plan->items.n; i++)
 		free_item(&plan->items.items[i]);
-	free(plan->engines.items);
+
 	free(plan->items.items);
 }
 
@@ -177,7 +148,7 @@ static bool is_first_on_its_pmu(const struct tally_event *event, size_t part)
 	return true;
 }
 
-static void add_part_to_row(struct check_row *row, size_t index)
+static void add_part_to_row(struct check_row *row, size_t index, size_t *worst)
 {
 	const struct tally_part *part = &row->item->event->parts.items[index];
 	struct tally_verdict verdict;
@@ -186,7 +157,9 @@ static void add_part_to_row(struct check_row *row, size_t index)
 	tally_watch_verdict(row->item->watch, index, &verdict);
 	verified = verdict.verified && (!row->part || row->verdict.verified);
 	if (!row->part || verdict.state > row->verdict.state || verdict.duty < row->verdict.duty)
-		row->verdict = verdict;
+		*worst = index;
+	/* A reason lasts only until the next verdict. */
+	tally_watch_verdict(row->item->watch, *worst, &row->verdict);
 	row->verdict.verified = verified;
 	if (!row->part || row->part->weight == 0)
 		row->part = part;
@@ -208,9 +181,9 @@ bool check_next_row(const struct check_plan *plan, const struct check_item *item
 	}
 	while (*next < event->parts.n && !is_first_on_its_pmu(event, *next))
 		++*next;
-	for (size_t i = *next; i < event->parts.n; i++)
+	for (size_t i = *next, worst = i; i < event->parts.n; i++)
 		if (strcmp(event->parts.items[i].pmu, event->parts.items[*next].pmu) == 0)
-			add_part_to_row(out, i);
+			add_part_to_row(out, i, &worst);
 	tally_cpuset_intersect(&out->cpus, &plan->cpus);
 	return (*next)++ < event->parts.n;
 }

@@ -105,8 +105,8 @@ static MUST_CHECK int fill(struct libscols_table *table, const struct check_plan
 			return -ENOMEM;
 	for (size_t i = 0; i < plan->items.n; i++)
 		for (size_t next = 0; check_next_row(plan, &plan->items.items[i], &next, &row);) {
-			/* The events of a group take turns with the same others, and once is enough to say
-			 * so. */
+			/* The events of a group are multiplexed with the same others, and once is enough to
+			 * say so. */
 			if (row.verdict.state == TALLY_MULTIPLEXED && row.verdict.group == last_group)
 				row.verdict.reason = "";
 			last_group = row.verdict.state == TALLY_MULTIPLEXED ? row.verdict.group : 0;

@@ -2,7 +2,7 @@
 /* From names to events, and from events to runs of the command. */
 
 #include "cli/cli.h"
-#include "cli/stat/stat.h"
+#include "cli/stat/run.h"
 #include "kernel/kernel.h"
 
 #include <limits.h>
@@ -80,30 +80,57 @@ static bool happens_in_kernel(const struct tally_event *event)
 }
 
 /* The catalog may share the event, so this makes another. */
-static MUST_CHECK int narrow_to_user_space(struct stat_event *entry)
+static void add_flags(struct stat_event *entry, uint32_t flags)
 {
-	const struct tally_event *whole = entry->event;
-	struct tally_event *narrow = tally_event_new(whole->name);
+	struct tally_event *copy = cli_allocated(tally_event_new(entry->event->name));
 
-	if (!narrow || tally_event_add(narrow, whole, 1) < 0) {
-		tally_event_unref(narrow);
-		return -ENOMEM;
-	}
-	narrow->scale = whole->scale;
-	memcpy(narrow->unit, whole->unit, sizeof(narrow->unit));
-	for (size_t i = 0; i < narrow->parts.n; i++) {
-		struct tally_encoding *encoding = &narrow->parts.items[i].encoding;
-
-		/* The clocks run on in the kernel all the same. */
-		entry->user_only |= !is_clock(encoding) && !(encoding->flags & TALLY_EXCLUDE_KERNEL);
-		encoding->flags |= TALLY_EXCLUDE_KERNEL | TALLY_EXCLUDE_HV;
-	}
+	cli_need_memory(tally_event_add(copy, entry->event, 1) == 0);
+	copy->scale = entry->event->scale;
+	memcpy(copy->unit, entry->event->unit, sizeof(copy->unit));
+	for (size_t i = 0; i < copy->parts.n; i++)
+		copy->parts.items[i].encoding.flags |= flags;
 	tally_event_unref(entry->event);
-	entry->event = narrow;
-	return 0;
+	entry->event = copy;
 }
 
-/* An event of the default set that cannot be counted is left out in silence. */
+static void narrow_to_user_space(const struct stat_session *session, struct stat_event *entry)
+{
+	struct tally_event *other;
+	bool free_running = false;
+	AUTO_FREE char *name = NULL;
+
+	for (size_t i = 0; i < entry->event->parts.n; i++) {
+		const struct tally_part *part = &entry->event->parts.items[i];
+
+		/* The clocks run on in the kernel all the same. */
+		entry->user_only |=
+			!is_clock(&part->encoding) && !(part->encoding.flags & TALLY_EXCLUDE_KERNEL);
+		free_running |= part->kind == TALLY_KIND_FREE;
+	}
+	/* A free-running counter cannot leave the kernel out, but the core PMU may have the same event. */
+	cli_need_memory(asprintf(&name, "%s:u", entry->name) >= 0);
+	if (free_running && tally_catalog_resolve(session->catalog, name, &other, NULL) == 0) {
+		tally_event_unref(entry->event);
+		entry->event = other;
+	}
+	add_flags(entry, TALLY_EXCLUDE_KERNEL | TALLY_EXCLUDE_HV);
+}
+
+/* Unless its name says so, one would take the count for that of all cores. */
+static void note_missing_cores(struct stat_session *session, const struct stat_event *entry)
+{
+	const struct tally_part *part = entry->event->parts.items;
+	struct tally_cpuset cpus;
+
+	tally_event_cpus(entry->event, &cpus);
+	if (entry->event->parts.n > 0 && part->hybrid && !strpbrk(entry->name, "/=") &&
+	    !strstr(entry->name, "::") && !tally_cpuset_equal(&cpus, tally_machine_online(session->machine)))
+		stat_note(session,
+			  "%s is counted only on the cores of the %s PMU, because the others do not have it",
+			  entry->name, part->pmu);
+}
+
+/* An event of the default set that cannot be counted is skipped. */
 static int add_event(struct stat_session *session, const char *name, bool user_space)
 {
 	bool is_default = session->options.events.n == 0;
@@ -117,20 +144,20 @@ static int add_event(struct stat_session *session, const char *name, bool user_s
 	int rc = tally_catalog_resolve(session->catalog, name, &entry.event, is_default ? NULL : &err);
 	bool needs_kernel = rc == 0 && user_space && happens_in_kernel(entry.event);
 
+	cli_need_memory(rc != -ENOMEM);
 	if (is_default && (rc < 0 || needs_kernel)) {
 		tally_event_unref(entry.event);
 		return CLI_OK;
 	}
 	if (rc < 0 && rc != -ENODEV && rc != -EACCES)
-		return cli_fail(rc == -ENOMEM ? CLI_FAILED : CLI_USAGE, "%s: %s", name, err.text);
+		return cli_fail(CLI_USAGE, "%s: %s", name, err.text);
 	if (rc < 0)
-		entry.refusal = strdup(err.text);
-	if ((rc == 0 && user_space && !needs_kernel && narrow_to_user_space(&entry) < 0) ||
-	    tally_list_push(&session->events, entry) < 0) {
-		tally_event_unref(entry.event);
-		free(entry.refusal);
-		return cli_fail(CLI_FAILED, "out of memory");
-	}
+		entry.refusal = cli_allocated(strdup(err.text));
+	else
+		note_missing_cores(session, &entry);
+	if (entry.event && user_space && !needs_kernel)
+		narrow_to_user_space(session, &entry);
+	cli_need_memory(tally_list_push(&session->events, entry) == 0);
 	return CLI_OK;
 }
 
@@ -192,50 +219,81 @@ size_t stat_pass_events(const struct stat_session *session, unsigned pass, struc
 	return n;
 }
 
-/* Gives a pass to as many of the remaining events as fit together. If none does, they are refused. */
-static bool fill_pass(struct stat_session *session, struct tally_watch *const *watches, size_t n)
+/* Plans the events that have no pass, and gives `pass` to as many as fit the PMU at once. Returns how many.
+ */
+static size_t fill_pass(struct stat_session *session, struct tally_target *target, unsigned pass)
 {
-	struct tally_verdict verdict;
-	bool any_fits = false;
+	AUTO_FREE struct tally_watch **watches =
+		cli_allocated(calloc(session->events.n + 1, sizeof(*watches)));
+	struct tally_request request = { 0 };
+	size_t n = 0;
 
-	for (size_t i = 0; i < n; i++) {
-		tally_watch_verdict(watches[i], TALLY_ALL_PARTS, &verdict);
-		any_fits |= verdict.state != TALLY_REFUSED;
-	}
+	for (size_t i = 0; i < session->events.n; i++)
+		if (session->events.items[i].event && session->events.items[i].pass == NO_PASS)
+			tally_request_add(&request, session->events.items[i].event, &watches[i]);
+	cli_need_memory(tally_request_open(&request, target, stat_policy(false), NULL) == 0);
 	for (size_t i = 0; i < session->events.n; i++) {
-		struct stat_event *entry = &session->events.items[i];
+		struct tally_verdict verdict;
 
-		if (!entry->event || entry->pass != NO_PASS)
+		if (!watches[i])
 			continue;
-		tally_watch_verdict(*watches++, TALLY_ALL_PARTS, &verdict);
-		if (!any_fits) /* the first run will find the same, and report it */
-			entry->pass = 0;
-		else if (verdict.state != TALLY_REFUSED)
-			entry->pass = session->n_passes;
+		tally_watch_verdict(watches[i], TALLY_ALL_PARTS, &verdict);
+		/* What the PMU does not have takes no room. */
+		if (verdict.code != -ENOSPC && verdict.code != -EBUSY) {
+			session->events.items[i].pass = verdict.code ? 0 : pass;
+			n += verdict.code == 0;
+		}
 	}
-	return any_fits;
+	for (size_t i = 0; i < session->events.n; i++)
+		tally_watch_close(watches[i]);
+	return n;
+}
+
+/* Returns how many had none. */
+static size_t put_rest_in_first_pass(struct stat_session *session)
+{
+	size_t n = 0;
+
+	for (struct stat_event *entry = session->events.items;
+	     entry < session->events.items + session->events.n; entry++) {
+		n += entry->event && entry->pass == NO_PASS;
+		entry->pass = entry->pass == NO_PASS ? 0 : entry->pass;
+	}
+	return n;
 }
 
 int stat_plan_passes(struct stat_session *session, struct tally_target *target)
 {
-	struct tally_event **events = calloc(session->events.n + 1, sizeof(*events));
-	struct tally_watch **watches = calloc(session->events.n + 1, sizeof(*watches));
-	struct tally_err err;
-	int rc = events && watches ? 0 : tally_no_memory(&err);
+	unsigned pass = 0;
 
 	for (size_t i = 0; i < session->events.n; i++)
-		session->events.items[i].pass = session->events.items[i].event ? NO_PASS : 0;
-	session->n_passes = 0;
-	for (size_t n; rc == 0 && (n = stat_pass_events(session, NO_PASS, events)) > 0;) {
-		rc = tally_watch_open(target, events, n, &(struct tally_policy){ .no_multiplex = true },
-				      watches, &err);
-		if (rc == 0)
-			session->n_passes += fill_pass(session, watches, n);
-		for (size_t i = 0; i < n && rc == 0; i++)
-			tally_watch_close(watches[i]);
-	}
-	session->n_passes = TALLY_MAX(session->n_passes, 1);
-	free(events);
-	free(watches);
-	return rc < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : CLI_OK;
+		session->events.items[i].pass = NO_PASS;
+	while (fill_pass(session, target, pass) > 0)
+		pass++;
+	put_rest_in_first_pass(session); /* that run will refuse them, and say why */
+	session->n_passes = TALLY_MAX(pass, 1);
+	return CLI_OK;
+}
+
+static bool is_for_ipc(const struct stat_event *entry)
+{
+	return strcmp(entry->name, "cycles") == 0 || strcmp(entry->name, "instructions") == 0;
+}
+
+/* If they fit beside the system-wide events, pinning takes nothing from those. */
+void stat_keep_ipc_exact(struct stat_session *session, struct tally_target *target)
+{
+	struct stat_event *first = session->events.items, *end = first + session->events.n;
+	bool ipc_fits = true;
+
+	for (struct stat_event *entry = first; entry < end; entry++)
+		entry->pass = NO_PASS;
+	fill_pass(session, target, 0); /* in the order of the set, so these two get their counters first */
+	for (const struct stat_event *entry = first; entry < end; entry++)
+		ipc_fits = ipc_fits && (!is_for_ipc(entry) || entry->pass == 0);
+	if (put_rest_in_first_pass(session) == 0 || !ipc_fits)
+		return;
+	for (struct stat_event *entry = first; entry < end; entry++)
+		if (is_for_ipc(entry))
+			add_flags(entry, TALLY_PINNED);
 }

@@ -91,13 +91,13 @@ static MUST_CHECK int watch_target(struct stat_run *run, size_t n, const struct 
 	struct stat_rig *rig = run->rig;
 	int rc = new_target(rig->session, run->child.pid, &run->target, err);
 
-	return rc == 0 && n > 0 ? tally_watch_open(run->target, rig->events, n, policy, rig->watches, err)
-				: rc;
+	return rc < 0 || n == 0 ? rc
+				: tally_watch_open(run->target, rig->events, n, policy, rig->watches, err);
 }
 
 /* Only against the agent, which expects it: another program's counts are not ours to thin out. */
-static MUST_CHECK int share_with_agent(struct stat_run *run, size_t n, const struct tally_policy *policy,
-				       struct tally_err *err)
+static MUST_CHECK int multiplex_with_agent(struct stat_run *run, size_t n, const struct tally_policy *policy,
+					   struct tally_err *err)
 {
 	struct stat_session *session = run->rig->session;
 	const struct tally_part *shut_out = stat_find_shut_out(run->rig->watches, n);
@@ -118,20 +118,29 @@ static MUST_CHECK int share_with_agent(struct stat_run *run, size_t n, const str
 	return rc;
 }
 
+struct tally_policy stat_policy(bool multiplex)
+{
+	struct tally_settings settings = tally_default_settings;
+
+	settings.multiplex = multiplex;
+	return tally_policy_for(&settings, TALLY_FOR_STAT);
+}
+
 int stat_run_open(struct stat_run *run, unsigned pass, struct tally_err *err)
 {
 	struct stat_rig *rig = run->rig;
 	struct stat_session *session = rig->session;
 	const struct stat_options *options = &session->options;
-	struct tally_policy policy = { .no_multiplex = options->exact };
+	struct tally_policy policy = stat_policy(!options->exact);
 	size_t n = stat_pass_events(session, pass, rig->events);
 	int rc = options->scope == STAT_PROCESS && n > 0 ? attach_to_process(run, n, &policy, err)
 							 : watch_target(run, n, &policy, err);
 
-	if (rc == 0 && options->scope == STAT_COMMAND && !options->exact && !options->release)
-		rc = share_with_agent(run, n, &policy, err);
 	if (rc < 0)
 		return rc;
+	if (options->scope == STAT_COMMAND && !options->exact && !options->release &&
+	    multiplex_with_agent(run, n, &policy, err) < 0)
+		return err->code;
 	run->n_watches = n;
 	finish_work(session);
 	run->meter = stat_meter_new(session, pass, rig->watches);
@@ -155,14 +164,21 @@ void stat_run_close(struct stat_run *run)
 
 int stat_plan_runs(struct stat_session *session)
 {
+	const struct stat_options *options = &session->options;
+	bool has_default_ipc = options->events.n == 0 && tally_machine_has_core_pmu(session->machine) &&
+			       (options->scope == STAT_COMMAND || options->scope == STAT_PROCESS);
 	struct tally_target *target;
 	struct tally_err err;
+	int exit_code = CLI_OK;
 
+	if (!options->exact && !has_default_ipc)
+		return CLI_OK;
 	if (new_target(session, getpid(), &target, &err) < 0)
 		return cli_fail(CLI_FAILED, "%s", err.text);
-
-	int exit_code = stat_plan_passes(session, target);
-
+	if (options->exact)
+		exit_code = stat_plan_passes(session, target);
+	else
+		stat_keep_ipc_exact(session, target);
 	free_target(session, target);
 	return exit_code;
 }

@@ -169,7 +169,7 @@ static void show_progress(const struct stat_rig *rig, unsigned repeat, unsigned 
 static int run_all(struct stat_rig *rig)
 {
 	struct stat_session *session = rig->session;
-	int exit_code = session->options.exact ? stat_plan_runs(session) : CLI_OK;
+	int exit_code = stat_plan_runs(session);
 	unsigned n_runs = session->options.repeat * session->n_passes, done = 0;
 
 	for (; done < n_runs && exit_code == CLI_OK && !session->stopped; done++) {
@@ -184,7 +184,7 @@ static int run_all(struct stat_rig *rig)
 		if (row->event->pass >= done) {
 			row->state = TALLY_STARTING;
 			row->incomplete = true;
-			row->reason = strdup("the run that counts it never took place");
+			row->reason = cli_allocated(strdup("the run that counts it never took place"));
 		}
 	}
 	return exit_code;
@@ -193,13 +193,17 @@ static int run_all(struct stat_rig *rig)
 static MUST_CHECK int prepare(struct stat_rig *rig, struct tally_err *err)
 {
 	struct stat_session *session = rig->session;
-	struct tally_engine_settings settings = { .cpus = *tally_machine_online(session->machine) };
+
 	size_t limit;
 	int rc = stat_inheritance_take(&rig->inheritance, &limit);
 
 	if (rc < 0)
 		return tally_fail(err, rc, "cannot wait for signals: %s", strerror(-rc));
-	settings.max_descriptors = limit > SPARE_DESCRIPTORS ? limit - SPARE_DESCRIPTORS : 1;
+
+	struct tally_engine_settings settings =
+		tally_engine_settings_for(&tally_default_settings, tally_machine_online(session->machine),
+					  limit > SPARE_DESCRIPTORS ? limit - SPARE_DESCRIPTORS : 1);
+
 	rig->events = calloc(session->events.n + 1, sizeof(*rig->events));
 	rig->watches = calloc(session->events.n + 1, sizeof(*rig->watches));
 	if (!rig->events || !rig->watches ||

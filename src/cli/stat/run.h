@@ -6,6 +6,7 @@
 #include "cli/stat/child.h"
 #include "cli/stat/stat.h"
 #include "cli/stat/wedge.h"
+#include "count/request.h"
 
 /* What all runs share. */
 struct stat_rig {
@@ -31,5 +32,8 @@ struct stat_run {
 /* Opens the counters of one pass, once the child is forked. 0 or -errno; close it either way. */
 MUST_CHECK int stat_run_open(struct stat_run *run, unsigned pass, struct tally_err *err);
 void stat_run_close(struct stat_run *run);
-/* For --exact: stat_plan_passes() on a target like those of the runs. */
+/* Decides, on a target like those of the runs, which events each run counts and which of them are pinned. */
 int stat_plan_runs(struct stat_session *session);
+struct tally_policy stat_policy(bool multiplex);
+/* Pins the default set's cycles and instructions, if only the rest of that set would multiplex them. */
+void stat_keep_ipc_exact(struct stat_session *session, struct tally_target *target);
