@@ -19,3 +19,6 @@ const char *tally_buf_text(const struct tally_buf *buf); /* borrowed, never NULL
 char *tally_buf_take(struct tally_buf *buf); /* the caller frees it; NULL if memory ran out; empties buf */
 void tally_buf_clear(struct tally_buf *buf); /* keeps the memory for reuse */
 void tally_buf_free(struct tally_buf *buf);
+
+/* For a buffer to be freed when it goes out of scope. */
+#define AUTO_BUF __attribute__((cleanup(tally_buf_free)))

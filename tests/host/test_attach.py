@@ -177,7 +177,7 @@ def test_users_attach_to_and_see_only_what_they_could_trace(box):
     undumpable = box.spawn(sys.executable, "-c", sealed, user="alice").ready()
     for process in his, undumpable, box.process:
         assert "No permission" in (text := refusal(box, "attach", f"{hers.pid},{process.pid}", user="alice"))
-        assert f"could not trace process {process.pid}" in text
+        assert f"no permission to trace process {process.pid}" in text
     assert attached(box) == {}
 
     box.store("papi.control.attach", hers.pid, user="alice")

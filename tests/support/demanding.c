@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const char *const demanding_events[SHARING_EVENTS] = {
+const char *const demanding_events[DEMANDING_EVENTS] = {
 	"TOT_INS", "TOT_CYC", "L1_DCM", "L1_ICM", "BR_INS", "BR_MSP", "page_faults",
 };
 
@@ -17,11 +17,11 @@ static int resolve(void *data, const char *name, struct tally_event **out, struc
 	const struct demanding *rig = data;
 	uint64_t config = 0;
 
-	while (config < SHARING_EVENTS && strcmp(demanding_events[config], name) != 0)
+	while (config < DEMANDING_EVENTS && strcmp(demanding_events[config], name) != 0)
 		config++;
-	if (config < SHARING_EVENTS) {
+	if (config < DEMANDING_EVENTS) {
 		*out = model_event(rig->machine.model, name,
-				   config == SHARING_EVENTS - 1 ? PERF_TYPE_SOFTWARE : MODEL_CORE_TYPE,
+				   config == DEMANDING_EVENTS - 1 ? PERF_TYPE_SOFTWARE : MODEL_CORE_TYPE,
 				   config);
 		return 0;
 	}

@@ -16,8 +16,8 @@
  * The machine counts these, and native events named eN, whose config is N. Each gains its index + 1 every
  * microsecond on each CPU. The last is a software event.
  */
-#define SHARING_EVENTS 7
-extern const char *const demanding_events[SHARING_EVENTS];
+#define DEMANDING_EVENTS 7
+extern const char *const demanding_events[DEMANDING_EVENTS];
 
 struct demanding {
 	struct modelled machine;

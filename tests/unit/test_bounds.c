@@ -7,7 +7,7 @@
 
 #define SLICE_NS (50 * TALLY_MS)
 
-static const struct tally_policy ondemand = { .retry = true }, whole = { .all_or_nothing = true };
+static const struct tally_policy multiplexed = { .retry = true }, whole = { .all_or_nothing = true };
 
 static uint64_t now_ns(const struct modelled *rig)
 {
@@ -56,7 +56,7 @@ static void an_ended_job_frees_the_pmu_at_once_and_closes_in_slices(void **state
 	struct tally_watch *w[4];
 
 	begin_job(&rig);
-	assert_int_equal(modelled_open_core(&rig, 0, 4, ondemand, w), 0);
+	assert_int_equal(modelled_open_core(&rig, 0, 4, multiplexed, w), 0);
 	model_advance(rig.model, TALLY_MS);
 	model_slow_down(rig.model, 0, 40 * TALLY_MS);
 
@@ -82,7 +82,7 @@ static size_t descriptors_when_next_job_counts(size_t limit)
 	rig.settings.max_descriptors = limit;
 	assert_int_equal(tally_engine_configure(rig.engine, &rig.settings), 0);
 	begin_job(&rig);
-	assert_int_equal(modelled_open_core(&rig, 0, 4, ondemand, w), 0);
+	assert_int_equal(modelled_open_core(&rig, 0, 4, multiplexed, w), 0);
 	tally_target_free(rig.target);
 	begin_job(&rig);
 	assert_int_equal(ask_for_core(&rig, 0, 4, &whole, w), 0);
@@ -108,7 +108,7 @@ static void the_groups_of_one_cpu_open_in_slices(void **state)
 	struct modelled rig = modelled_new(1, 4);
 	struct tally_watch *w[200];
 
-	assert_int_equal(ask_for_core(&rig, 0, TALLY_COUNT_OF(w), &ondemand, w), 0);
+	assert_int_equal(ask_for_core(&rig, 0, TALLY_COUNT_OF(w), &multiplexed, w), 0);
 	model_slow_down(rig.model, 10 * TALLY_MS, 0);
 	assert_sliced(&rig);
 	assert_int_equal(modelled_stats(&rig).groups, 50);
@@ -120,7 +120,7 @@ static void groups_that_starve_on_every_cpu_are_split_in_slices(void **state)
 	struct modelled rig = modelled_new(128, 4);
 	struct tally_watch *w[4];
 
-	assert_int_equal(modelled_open_core(&rig, 0, 4, ondemand, w), 0);
+	assert_int_equal(modelled_open_core(&rig, 0, 4, multiplexed, w), 0);
 	for (int cpu = 0; cpu < 128; cpu++)
 		model_rival(rig.model, cpu, 2);
 	model_advance(rig.model, TALLY_SECOND);
@@ -132,6 +132,33 @@ static void groups_that_starve_on_every_cpu_are_split_in_slices(void **state)
 	modelled_free(&rig);
 }
 
+static void a_split_keeps_to_the_time_limit_and_is_made_later(void **state)
+{
+	struct modelled rig = modelled_new(1, 16);
+	struct tally_watch *w[16];
+
+	assert_int_equal(modelled_open_core(&rig, 0, 16, multiplexed, w), 0);
+	model_rival(rig.model, 0, 8);
+	model_advance(rig.model, TALLY_SECOND);
+	assert_int_equal(modelled_status(&rig, w[0]).state, TALLY_LOST);
+	model_advance(rig.model, TALLY_SECOND);
+	model_slow_down(rig.model, 50 * TALLY_MS, 0); /* the whole split would take over 5 s */
+	tally_engine_limit_time(rig.engine, TALLY_SECOND);
+
+	uint64_t start_ns = now_ns(&rig);
+
+	tally_engine_work(rig.engine, TALLY_NEVER);
+	assert_in_range(now_ns(&rig) - start_ns, TALLY_SECOND, 2 * TALLY_SECOND);
+	assert_int_equal(modelled_stats(&rig).groups, 1);
+
+	model_slow_down(rig.model, 0, 0);
+	tally_engine_limit_time(rig.engine, TALLY_NEVER);
+	assert_int_equal(modelled_status(&rig, w[0]).state, TALLY_LOST);
+	modelled_run(&rig, TALLY_SECOND);
+	assert_int_equal(modelled_status(&rig, w[0]).state, TALLY_MULTIPLEXED);
+	modelled_free(&rig);
+}
+
 static void requests_made_during_a_release_are_planned_in_slices(void **state)
 {
 	struct modelled rig = modelled_new(1, 4);
@@ -139,7 +166,7 @@ static void requests_made_during_a_release_are_planned_in_slices(void **state)
 
 	tally_engine_release(rig.engine, true);
 	for (size_t i = 0; i < TALLY_COUNT_OF(w); i++)
-		assert_int_equal(modelled_open_core(&rig, i, 1, ondemand, &w[i]), 0);
+		assert_int_equal(modelled_open_core(&rig, i, 1, multiplexed, &w[i]), 0);
 	tally_engine_release(rig.engine, false);
 	model_slow_down(rig.model, TALLY_MS, 0);
 	assert_sliced(&rig);
@@ -160,11 +187,12 @@ static void planning_stops_asking_a_slow_kernel(void **state)
 	assert_int_equal(ask_for_core(&rig, 0, TALLY_COUNT_OF(w), &whole, w), -E2BIG);
 	assert_non_null(strstr(rig.err.text, "fewer at a time"));
 	assert_int_equal(modelled_stats(&rig).descriptors_needed, 0);
-	assert_int_equal(ask_for_core(&rig, 0, TALLY_COUNT_OF(w), &ondemand, w), 0);
+	assert_int_equal(ask_for_core(&rig, 0, TALLY_COUNT_OF(w), &multiplexed, w), 0);
 	assert_in_range(now_ns(&rig) - start_ns, TALLY_SECOND, TALLY_SECOND + SLICE_NS);
 	assert_false(modelled_verdict(w[0]).verified);
 
 	model_slow_down(rig.model, 0, 0);
+	tally_engine_limit_time(rig.engine, TALLY_NEVER);
 	modelled_run(&rig, 2 * TALLY_SECOND);
 	assert_near(modelled_total(&rig, w[9]), 10 * 2e6, 0.05);
 
@@ -186,7 +214,7 @@ static void events_past_the_limit_on_tallies_are_refused_and_the_rest_count(void
 
 	for (size_t i = 0; i <= FITTING; i++)
 		events[i] = i == 0 ? modelled_core(&rig, 0) : tally_event_ref(events[0]);
-	assert_int_equal(modelled_open(&rig, events, FITTING + 1, ondemand, w), 0);
+	assert_int_equal(modelled_open(&rig, events, FITTING + 1, multiplexed, w), 0);
 	model_advance(rig.model, TALLY_MS);
 	assert_int_equal(modelled_total(&rig, w[FITTING - 1]), TALLY_MAX_CPUS * 1000);
 	assert_int_equal(modelled_total(&rig, w[FITTING]), NO_VALUE);
@@ -223,6 +251,7 @@ int main(void)
 		cmocka_unit_test(the_groups_of_one_cpu_open_in_slices),
 		cmocka_unit_test(groups_that_starve_on_every_cpu_are_split_in_slices),
 		cmocka_unit_test(requests_made_during_a_release_are_planned_in_slices),
+		cmocka_unit_test(a_split_keeps_to_the_time_limit_and_is_made_later),
 		cmocka_unit_test(planning_stops_asking_a_slow_kernel),
 		cmocka_unit_test(events_past_the_limit_on_tallies_are_refused_and_the_rest_count),
 		cmocka_unit_test(events_bound_to_one_cpu_take_one_tally_each),

@@ -320,6 +320,24 @@ static void a_sum_with_a_part_missing_has_no_value(void **state)
 	modelled_free(&rig);
 }
 
+static void a_counter_that_saturates_is_reopened_in_time_and_loses_nothing(void **state)
+{
+	struct modelled rig = modelled_new(1, 4);
+	struct tally_event *event = modelled_core(&rig, 0);
+
+	event->parts.items[0].read_every_ns = TALLY_SECOND;
+	event->parts.items[0].reopen_at = 2500000;
+
+	struct tally_watch *watch = modelled_watch(&rig, event);
+	uint64_t opens = model_stats(rig.model).opens;
+
+	modelled_run(&rig, 10 * TALLY_SECOND);
+	assert_int_equal(model_stats(rig.model).opens - opens, 3); /* after 3, 6 and 9 s */
+	assert_int_equal(modelled_total(&rig, watch), 10000000);
+	assert_int_equal(modelled_status(&rig, watch).gaps, 0);
+	modelled_free(&rig);
+}
+
 static void energy_never_wraps_though_nobody_fetches(void **state)
 {
 	struct modelled rig = modelled_new(1, 4);
@@ -330,7 +348,7 @@ static void energy_never_wraps_though_nobody_fetches(void **state)
 	part->encoding =
 		(struct tally_encoding){ .source = TALLY_SOURCE_MSR, .config = 0x611, .config2 = UINT32_MAX };
 	part->read_every_ns = 60 * TALLY_SECOND;
-	part->needs_leader = !part->leads;
+
 	part->weight = 0.25;
 
 	struct tally_encoding msr = part->encoding;
@@ -354,6 +372,7 @@ static struct tally_event *top_down(struct modelled *rig, uint64_t config)
 		modelled_formula("topdown", modelled_core(rig, config), 0, modelled_core(rig, 4));
 
 	event->parts.items[0].read_every_ns = 2 * TALLY_SECOND;
+	event->parts.items[0].needs_leader = true;
 	event->parts.items[1].leads = true;
 	return event;
 }
@@ -466,6 +485,7 @@ int main(void)
 		cmocka_unit_test(a_fetch_reads_each_group_that_it_needs_once),
 		cmocka_unit_test(a_release_frees_the_hardware_and_leaves_one_gap),
 		cmocka_unit_test(a_sum_with_a_part_missing_has_no_value),
+		cmocka_unit_test(a_counter_that_saturates_is_reopened_in_time_and_loses_nothing),
 		cmocka_unit_test(energy_never_wraps_though_nobody_fetches),
 		cmocka_unit_test(top_down_events_join_their_leader_and_are_read_unasked),
 		cmocka_unit_test(a_rebound_watch_carries_on),

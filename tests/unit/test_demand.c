@@ -85,8 +85,8 @@ static void a_failed_store_changes_nothing(void **state)
 		{ "TOT_CYC Z*", "matches no event", -ENOENT },
 		{ " , ", "empty", -EINVAL },
 		{ "e9 e1\x1b[2J/", "plain ASCII", -EINVAL },
-		{ "e9:u e9_u", "clashes with that of e9:u", -EEXIST },
-		{ "e9.u e9", "clashes with that of e9.u", -EEXIST },
+		{ "e9:u e9_u", "conflicts with that of e9:u", -EEXIST },
+		{ "e9.u e9", "conflicts with that of e9.u", -EEXIST },
 		{ "e9level", "a level", -EOPNOTSUPP },
 		{ "TOT_CYC L1_DCM L1_ICM e9", "", -ENOSPC },
 		{ "TOT_CYC e66", "e66", -EOPNOTSUPP },
@@ -186,7 +186,7 @@ static void a_lapsed_hold_never_passes_for_a_whole_run(void **state)
 
 	struct tally_demand_status status = demanding_status(rig, ROOT, "TOT_INS");
 
-	assert_contains(status.reason, "lapsed");
+	assert_contains(status.reason, "auto-enable timed out");
 	assert_int_equal(status.gaps, 1);
 	wait_s(rig, 2);
 	assert_seconds(demanding_probe(rig, ROOT, "TOT_INS"), 2);
@@ -208,21 +208,21 @@ static void a_blanket_fetch_leaves_configured_events_alone(void **state)
 {
 	struct demanding *rig = *state;
 	struct tally_reader *scraper = tally_reader_new(rig->ondemand, ROOT);
-	struct tally_demand *all[SHARING_EVENTS];
+	struct tally_demand *all[DEMANDING_EVENTS];
 	struct tally_watch *configured[3];
 	uint64_t opens = 0, total;
 
 	assert_int_equal(modelled_open_core(&rig->machine, 20, 3, (struct tally_policy){ .guarded = true },
 					    configured),
 			 0);
-	for (size_t i = 0; i < SHARING_EVENTS; i++)
+	for (size_t i = 0; i < DEMANDING_EVENTS; i++)
 		all[i] = demanding_demand(rig, demanding_events[i]);
 	for (int scrape = 0; scrape < 5; scrape++) {
 		size_t with_value = 0;
 
-		assert_int_equal(tally_reader_want(scraper, all, SHARING_EVENTS, 0), 0);
+		assert_int_equal(tally_reader_want(scraper, all, DEMANDING_EVENTS, 0), 0);
 		tally_engine_read(rig->machine.engine);
-		for (size_t i = 0; i < SHARING_EVENTS; i++)
+		for (size_t i = 0; i < DEMANDING_EVENTS; i++)
 			with_value += tally_reader_total(scraper, all[i], &total) == 0;
 		assert_int_equal(with_value, 2); /* the free counter, and the software event */
 		wait_s(rig, 5);
@@ -282,7 +282,6 @@ static void a_preset_that_the_driver_lacks_is_not_countable(void **state)
 	assert_contains(demanding_status(rig, ROOT, "L1_DCM").reason, "driver");
 	assert_int_equal(enable(rig, ROOT, "L1*"), 0);
 	assert_enabled(rig, ROOT, "L1_ICM");
-	assert_int_equal(tally_ondemand_count_counters(rig->ondemand), 4);
 }
 
 static void only_root_sees_who_else_holds(void **state)

@@ -12,7 +12,7 @@
 #define USERS 3
 #define CLIENTS 5
 #define STEPS 120
-#define SOFTWARE (SHARING_EVENTS - 1)
+#define SOFTWARE (DEMANDING_EVENTS - 1)
 /* Steps fall on even seconds and auto_enable is odd, so no expiry ties with a step. */
 #define STEP_S 2
 
@@ -38,7 +38,7 @@ struct view {
 struct client {
 	struct tally_reader *reader; /* NULL while not connected */
 	unsigned user;
-	struct view views[SHARING_EVENTS];
+	struct view views[DEMANDING_EVENTS];
 };
 
 struct world {
@@ -47,8 +47,8 @@ struct world {
 	unsigned first_seed, step, values_checked;
 	uint32_t auto_enable_s;
 	bool released, offline;
-	struct clock clocks[SHARING_EVENTS], started[SHARING_EVENTS];
-	struct user users[USERS][SHARING_EVENTS];
+	struct clock clocks[DEMANDING_EVENTS], started[DEMANDING_EVENTS];
+	struct user users[USERS][DEMANDING_EVENTS];
 	struct client clients[CLIENTS];
 };
 
@@ -90,7 +90,7 @@ static bool is_released(const struct world *world, unsigned event)
 
 static void expire(struct world *world)
 {
-	for (unsigned event = 0; event < SHARING_EVENTS; event++) {
+	for (unsigned event = 0; event < DEMANDING_EVENTS; event++) {
 		for (unsigned u = 0; u < USERS; u++) {
 			struct user *user = &world->users[u][event];
 
@@ -117,7 +117,7 @@ static void begin(struct world *world, unsigned user, unsigned event)
 
 static void pass_second(struct world *world)
 {
-	for (unsigned event = 0; event < SHARING_EVENTS; event++) {
+	for (unsigned event = 0; event < DEMANDING_EVENTS; event++) {
 		struct clock *clock = &world->clocks[event];
 
 		if (runs(world, event) && !is_released(world, event))
@@ -131,7 +131,7 @@ static void pass_second(struct world *world)
 
 static void upset(struct world *world, double doubt)
 {
-	for (unsigned event = 0; event < SHARING_EVENTS; event++) {
+	for (unsigned event = 0; event < DEMANDING_EVENTS; event++) {
 		world->clocks[event].upsets++;
 		world->clocks[event].doubt += doubt;
 	}
@@ -149,7 +149,7 @@ static void pass_time(struct world *world, unsigned seconds)
 	uint64_t used_ns = overrun_ns(world);
 
 	/* Trials take a moment, and it is not known where in it a counter started or a zero was set. */
-	for (unsigned event = 0; event < SHARING_EVENTS; event++)
+	for (unsigned event = 0; event < DEMANDING_EVENTS; event++)
 		world->clocks[event].doubt += DEMANDING_CPUS * (double)used_ns / 1e9;
 	check(world, 0, used_ns < TALLY_SECOND);
 	demanding_run(world->rig, seconds * TALLY_SECOND - used_ns);
@@ -159,14 +159,14 @@ static void pass_time(struct world *world, unsigned seconds)
 
 static unsigned some_events(struct world *world)
 {
-	unsigned one = 1U << random_below(&world->seed, SHARING_EVENTS);
-	unsigned others = random_below(&world->seed, 1 << SHARING_EVENTS);
+	unsigned one = 1U << random_below(&world->seed, DEMANDING_EVENTS);
+	unsigned others = random_below(&world->seed, 1 << DEMANDING_EVENTS);
 
-	return one | (others & random_below(&world->seed, 1 << SHARING_EVENTS));
+	return one | (others & random_below(&world->seed, 1 << DEMANDING_EVENTS));
 }
 
 #define for_each_event(event, mask)                                                                          \
-	for (unsigned(event) = 0; (event) < SHARING_EVENTS; (event)++)                                       \
+	for (unsigned(event) = 0; (event) < DEMANDING_EVENTS; (event)++)                                     \
 		if ((mask) >> (event)&1)
 
 static void check_value(struct world *world, struct client *client, unsigned event, uint64_t value)
@@ -216,7 +216,7 @@ static bool reference_fetch(struct world *world, struct client *client, unsigned
 
 static void fetch(struct world *world, struct client *client, unsigned events, bool reads_fail)
 {
-	struct tally_demand *demands[SHARING_EVENTS];
+	struct tally_demand *demands[DEMANDING_EVENTS];
 	struct tally_demand_status status;
 	size_t n = 0;
 	uint64_t value;
@@ -245,7 +245,7 @@ static void disconnect(struct world *world, struct client *client)
 
 	tally_reader_free(client->reader);
 	*client = (struct client){ 0 };
-	for (unsigned event = 0; event < SHARING_EVENTS; event++)
+	for (unsigned event = 0; event < DEMANDING_EVENTS; event++)
 		if (was.views[event].holds)
 			linger(world, was.user, event);
 	expire(world);
@@ -356,7 +356,7 @@ static void step_failing_reads(struct world *world)
 	struct client *client = &world->clients[random_below(&world->seed, CLIENTS)];
 	unsigned held = 0;
 
-	for (unsigned event = 0; event < SHARING_EVENTS; event++)
+	for (unsigned event = 0; event < DEMANDING_EVENTS; event++)
 		held |= (unsigned)client->views[event].holds << event;
 	if (!held)
 		return;
@@ -373,7 +373,7 @@ static void step_restart(struct world *world)
 	for (struct client *client = world->clients; client < world->clients + CLIENTS; client++)
 		disconnect(world, client);
 	check(world, 0, demanding_restart(world->rig, world->released) == 0);
-	for (unsigned event = 0; event < SHARING_EVENTS; event++) {
+	for (unsigned event = 0; event < DEMANDING_EVENTS; event++) {
 		world->started[event] = world->clocks[event];
 		for (unsigned u = 0; u < USERS; u++) {
 			struct user *user = &world->users[u][event];
@@ -390,7 +390,7 @@ static void check_holds(const struct world *world)
 {
 	size_t running = 0;
 
-	for (unsigned event = 0; event < SHARING_EVENTS; event++) {
+	for (unsigned event = 0; event < DEMANDING_EVENTS; event++) {
 		const struct tally_demand *demand = demanding_demand(world->rig, demanding_events[event]);
 
 		check(world, event, (tally_demand_watch(demand) != NULL) == runs(world, event));
