@@ -5,16 +5,12 @@
 #include "base/buf.h"
 #include "base/file.h"
 #include "base/map.h"
-#include "base/text.h"
+#include "base/state_file.h"
 #include "kernel/kernel.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
-#define HEADER_PREFIX "pmtally registry "
-#define HEADER HEADER_PREFIX "1\n"
-#define MAX_FILE_BYTES ((size_t)AGENT_MAX_NAMES * (AGENT_MAX_NAME_LENGTH + 64))
 #define ID_MASK ((1U << 22) - 1)
 #define ITEM_MASK ((1U << 10) - 1)
 #define RETRY_NS (10 * TALLY_SECOND)
@@ -26,7 +22,7 @@ struct agent_registry {
 	TALLY_LIST(struct agent_record *) records;
 	struct tally_map by_name[2], by_id[2], branches;
 	size_t n_collisions, n_saved;
-	off_t whole_bytes; /* of the file, up to its last whole line */
+	size_t whole_bytes; /* of the file, up to its last complete line */
 	uint64_t retry_at_ns;
 };
 
@@ -118,23 +114,25 @@ int agent_registry_check(const struct agent_registry *registry, enum agent_recor
 	if (agent_registry_by_name(registry, kind, name))
 		return 0;
 	if (!is_name(name))
-		return tally_fail(err, -EINVAL,
-				  "'%.200s' cannot be a metric name, which has letters, digits and _ between "
-				  "single dots, %d characters at most",
-				  name, AGENT_MAX_NAME_LENGTH);
+		return tally_fail(
+			err, -EINVAL,
+			"'%.200s' is not a valid metric name. A name has letters, digits and _ between "
+			"single dots, and at most %d characters",
+			name, AGENT_MAX_NAME_LENGTH);
 
 	const struct agent_record *other =
 		kind == AGENT_RECORD_METRIC ? metric_in_the_way(registry, name) : NULL;
 
 	if (other)
 		return tally_fail(err, -EEXIST,
-				  "the metric name %s clashes with %s; spell the event another way", name,
+				  "the metric name %s conflicts with %s; spell the event another way", name,
 				  other->name);
 	if (registry->records.n >= AGENT_MAX_NAMES)
-		return tally_fail(err, -EDQUOT,
-				  "no room for %s: %d names have been served; to forget the old ones, stop "
-				  "the agent, remove %s and restart it and pmlogger",
-				  name, AGENT_MAX_NAMES, registry->path ? registry->path : "its registry");
+		return tally_fail(
+			err, -EDQUOT,
+			"cannot add %s: the limit of %d metric names is reached. To forget old names, stop "
+			"the agent, remove %s, and restart the agent and pmlogger",
+			name, AGENT_MAX_NAMES, registry->path ? registry->path : "its registry");
 	return 0;
 }
 
@@ -177,10 +175,11 @@ static uint32_t free_id(const struct agent_registry *registry, enum agent_record
 	while (agent_registry_by_id(registry, kind, id))
 		id = next_id(kind, id);
 	if (owner)
-		tally_log(registry->ctx, TALLY_LOG_WARNING,
-			  "collision: %s %s derives the same identifier as %s, and takes the next; it may "
-			  "differ on other nodes",
-			  kind_names[kind], name, owner->name);
+		tally_log(
+			registry->ctx, TALLY_LOG_WARNING,
+			"collision: %s %s hashes to the same identifier as %s, so it gets the next free one. "
+			"Its identifier may differ on other nodes",
+			kind_names[kind], name, owner->name);
 	return id;
 }
 
@@ -219,19 +218,9 @@ static void format_line(const struct agent_record *record, struct tally_buf *out
 		tally_buf_printf(out, " %u\n", checksum(out->text + start, out->length - start));
 }
 
-static bool next_number(char **rest, uint32_t most, uint32_t *out)
+static MUST_CHECK int parse_line(void *data, char *line)
 {
-	const char *word = strsep(rest, " ");
-	uint64_t number;
-
-	if (!word || tally_parse_u64(word, &number) < 0 || number > most)
-		return false;
-	*out = (uint32_t)number;
-	return true;
-}
-
-static MUST_CHECK int parse_line(struct agent_registry *registry, char *line)
-{
+	struct agent_registry *registry = data;
 	char *last = strrchr(line, ' ');
 	struct agent_shape shape;
 	uint32_t id, sum;
@@ -239,16 +228,17 @@ static MUST_CHECK int parse_line(struct agent_registry *registry, char *line)
 	if (!last)
 		return -EINVAL;
 	*last++ = '\0';
-	if (!next_number(&last, UINT32_MAX, &sum) || sum != checksum(line, strlen(line)))
+	if (!tally_field_u32(&last, UINT32_MAX, &sum) || sum != checksum(line, strlen(line)))
 		return -EINVAL;
 
 	enum agent_record_kind kind = strcmp(strsep(&line, " "), kind_names[AGENT_RECORD_INDOM]) == 0
 					      ? AGENT_RECORD_INDOM
 					      : AGENT_RECORD_METRIC;
 
-	if (!next_number(&line, ID_MASK, &id) || !next_number(&line, UINT8_MAX, &shape.type) ||
-	    !next_number(&line, UINT8_MAX, &shape.semantics) || !next_number(&line, 0xffffff, &shape.units) ||
-	    !next_number(&line, ID_MASK, &shape.indom) || !line)
+	if (!tally_field_u32(&line, ID_MASK, &id) || !tally_field_u32(&line, UINT8_MAX, &shape.type) ||
+	    !tally_field_u32(&line, UINT8_MAX, &shape.semantics) ||
+	    !tally_field_u32(&line, 0xffffff, &shape.units) ||
+	    !tally_field_u32(&line, ID_MASK, &shape.indom) || !line)
 		return -EINVAL;
 	if (agent_registry_by_name(registry, kind, line) || agent_registry_by_id(registry, kind, id) ||
 	    agent_registry_check(registry, kind, line, NULL) < 0)
@@ -256,54 +246,30 @@ static MUST_CHECK int parse_line(struct agent_registry *registry, char *line)
 	return insert(registry, kind, line, id, shape) ? 0 : -ENOMEM;
 }
 
-/* A last line with no newline was cut short by a crash, and the next save writes over it. */
-static MUST_CHECK int parse(struct agent_registry *registry, char *text, size_t length)
-{
-	char *line = text + (tally_starts_with(text, HEADER) ? strlen(HEADER) : 0);
-	size_t n_damaged = 0;
-
-	for (char *end; (end = memchr(line, '\n', length - (size_t)(line - text))); line = end + 1) {
-		*end = '\0';
-
-		int rc = parse_line(registry, line);
-
-		if (rc == -ENOMEM)
-			return rc;
-		n_damaged += rc < 0;
-	}
-	registry->whole_bytes = line - text;
-	registry->n_saved = registry->records.n;
-	if (n_damaged > 0)
-		tally_log(registry->ctx, TALLY_LOG_WARNING, "%s: damaged lines were skipped: %zu",
-			  registry->path, n_damaged);
-	return 0;
-}
+static const struct tally_state_format format = { .title = "pmtally registry ",
+						  .mode = 0644,
+						  .take = parse_line };
 
 static MUST_CHECK int load(struct agent_registry *registry)
 {
+	struct tally_state_file state;
 	struct tally_err err;
-	char *text = NULL;
-	size_t length;
-	int rc = tally_file_read(AT_FDCWD, registry->path, MAX_FILE_BYTES, &text, &length, &err);
+	int rc = tally_state_file_load(&format, registry->path, NULL, registry, &state, &err);
 
-	if (rc == -ENOENT || (rc == 0 && length == 0)) {
-		free(text);
+	free(state.text);
+	registry->whole_bytes = state.whole_bytes;
+	registry->n_saved = registry->records.n;
+	if (rc == 0 || rc == -ENOMEM)
+		return rc;
+	if (rc == -EINVAL) {
+		tally_log(registry->ctx, TALLY_LOG_WARNING, "%s", err.text);
 		return 0;
 	}
-	if (rc == 0 && tally_starts_with(text, HEADER_PREFIX) && memchr(text, '\n', length) &&
-	    !tally_starts_with(text, HEADER))
-		rc = tally_fail(&err, -EPROTO, "%s: written by another version of pmtally", registry->path);
-	if (rc == 0) {
-		rc = parse(registry, text, length);
-	} else if (rc != -ENOMEM) {
-		tally_log(registry->ctx, TALLY_LOG_ERROR,
-			  "%s; it is left alone, and names will not outlive this agent", err.text);
-		free(registry->path);
-		registry->path = NULL;
-		rc = 0;
-	}
-	free(text);
-	return rc;
+	tally_log(registry->ctx, TALLY_LOG_ERROR,
+		  "%s. It is left as it is, so new metric names will not survive a restart", err.text);
+	free(registry->path);
+	registry->path = NULL;
+	return 0;
 }
 
 int agent_registry_open(struct tally_ctx *ctx, const char *path, struct agent_registry **out)
@@ -321,26 +287,7 @@ int agent_registry_open(struct tally_ctx *ctx, const char *path, struct agent_re
 	return 0;
 }
 
-/* No fsync: on a busy disk it can outlast pmcd's patience, and a power cut also ends every client. */
-static MUST_CHECK int append(struct agent_registry *registry, const struct tally_buf *lines)
-{
-	int fd = open(registry->path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
-	int rc = fd < 0 || ftruncate(fd, registry->whole_bytes) < 0 ? tally_errno() : 0;
-
-	for (size_t done = 0; rc == 0 && done < lines->length;) {
-		ssize_t put = pwrite(fd, lines->text + done, lines->length - done,
-				     registry->whole_bytes + (off_t)done);
-
-		if (put < 0)
-			rc = tally_errno();
-		else
-			done += (size_t)put;
-	}
-	if (fd >= 0 && close(fd) < 0 && rc == 0)
-		rc = tally_errno();
-	return rc;
-}
-
+/* No fsync: on a busy disk it can outlast pmcd's timeout, and a power cut also ends every client. */
 void agent_registry_save(struct agent_registry *registry)
 {
 	if (registry->n_saved == registry->records.n || !registry->path ||
@@ -350,18 +297,21 @@ void agent_registry_save(struct agent_registry *registry)
 	struct tally_buf lines = { 0 };
 
 	if (registry->whole_bytes == 0)
-		tally_buf_printf(&lines, HEADER);
+		tally_state_file_begin(&format, NULL, &lines);
 	for (size_t i = registry->n_saved; i < registry->records.n; i++)
 		format_line(registry->records.items[i], &lines);
 
-	int rc = lines.failed ? -ENOMEM : append(registry, &lines);
+	int rc = lines.failed ? -ENOMEM
+			      : tally_file_append_at(registry->path, registry->whole_bytes, lines.text,
+						     lines.length, format.mode);
 
 	if (rc == 0) {
-		registry->whole_bytes += (off_t)lines.length;
+		registry->whole_bytes += lines.length;
 		registry->n_saved = registry->records.n;
 	} else if (registry->retry_at_ns == 0) {
 		tally_log(registry->ctx, TALLY_LOG_ERROR,
-			  "cannot write %s: %s; until that is mended, new names will not outlive this agent",
+			  "cannot write %s: %s. Until that is fixed, new metric names will not survive a "
+			  "restart",
 			  registry->path, strerror(-rc));
 	}
 	registry->retry_at_ns = rc == 0 ? 0 : tally_now_ns(registry->ctx) + RETRY_NS;

@@ -1,53 +1,45 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Counts the agent's starts since the boot: each but the first is a break in every count. */
+/* Counts the agent's starts since the boot: each but the first is a gap in every count. */
 #include "agent/internal.h"
 #include "base/file.h"
+#include "base/state_file.h"
 #include "base/text.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
-#define MAX_BYTES 256
-
-static void read_boot_id(struct agent *agent)
+static MUST_CHECK int parse_line(void *starts, char *rest)
 {
-	char *text = NULL;
-
-	if (tally_file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", MAX_BYTES, &text, NULL, NULL) == 0 &&
-	    text)
-		snprintf(agent->boot_id, sizeof(agent->boot_id), "%s", tally_trim(text));
-	free(text);
+	return tally_field_u32(&rest, INT32_MAX, starts) && !rest ? 0 : -EINVAL;
 }
 
-static uint32_t earlier_starts(const char *path, const char *prefix)
-{
-	char *text = NULL;
-	uint64_t n = 0;
-
-	if (tally_file_read(AT_FDCWD, path, MAX_BYTES, &text, NULL, NULL) < 0 || !text ||
-	    !tally_starts_with(text, prefix) || tally_parse_u64(tally_trim(text + strlen(prefix)), &n) < 0)
-		n = 0;
-	free(text);
-	return (uint32_t)TALLY_MIN(n, INT32_MAX);
-}
+static const struct tally_state_format format = { "pmtally starts ", " ", " ", NULL, 0644, parse_line };
 
 void agent_note_start(struct agent *agent)
 {
-	char path[PATH_MAX], line[MAX_BYTES];
+	char path[PATH_MAX], *boot_id = NULL;
+	struct tally_buf text = { 0 };
+	struct tally_state_file state;
 	struct tally_err err;
 
-	read_boot_id(agent);
+	if (tally_file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 256, &boot_id, NULL, &err) < 0)
+		tally_log(agent->ctx, TALLY_LOG_WARNING,
+			  "%s. Enabled events and attached processes will not survive a restart", err.text);
+	snprintf(agent->boot_id, sizeof(agent->boot_id), "%s", boot_id ? tally_trim(boot_id) : "");
+	free(boot_id);
+
 	mkdir(agent->options.state_dir, 0755); /* if this fails, so does the write below */
 	snprintf(path, sizeof(path), "%s/starts", agent->options.state_dir);
-
-	size_t length = (size_t)snprintf(line, sizeof(line), "pmtally starts 1 %s ", agent->boot_id);
-
-	agent->restarts = earlier_starts(path, line);
-	snprintf(line + length, sizeof(line) - length, "%u\n", agent->restarts + 1);
-	if (tally_file_replace_unsynced(path, line, strlen(line), 0644, &err) < 0)
-		tally_log(agent->ctx, TALLY_LOG_WARNING, "%s; a restart will not show in tally.event.gaps",
+	if (tally_state_file_load(&format, path, agent->boot_id, &agent->restarts, &state, &err) < 0) {
+		tally_log(agent->ctx, TALLY_LOG_WARNING, "%s. This start counts as a restart", err.text);
+		agent->restarts = TALLY_MAX(agent->restarts, 1);
+	}
+	free(state.text);
+	tally_state_file_begin(&format, agent->boot_id, &text);
+	tally_buf_printf(&text, "%u\n", agent->restarts + 1);
+	if (tally_state_file_save(&format, path, &text, &err) < 0)
+		tally_log(agent->ctx, TALLY_LOG_WARNING, "%s. A restart will not show in tally.event.gaps",
 			  err.text);
 }

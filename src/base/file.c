@@ -51,17 +51,31 @@ int tally_file_read(int dir_fd, const char *path, size_t max_bytes, char **out, 
 	return 0;
 }
 
-static MUST_CHECK int write_all(int fd, const char *bytes, size_t length, mode_t mode, bool sync)
+/* Closes fd. */
+static MUST_CHECK int write_all(int fd, const char *bytes, size_t length, bool sync)
 {
-	while (length > 0) {
-		ssize_t put = TEMP_FAILURE_RETRY(write(fd, bytes, length));
+	ssize_t put = 0;
 
-		if (put < 0)
-			return tally_errno();
-		bytes += put;
-		length -= (size_t)put;
-	}
-	return fchmod(fd, mode) < 0 || (sync && fsync(fd) < 0) ? tally_errno() : 0;
+	for (size_t done = 0; done < length && put >= 0; done += (size_t)put)
+		put = TEMP_FAILURE_RETRY(write(fd, bytes + done, length - done));
+
+	int rc = put < 0 || (sync && fsync(fd) < 0) ? tally_errno() : 0;
+
+	return close(fd) < 0 && rc == 0 ? tally_errno() : rc;
+}
+
+int tally_file_append_at(const char *path, size_t offset, const void *bytes, size_t length, mode_t mode)
+{
+	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, mode);
+
+	if (fd >= 0 && ftruncate(fd, (off_t)offset) == 0)
+		return write_all(fd, bytes, length, false);
+
+	int rc = tally_errno();
+
+	if (fd >= 0)
+		close(fd);
+	return rc;
 }
 
 static MUST_CHECK int replace(const char *path, const void *bytes, size_t length, mode_t mode, bool sync,
@@ -73,18 +87,19 @@ static MUST_CHECK int replace(const char *path, const void *bytes, size_t length
 		return tally_fail(err, -ENAMETOOLONG, "cannot write %s: the path is too long", path);
 
 	int fd = mkostemp(draft, O_CLOEXEC);
-	int rc = fd < 0 ? tally_errno() : write_all(fd, bytes, length, mode, sync);
 
-	if (fd >= 0 && close(fd) < 0 && rc == 0)
-		rc = tally_errno();
-	if (rc == 0 && rename(draft, path) < 0)
-		rc = tally_errno();
-	if (rc < 0) {
-		if (fd >= 0)
-			unlink(draft);
+	if (fd < 0)
+		return tally_fail(err, tally_errno(), "cannot write %s: %s", path, strerror(errno));
+	fchmod(fd, mode); /* if this fails, only the owner can read it */
+
+	int rc = write_all(fd, bytes, length, sync);
+
+	if (rc < 0 || rename(draft, path) < 0) {
+		rc = rc < 0 ? rc : tally_errno();
+		unlink(draft);
 		return tally_fail(err, rc, "cannot write %s: %s", path, strerror(-rc));
 	}
-	/* Either name is whole by now; this only hastens the rename to the disk. */
+	/* Either name is complete by now; this only hastens the rename to the disk. */
 	fd = sync ? open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 	if (fd >= 0) {
 		fsync(fd);

@@ -19,3 +19,6 @@ MUST_CHECK int tally_file_replace(const char *path, const void *bytes, size_t le
 /* The same without waiting for the disk, for a file that need not outlast this boot. */
 MUST_CHECK int tally_file_replace_unsynced(const char *path, const void *bytes, size_t length, mode_t mode,
 					   struct tally_err *err);
+/* Cuts a file to offset, and appends there. It does not wait for the disk. */
+MUST_CHECK int tally_file_append_at(const char *path, size_t offset, const void *bytes, size_t length,
+				    mode_t mode);

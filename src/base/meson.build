@@ -6,6 +6,7 @@ core_sources += files(
   'error.c',
   'file.c',
   'map.c',
+  'state_file.c',
   'suggest.c',
   'text.c',
 )

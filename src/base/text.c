@@ -23,26 +23,27 @@ static const struct {
 	{ "\xe3\x80\x80", " " },					 /* ideographic space */
 };
 
-/* The length of the well-formed UTF-8 character at text, or 0. */
-static size_t character_length(const char *text)
+/* Replaces the bytes that are no part of a UTF-8 character: all of them, or those equal to `only`. */
+static MUST_CHECK int replace_strays(char *text, char only, char with)
 {
-	const unsigned char *byte = (const unsigned char *)text;
+	iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
 
-	if (byte[0] < 0x80)
-		return 1;
-	if (byte[0] < 0xc2 || byte[0] > 0xf4)
-		return 0;
+	if ((intptr_t)decoder == -1)
+		return -ENOMEM;
+	while (*text) {
+		wchar_t character = 0;
+		char *next = text, *out = (char *)&character;
 
-	size_t length = byte[0] < 0xe0 ? 2 : byte[0] < 0xf0 ? 3 : 4;
-	unsigned lowest = byte[0] == 0xe0 ? 0xa0 : byte[0] == 0xf0 ? 0x90 : 0x80;
-	unsigned highest = byte[0] == 0xed ? 0x9f : byte[0] == 0xf4 ? 0x8f : 0xbf;
-
-	if (byte[1] < lowest || byte[1] > highest)
-		return 0;
-	for (size_t i = 2; i < length; i++)
-		if ((byte[i] & 0xc0) != 0x80)
-			return 0;
-	return length;
+		iconv(decoder, &next, &(size_t){ strnlen(text, 4) }, &out, &(size_t){ sizeof(character) });
+		if (character == 0 || character > 0x10ffff) {
+			next = text + 1;
+			if (!only || *text == only)
+				*text = with;
+		}
+		text = next;
+	}
+	iconv_close(decoder);
+	return 0;
 }
 
 static MUST_CHECK int from_utf16(const void *bytes, size_t length, char *text, size_t *text_length)
@@ -73,14 +74,8 @@ static void replace_oddities(char *text)
 		if (i < TALLY_COUNT_OF(replacements)) {
 			from += strlen(replacements[i].from);
 			to = mempcpy(to, replacements[i].to, strlen(replacements[i].to));
-		} else if (*from == '\xa0') { /* a no-break space in Latin-1 */
-			from++;
-			*to++ = ' ';
 		} else {
-			size_t length = character_length(from);
-
-			for (length = length ? length : 1; length > 0; length--)
-				*to++ = *from++;
+			*to++ = *from++;
 		}
 	}
 	*to = '\0';
@@ -107,6 +102,10 @@ int tally_text_clean(const char *origin, const void *bytes, size_t length, char 
 		free(text);
 		return tally_fail(err, -EILSEQ, "%s:%zu: a NUL byte; save the file as UTF-8 text", origin,
 				  line);
+	}
+	if (strchr(text, '\xa0') && replace_strays(text, '\xa0', ' ') < 0) { /* Latin-1's no-break space */
+		free(text);
+		return tally_no_memory(err);
 	}
 	replace_oddities(text);
 	*out = text;
@@ -187,16 +186,18 @@ int tally_parse_double(const char *text, double *out)
 
 char *tally_make_printable(char *text)
 {
-	for (char *at = text; *at;) {
-		unsigned char first = (unsigned char)at[0];
-		size_t length = character_length(at);
-		bool control =
-			first < 0x20 || first == 0x7f || (first == 0xc2 && (unsigned char)at[1] < 0xa0);
+	bool is_ascii = true;
 
-		if (length == 0 || control)
-			*at++ = '?';
-		else
-			at += length;
+	for (char *at = text; *at; at++) {
+		if (*at == '\xc2' && (at[1] & 0xe0) == 0x80) /* U+0080 to U+009F */
+			at[0] = at[1] = '?';
+		else if (!(*at & 0xe0) || *at == 0x7f)
+			*at = '?';
+		is_ascii &= !(*at & 0x80);
 	}
+	if (!is_ascii && replace_strays(text, 0, '?') < 0)
+		for (char *at = text; *at; at++)
+			if (*at & 0x80)
+				*at = '?';
 	return text;
 }

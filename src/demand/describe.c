@@ -99,7 +99,8 @@ void tally_reader_status(const struct tally_reader *reader, const struct tally_d
 	else if (held)
 		out->gaps = gaps_since(demand, hold->zero, hold->earlier_gaps);
 	else
-		out->gaps = lapsed ? hold->earlier_gaps : gaps_since(demand, demand->past, 0);
+		out->gaps = lapsed ? hold->earlier_gaps
+				   : gaps_since(demand, demand->past, reader->ondemand->lost_holds);
 }
 
 static void describe_hold(const struct tally_ondemand *ondemand, const struct hold *hold,

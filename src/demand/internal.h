@@ -76,6 +76,7 @@ struct tally_ondemand {
 
 	uint64_t expire_at_ns, save_at_ns; /* expiry may turn out to be later */
 	struct tally_err save_failure;
+	bool lost_holds; /* the state file was damaged, so a count that a fetch starts may be a second one */
 };
 
 /* All that one connection has of one demand. */

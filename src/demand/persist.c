@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "base/file.h"
-#include "base/text.h"
 #include "demand/internal.h"
 #include "demand/saved.h"
 #include "kernel/kernel.h"
@@ -8,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_STATE_BYTES (64 << 20)
 #define SAVE_RETRY_NS (60 * TALLY_SECOND)
 
 static struct tally_saved_hold saved_hold(const struct tally_demand *demand, const struct hold *hold)
@@ -50,19 +47,11 @@ static MUST_CHECK int collect(const struct tally_ondemand *ondemand, struct tall
 
 static MUST_CHECK int write_state(const struct tally_ondemand *ondemand, struct tally_err *err)
 {
-	struct tally_buf text = { 0 };
 	struct tally_saved saved;
-	int rc = collect(ondemand, &saved);
+	int rc = collect(ondemand, &saved) < 0 ? tally_no_memory(err)
+					       : tally_saved_store(&saved, ondemand->host.state_file, err);
 
-	if (rc == 0)
-		tally_saved_format(&saved, &text);
-	if (rc < 0 || text.failed)
-		rc = tally_no_memory(err);
-	else
-		rc = tally_file_replace_unsynced(ondemand->host.state_file, text.text, text.length, 0600,
-						 err);
 	tally_saved_free(&saved);
-	tally_buf_free(&text);
 	return rc;
 }
 
@@ -148,17 +137,18 @@ static MUST_CHECK int restore(struct tally_ondemand *ondemand, const struct tall
 int tally_ondemand_restore(struct tally_ondemand *ondemand, struct tally_err *err)
 {
 	struct tally_saved saved;
-	char *text;
-	int rc = ondemand->host.state_file
-			 ? tally_text_load(ondemand->host.state_file, MAX_STATE_BYTES, &text, err)
-			 : -ENOENT;
+	struct tally_err why;
 
+	if (!ondemand->host.state_file)
+		return 0;
+
+	int rc = tally_saved_load(ondemand->host.state_file, ondemand->host.boot_id, &saved, &why);
+
+	ondemand->lost_holds = rc < 0;
 	if (rc < 0)
-		return rc == -ENOENT ? 0 : rc;
-	rc = tally_saved_parse(ondemand->host.state_file, text, &saved, err);
-	if (rc == 0 && strcmp(saved.boot_id, ondemand->host.boot_id) == 0)
-		rc = restore(ondemand, &saved, err);
+		tally_err_set(err, rc, "%s", why.text);
+	if (saved.file.whole_bytes > 0 && restore(ondemand, &saved, &why) < 0)
+		rc = tally_fail(err, why.code, "%s", why.text);
 	tally_saved_free(&saved);
-	free(text);
 	return rc;
 }

@@ -138,7 +138,7 @@ static MUST_CHECK int take_hold(struct tally_reader *reader, struct tally_demand
 		hold_set_zero(hold, just_started ? demand->past : zero);
 		point_unref(zero);
 		if (hold->untold == RUPTURE_NONE)
-			hold->earlier_gaps = 0;
+			hold->earlier_gaps = reader->ondemand->lost_holds;
 		hold->began_ns = tally_now_ns(reader->ondemand->ctx);
 		reader->ondemand->save_at_ns = 0;
 	}
@@ -160,7 +160,7 @@ static void meet(struct tally_reader *reader, struct tally_demand *demand)
 
 		seat->met = true;
 		seat->zero = point_ref(held ? hold->zero : demand->past);
-		seat->earlier_gaps = held ? hold->earlier_gaps : 0;
+		seat->earlier_gaps = held ? hold->earlier_gaps : reader->ondemand->lost_holds;
 	}
 	if (!hold || (hold->untold == RUPTURE_NONE && hold->told == RUPTURE_NONE))
 		return;

@@ -1,51 +1,40 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "demand/saved.h"
 
-#include "base/text.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define HEADER "pmtally-holds 1"
-
 static const char *const kinds[] = { "stored", "fetched", "lapsed" };
-
-static bool next_number(char **rest, uint32_t *out)
-{
-	uint64_t number;
-
-	if (!*rest || tally_parse_u64(strsep(rest, " "), &number) < 0 || number > UINT32_MAX)
-		return false;
-	*out = (uint32_t)number;
-	return true;
-}
 
 static MUST_CHECK int parse_setting(char *rest, struct tally_saved_setting *out)
 {
-	return next_number(&rest, &out->value) && next_number(&rest, &out->configured) && !rest ? 0 : -EINVAL;
+	struct tally_saved_setting setting;
+
+	if (!tally_field_u32(&rest, UINT32_MAX, &setting.value) ||
+	    !tally_field_u32(&rest, UINT32_MAX, &setting.configured) || rest)
+		return -EINVAL;
+	*out = setting;
+	return 0;
 }
 
 static MUST_CHECK int parse_hold(enum tally_saved_kind kind, char *rest, struct tally_saved *out)
 {
 	uint32_t uid, gid, gaps;
 
-	if (!next_number(&rest, &uid) || !next_number(&rest, &gid) || !next_number(&rest, &gaps) || !rest ||
-	    !*rest)
+	if (!tally_field_u32(&rest, UINT32_MAX, &uid) || !tally_field_u32(&rest, UINT32_MAX, &gid) ||
+	    !tally_field_u32(&rest, UINT32_MAX, &gaps) || !rest || !*rest)
 		return -EINVAL;
 	return tally_list_push(&out->holds, (struct tally_saved_hold){ kind, uid, gid, gaps, rest });
 }
 
-static MUST_CHECK int parse_line(char *rest, struct tally_saved *out)
+static MUST_CHECK int parse_line(void *data, char *rest)
 {
+	struct tally_saved *out = data;
 	const char *key = strsep(&rest, " ");
 
 	if (!rest || !*rest)
 		return -EINVAL;
-	if (strcmp(key, "boot") == 0) {
-		out->boot_id = rest;
-		return 0;
-	}
 	if (strcmp(key, "auto_enable") == 0)
 		return parse_setting(rest, &out->auto_enable);
 	if (strcmp(key, "multiplex") == 0)
@@ -58,38 +47,14 @@ static MUST_CHECK int parse_line(char *rest, struct tally_saved *out)
 	return -EINVAL;
 }
 
-static MUST_CHECK int parse_lines(const char *origin, char *rest, struct tally_saved *out,
-				  struct tally_err *err)
+static const struct tally_state_format format = {
+	"pmtally-holds ", "\nboot ", "\n", "end", 0600, parse_line
+};
+
+int tally_saved_load(const char *path, const char *boot_id, struct tally_saved *out, struct tally_err *err)
 {
-	char *line = tally_next_line(&rest);
-
-	if (!line || strcmp(line, HEADER) != 0)
-		return tally_fail(err, -EINVAL,
-				  "%s:1: expected \"" HEADER "\"; another version may have written it",
-				  origin);
-	for (size_t number = 2; (line = tally_next_line(&rest)); number++) {
-		if (strcmp(line, "end") == 0 && out->boot_id && !tally_next_line(&rest))
-			return 0;
-
-		int rc = parse_line(line, out);
-
-		if (rc == -ENOMEM)
-			return tally_no_memory(err);
-		if (rc < 0)
-			return tally_fail(err, rc, "%s:%zu: the line is damaged", origin, number);
-	}
-	return tally_fail(err, -EINVAL, "%s: the file is cut short", origin);
-}
-
-int tally_saved_parse(const char *origin, char *text, struct tally_saved *out, struct tally_err *err)
-{
-	*out = (struct tally_saved){ 0 };
-
-	int rc = parse_lines(origin, text, out, err);
-
-	if (rc < 0)
-		tally_saved_free(out);
-	return rc;
+	*out = (struct tally_saved){ .boot_id = boot_id };
+	return tally_state_file_load(&format, path, boot_id, out, &out->file, err);
 }
 
 static void format_setting(const char *key, struct tally_saved_setting setting, struct tally_buf *out)
@@ -98,25 +63,28 @@ static void format_setting(const char *key, struct tally_saved_setting setting, 
 		tally_buf_printf(out, "%s %" PRIu32 " %" PRIu32 "\n", key, setting.value, setting.configured);
 }
 
-void tally_saved_format(const struct tally_saved *saved, struct tally_buf *out)
+int tally_saved_store(const struct tally_saved *saved, const char *path, struct tally_err *err)
 {
-	tally_buf_printf(out, HEADER "\nboot %s\n", saved->boot_id);
-	format_setting("auto_enable", saved->auto_enable, out);
-	format_setting("multiplex", saved->multiplex, out);
+	struct tally_buf text = { 0 };
+
+	tally_state_file_begin(&format, saved->boot_id, &text);
+	format_setting("auto_enable", saved->auto_enable, &text);
+	format_setting("multiplex", saved->multiplex, &text);
 	for (size_t i = 0; i < saved->natives.n; i++)
-		tally_buf_printf(out, "native %s\n", saved->natives.items[i]);
+		tally_buf_printf(&text, "native %s\n", saved->natives.items[i]);
 	for (size_t i = 0; i < saved->holds.n; i++) {
 		const struct tally_saved_hold *hold = &saved->holds.items[i];
 
-		tally_buf_printf(out, "%s %lu %lu %" PRIu32 " %s\n", kinds[hold->kind],
+		tally_buf_printf(&text, "%s %lu %lu %" PRIu32 " %s\n", kinds[hold->kind],
 				 (unsigned long)hold->uid, (unsigned long)hold->gid, hold->gaps, hold->event);
 	}
-	tally_buf_printf(out, "end\n");
+	return tally_state_file_save(&format, path, &text, err);
 }
 
 void tally_saved_free(struct tally_saved *saved)
 {
 	free(saved->natives.items);
 	free(saved->holds.items);
+	free(saved->file.text);
 	*saved = (struct tally_saved){ 0 };
 }

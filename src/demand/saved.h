@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-/* The text of the state file, which docs/on-demand.md describes. */
+/* The state file, which docs/on-demand.md describes. */
 
 #include "base/array.h"
-#include "base/buf.h"
+#include "base/state_file.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -34,10 +34,11 @@ struct tally_saved {
 	struct tally_saved_setting auto_enable, multiplex;
 	TALLY_LIST(const char *) natives;
 	TALLY_LIST(struct tally_saved_hold) holds;
+	struct tally_state_file file;
 };
 
-/* Cuts text up in place. -EINVAL unless all of it is there and well-formed; origin names it in errors. */
-MUST_CHECK int tally_saved_parse(const char *origin, char *text, struct tally_saved *out,
-				 struct tally_err *err);
-void tally_saved_format(const struct tally_saved *saved, struct tally_buf *out);
+/* As tally_state_file_load(). Use and release *out even after a failure: it has the sound lines. */
+MUST_CHECK int tally_saved_load(const char *path, const char *boot_id, struct tally_saved *out,
+				struct tally_err *err);
+MUST_CHECK int tally_saved_store(const struct tally_saved *saved, const char *path, struct tally_err *err);
 void tally_saved_free(struct tally_saved *saved);

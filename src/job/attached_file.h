@@ -13,16 +13,14 @@ struct tally_attachment {
 
 typedef TALLY_LIST(struct tally_attachment) tally_attachment_list;
 
-/* Cuts up text. The lines before a bad one are in *out, which the caller frees; a file from another boot has
- * none. */
-MUST_CHECK int tally_attachments_parse(const char *origin, char *text, const char *boot_id,
-				       tally_attachment_list *out, struct tally_err *err);
-
+/* As tally_state_file_load(). The caller frees *out, which has the sound lines even after a failure. */
+MUST_CHECK int tally_attachments_load(const char *path, const char *boot_id, tally_attachment_list *out,
+				      struct tally_err *err);
 MUST_CHECK int tally_attachments_save(const struct tally_processes *processes, const char *path,
 				      const char *boot_id, struct tally_err *err);
 /*
- * Attaches again to the processes that are still there, and marks their counts as incomplete. A missing file
- * and one from another boot are fine; a bad line ends it with -EINVAL.
+ * Attaches again to the processes that are still there, and marks their counts as incomplete. It goes on
+ * after a failure, and returns the first.
  */
 MUST_CHECK int tally_attachments_restore(struct tally_processes *processes, const char *path,
 					 const char *boot_id, struct tally_err *err);

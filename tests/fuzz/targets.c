@@ -231,35 +231,15 @@ static void vendor_text(char *text)
 	tally_vendor_free(vendor);
 }
 
-static void state_text(char *text)
-{
-	struct tally_saved saved, again;
-	struct tally_buf written = { 0 };
-
-	if (tally_saved_parse("input", text, &saved, NULL) < 0)
-		return;
-	tally_saved_format(&saved, &written);
-	require(tally_saved_parse("written", written.text, &again, NULL) == 0);
-	require(again.holds.n == saved.holds.n && again.natives.n == saved.natives.n);
-	tally_saved_free(&again);
-	tally_saved_free(&saved);
-	tally_buf_free(&written);
-}
-
-static void attached_text(char *text)
-{
-	tally_attachment_list saved;
-	struct tally_err err = { 0 };
-
-	require(tally_attachments_parse("input", text, "boot", &saved, &err) == 0 || err.text[0]);
-	for (size_t i = 0; i < saved.n; i++)
-		require(saved.items[i].pid > 0);
-	free(saved.items);
-}
-
 /* No fuzzer finds a line's checksum, so a line that ends in "+" is given it. */
-static void write_registry(int fd, const uint8_t *bytes, size_t length)
+static const char *state_file(const uint8_t *bytes, size_t length)
 {
+	static char path[32];
+	static int fd;
+
+	if (!fd)
+		fd = memfd_create("state", MFD_CLOEXEC);
+	require(ftruncate(fd, 0) == 0 && lseek(fd, 0, SEEK_SET) == 0);
 	for (size_t start = 0, end; start < length; start = end) {
 		const uint8_t *newline = memchr(bytes + start, '\n', length - start);
 
@@ -272,19 +252,38 @@ static void write_registry(int fd, const uint8_t *bytes, size_t length)
 		if (summed)
 			dprintf(fd, " %u\n", (unsigned)(tally_hash(bytes + start, kept) & 0xffff));
 	}
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return path;
+}
+
+static void fuzz_state(const uint8_t *bytes, size_t length)
+{
+	struct tally_saved saved;
+	struct tally_err err = { 0 };
+
+	require(tally_saved_load(state_file(bytes, length), "abc", &saved, &err) == 0 || err.text[0]);
+	for (size_t i = 0; i < saved.holds.n; i++)
+		require(saved.holds.items[i].event[0] && !strchr(saved.holds.items[i].event, '\n'));
+	tally_saved_free(&saved);
+}
+
+static void fuzz_attached(const uint8_t *bytes, size_t length)
+{
+	tally_attachment_list saved;
+	struct tally_err err = { 0 };
+
+	require(tally_attachments_load(state_file(bytes, length), "boot", &saved, &err) == 0 || err.text[0]);
+	for (size_t i = 0; i < saved.n; i++)
+		require(saved.items[i].pid > 0);
+	free(saved.items);
 }
 
 static void fuzz_registry(const uint8_t *bytes, size_t length)
 {
-	int fd = memfd_create("registry", MFD_CLOEXEC);
 	struct agent_registry *registry;
-	char path[32];
 
 	start();
-	require(fd >= 0);
-	write_registry(fd, bytes, length);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	require(agent_registry_open(&ctx, path, &registry) == 0);
+	require(agent_registry_open(&ctx, state_file(bytes, length), &registry) == 0);
 	for (size_t i = 0; i < agent_registry_size(registry); i++) {
 		const struct agent_record *record = agent_registry_at(registry, i);
 
@@ -292,7 +291,6 @@ static void fuzz_registry(const uint8_t *bytes, size_t length)
 		require(agent_registry_by_name(registry, record->kind, record->name) == record);
 	}
 	agent_registry_free(registry);
-	close(fd);
 }
 
 #define TEXT_TARGET(name)                                                                                    \
@@ -308,8 +306,6 @@ TEXT_TARGET(snapshot)
 TEXT_TARGET(recipe)
 TEXT_TARGET(papi)
 TEXT_TARGET(vendor)
-TEXT_TARGET(state)
-TEXT_TARGET(attached)
 
 const struct fuzz_target *fuzz_target(size_t index)
 {

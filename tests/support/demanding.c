@@ -72,7 +72,7 @@ void demanding_free(struct demanding *rig)
 {
 	tally_ondemand_free(rig->ondemand);
 	modelled_free(&rig->machine);
-	unlink(rig->state_file);
+	remove_state_file(rig->state_file);
 	assert_int_equal(rmdir(rig->directory), 0); /* so no draft was left behind */
 	free(rig);
 }

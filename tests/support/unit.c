@@ -3,6 +3,10 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
+
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -26,4 +30,13 @@ unsigned random_below(uint64_t *seed, unsigned limit)
 {
 	*seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
 	return (unsigned)(*seed >> 33) % limit;
+}
+
+void remove_state_file(const char *path)
+{
+	char kept[PATH_MAX];
+
+	snprintf(kept, sizeof(kept), "%s.damaged", path);
+	unlink(kept);
+	unlink(path);
 }

@@ -34,3 +34,6 @@ const char *shared_data_or_skip(const char *relative_path);
 
 /* A small generator for seeded tests: a number below limit. */
 unsigned random_below(uint64_t *seed, unsigned limit);
+
+/* Also removes the copy that is kept of a damaged one. */
+void remove_state_file(const char *path);

@@ -61,6 +61,11 @@ static void saved_text_is_cleaned(void **state)
 		assert_string_equal(text, "x y\nz");
 		free(text);
 	}
+	/* Only a 0xA0 that is no part of a UTF-8 character is a space. Other Latin-1 stays. */
+	assert_int_equal(tally_text_clean("f", BYTES("\xc3\xa0\xa0\xe9t\xe2\xa0\x80\xe9\xa0z"), &text, NULL),
+			 0);
+	assert_string_equal(text, "\xc3\xa0 \xe9t\xe2\xa0\x80\xe9 z");
+	free(text);
 	assert_int_equal(tally_text_clean("f", BYTES("a\nb\0c"), &text, &err), -EILSEQ);
 	assert_contains(err.text, "f:2: a NUL byte");
 }
@@ -70,6 +75,11 @@ static void users_text_cannot_drive_a_terminal(void **state)
 	char text[] = "\xc3\xa0 \x1b[2J\n\xc2\x9b\xff\xe2\x82";
 
 	assert_string_equal(tally_make_printable(text), "\xc3\xa0 ?[2J??????");
+
+	/* An overlong form, a surrogate, one past U+10FFFF, and U+10FFFF itself. */
+	char edges[] = "\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 \xf4\x8f\xbf\xbf";
+
+	assert_string_equal(tally_make_printable(edges), "?? ??? ???? \xf4\x8f\xbf\xbf");
 }
 
 static void numbers_are_parsed_whole_or_not_at_all(void **state)

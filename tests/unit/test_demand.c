@@ -87,8 +87,8 @@ static void a_failed_store_changes_nothing(void **state)
 		{ "e9 e1\x1b[2J/", "plain ASCII", -EINVAL },
 		{ "e9:u e9_u", "conflicts with that of e9:u", -EEXIST },
 		{ "e9.u e9", "conflicts with that of e9.u", -EEXIST },
-		{ "e9level", "a level", -EOPNOTSUPP },
-		{ "TOT_CYC L1_DCM L1_ICM e9", "", -ENOSPC },
+		{ "e9level", "not a counter", -EOPNOTSUPP },
+		{ "TOT_CYC L1_DCM L1_ICM e9", "multiplexing is off", -ENOSPC },
 		{ "TOT_CYC e66", "e66", -EOPNOTSUPP },
 	};
 	struct demanding *rig = *state;

@@ -25,7 +25,7 @@ static int make_file(void **state)
 
 static int remove_file(void **state)
 {
-	unlink(*state);
+	remove_state_file(*state);
 	free(*state);
 	return 0;
 }

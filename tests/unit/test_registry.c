@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/registry.h"
 #include "base/file.h"
+#include "job/attached_file.h"
 #include "model/model.h"
-#include "support/unit.h"
+#include "support/served.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -52,7 +53,8 @@ static int tear_down(void **state)
 	agent_registry_free(rig->registry);
 	model_free(rig->model);
 	tally_buf_free(&rig->log);
-	return unlink(rig->path);
+	remove_state_file(rig->path);
+	return 0;
 }
 
 static int try_add(struct rig *rig, const char *name)
@@ -179,7 +181,7 @@ static void test_names_that_pcp_cannot_serve(void **state)
 	add(rig, "a.b.c");
 	assert_int_equal(try_add(rig, "a.b"), -EEXIST);
 	assert_int_equal(try_add(rig, "a.b.c.d"), -EEXIST);
-	assert_contains(rig->err.text, "clashes with a.b.c;");
+	assert_contains(rig->err.text, "conflicts with a.b.c;");
 }
 
 static void test_a_crash_at_any_byte_loses_no_earlier_name(void **state)
@@ -277,6 +279,84 @@ static void test_a_full_disk_delays_new_names_and_harms_no_old_one(void **state)
 	assert_string_equal(tally_buf_text(&rig->log), "");
 }
 
+/* The texts in the next three tests are as release 1.0.0 wrote them. */
+
+static void test_the_first_releases_registry_is_read_and_written_alike(void **state)
+{
+	static const char released[] =
+		"pmtally registry 1\n"
+		"indom 1321589 0 0 0 0 cpu 45027\n"
+		"metric 158079 2 1 0x1000 1462037 perfevent.hwcounters.page_faults.value 48517\n";
+	static const struct agent_shape shape = { 2, 1, 0x1000, 1462037 };
+	struct rig *rig = *state;
+
+	for (int round = 0; round < 2; round++) {
+		struct agent_record *record;
+
+		assert_int_equal(agent_registry_size(rig->registry), 2 * round);
+		assert_int_equal(agent_registry_add(rig->registry, AGENT_RECORD_INDOM, "cpu",
+						    (struct agent_shape){ 0 }, &record, NULL),
+				 0);
+		assert_int_equal(agent_registry_add(rig->registry, AGENT_RECORD_METRIC,
+						    "perfevent.hwcounters.page_faults.value", shape, &record,
+						    NULL),
+				 0);
+		agent_registry_save(rig->registry);
+
+		char *text = content(rig, NULL);
+
+		assert_string_equal(text, released);
+		free(text);
+		reopen(rig);
+	}
+	assert_string_equal(tally_buf_text(&rig->log), "");
+}
+
+static void test_the_first_releases_attached_processes_are_read(void **state)
+{
+	static const char released[] = "pmtally-attached 1 032e9a09\n2658 107152 0 0\n2659 107153 1001 100\n";
+	struct rig *rig = *state;
+	tally_attachment_list list;
+
+	/* Cut short, the last line would name another group. */
+	for (size_t cut = 0; cut <= 2; cut += 2) {
+		overwrite(rig, released, strlen(released) - cut);
+		assert_int_equal(tally_attachments_load(rig->path, "032e9a09", &list, &rig->err),
+				 cut ? -EINVAL : 0);
+		assert_int_equal(list.n, cut ? 1 : 2);
+		assert_true(list.items[0].pid == 2658 && list.items[0].start_ticks == 107152);
+		assert_true(cut || (list.items[1].user.uid == 1001 && list.items[1].user.gid == 100));
+		free(list.items);
+	}
+}
+
+static void test_a_damaged_count_of_starts_is_never_a_first_start(void **state)
+{
+	static const struct {
+		const char *version, *boot_id, *tail;
+		unsigned restarts;
+	} cases[] = { { "1", NULL, " 7\n", 7 }, { "1", "earlier", " 7\n", 0 }, { "1", NULL, " x\n", 1 },
+		      { "1", NULL, " 7", 1 },	{ "1", "03", "", 1 },	       { "2", NULL, " 7\n", 1 } };
+	struct served *rig = served_new(1, "[perf]\n");
+	char path[64], boot_id[40], line[128], *text;
+
+	snprintf(path, sizeof(path), "%s/starts", rig->folder);
+	snprintf(boot_id, sizeof(boot_id), "%s", agent_boot_id(rig->agent));
+	for (size_t i = 0; i < TALLY_COUNT_OF(cases); i++) {
+		snprintf(line, sizeof(line), "pmtally starts %s %s%s", cases[i].version,
+			 cases[i].boot_id ? cases[i].boot_id : boot_id, cases[i].tail);
+		assert_int_equal(tally_file_replace_unsynced(path, line, strlen(line), 0644, NULL), 0);
+		served_start(rig);
+		assert_int_equal(served_number(rig, SERVED_ROOT, "tally.agent.restarts", -1),
+				 cases[i].restarts);
+		snprintf(line, sizeof(line), "pmtally starts 1 %s %u\n", boot_id, cases[i].restarts + 1);
+		assert_int_equal(tally_file_read(AT_FDCWD, path, 128, &text, NULL, NULL), 0);
+		assert_string_equal(text, line);
+		free(text);
+	}
+	served_free(rig);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -291,6 +371,9 @@ int main(void)
 		TEST(test_damage_never_gives_a_wrong_number),
 		TEST(test_a_later_versions_file_is_left_alone),
 		TEST(test_a_full_disk_delays_new_names_and_harms_no_old_one),
+		TEST(test_the_first_releases_registry_is_read_and_written_alike),
+		TEST(test_the_first_releases_attached_processes_are_read),
+		TEST(test_a_damaged_count_of_starts_is_never_a_first_start),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,7 +3,9 @@
 #include "support/demanding.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -85,36 +87,58 @@ static void an_edited_config_overrides_a_stored_setting(void **state)
 	demanding_free(rig);
 }
 
-static void a_file_cut_anywhere_gives_no_hold(void **state)
+static void a_file_cut_anywhere_keeps_its_complete_lines_and_shows_a_gap(void **state)
 {
-	struct demanding *rig = demanding_new();
+	size_t stored_end = (size_t)(strstr(version_1, "stored 1001 50 0 e9") - version_1);
 
-	for (size_t length = 0; length < strlen(version_1) - 1; length++) {
+	for (size_t length = 0; length < strlen(version_1); length++) {
+		struct demanding *rig = demanding_new();
+		char kept[PATH_MAX], *text;
+
 		write_state(rig, version_1, length);
 		assert_int_equal(demanding_restart(rig, false), -EINVAL);
 		assert_contains(rig->err.text, rig->state_file);
-		assert_int_equal(model_stats(rig->machine.model).open_fds, 0);
+		assert_int_equal(tally_demand_is_enabled(demanding_demand(rig, "TOT_INS")),
+				 length >= stored_end);
+		demanding_probe(rig, ALICE, "TOT_INS");
+		assert_int_equal(demanding_status(rig, ALICE, "TOT_INS").gaps, 1);
+		demanding_run(rig, TALLY_SECOND);
+
+		snprintf(kept, sizeof(kept), "%s.damaged", rig->state_file);
+		assert_int_equal(tally_file_read(AT_FDCWD, kept, 4096, &text, NULL, NULL), 0);
+		assert_true(strlen(text) == length && memcmp(text, version_1, length) == 0);
+		free(text);
+		demanding_free(rig);
 	}
-	demanding_free(rig);
 }
 
-static void damage_is_named_by_line(void **state)
+static void damage_is_named_by_line_and_costs_only_that_line(void **state)
 {
-	static const char *const cases[][2] = {
-		{ "pmtally-holds 2\nboot first-boot\nend\n", ":1: expected" },
-		{ "pmtally-holds 1\nboot first-boot\nstored 4294967296 0 0 TOT_INS\nend\n", ":3:" },
-		{ "pmtally-holds 1\nboot first-boot\nstored 0 0 0\nend\n", ":3:" },
-		{ "pmtally-holds 1\nboot first-boot\nend\nstored 0 0 0 TOT_INS\n", ":3:" },
-		{ "pmtally-holds 1\nend\n", ":2:" },
+#define HEAD "pmtally-holds 1\nboot first-boot\n"
+#define SOUND "stored 0 0 0 BR_INS\n"
+	static const struct {
+		const char *text, *message;
+		int code;
+		bool restored;
+	} cases[] = {
+		{ "pmtally-holds 2\nboot first-boot\n" SOUND "end\n", "another version", -EPROTO, false },
+		{ "pmtally-holds 10\nboot first-boot\n" SOUND "end\n", "another version", -EPROTO, false },
+		{ "pmtally-holds 1\n" SOUND "end\n", ":1: the header", -EINVAL, false },
+		{ HEAD "stored 4294967296 0 0 TOT_INS\n" SOUND "end\n", ":3:", -EINVAL, true },
+		{ HEAD SOUND "stored 0 0 0\nend\n", ":4:", -EINVAL, true },
+		{ HEAD SOUND "end\nstored 0 0 0 TOT_INS\n", ":5:", -EINVAL, true },
 	};
-	struct demanding *rig = demanding_new();
 
 	for (size_t i = 0; i < TALLY_COUNT_OF(cases); i++) {
-		write_state(rig, cases[i][0], strlen(cases[i][0]));
-		assert_int_equal(demanding_restart(rig, false), -EINVAL);
-		assert_contains(rig->err.text, cases[i][1]);
+		struct demanding *rig = demanding_new();
+
+		write_state(rig, cases[i].text, strlen(cases[i].text));
+		assert_int_equal(demanding_restart(rig, false), cases[i].code);
+		assert_contains(rig->err.text, cases[i].message);
+		assert_int_equal(tally_demand_is_enabled(demanding_demand(rig, "BR_INS")), cases[i].restored);
+		assert_false(tally_demand_is_enabled(demanding_demand(rig, "TOT_INS")));
+		demanding_free(rig);
 	}
-	demanding_free(rig);
 }
 
 static void an_event_that_has_gone_does_not_stop_the_rest(void **state)
@@ -158,8 +182,8 @@ int main(void)
 		cmocka_unit_test(holds_come_back_as_a_visible_break),
 		cmocka_unit_test(a_reboot_clears_them),
 		cmocka_unit_test(an_edited_config_overrides_a_stored_setting),
-		cmocka_unit_test(a_file_cut_anywhere_gives_no_hold),
-		cmocka_unit_test(damage_is_named_by_line),
+		cmocka_unit_test(a_file_cut_anywhere_keeps_its_complete_lines_and_shows_a_gap),
+		cmocka_unit_test(damage_is_named_by_line_and_costs_only_that_line),
 		cmocka_unit_test(an_event_that_has_gone_does_not_stop_the_rest),
 		cmocka_unit_test(a_write_that_fails_leaves_the_old_file_and_is_tried_again),
 	};

@@ -135,7 +135,7 @@ static void configure(void *state)
 		tally_ondemand_rebind(papi->ondemand);
 	} else if (tally_ondemand_restore(papi->ondemand, &err) < 0) {
 		tally_log(agent_ctx(papi->agent), TALLY_LOG_WARNING,
-			  "%s; starting without the events that were enabled", err.text);
+			  "%s. Events that were enabled before the restart may be lost", err.text);
 	}
 	papi->restored = true;
 	papi->n_counters = tally_ondemand_count_counters(papi->ondemand);
