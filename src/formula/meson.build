@@ -1,1 +1,1 @@
-core_sources += files()
+core_sources += files('bind.c', 'expr.c', 'ratios.c')

@@ -10,6 +10,7 @@
 #include "count/engine.h"
 #include "demand/saved.h"
 #include "event/vendor.h"
+#include "formula/bind.h"
 #include "job/attached_file.h"
 #include "kernel/kernel.h"
 
@@ -210,6 +211,55 @@ static void recipe_text(char *text)
 	tally_recipe_free(&recipe);
 }
 
+static struct tally_quantity name_length(const void *data, const struct tally_node *node)
+{
+	return (struct tally_quantity){ (double)strlen(node->name), false };
+}
+
+static void expr_text(char *text)
+{
+	struct tally_expr expr;
+	struct tally_err err = { 0 };
+
+	if (tally_expr_parse(text, &expr, &err) == 0) {
+		struct tally_quantity result = tally_expr_value(&expr, name_length, NULL);
+
+		require(!isinf(result.value) && !result.estimated && expr.nodes.n <= TALLY_MAX_EXPR_NODES);
+	} else {
+		require(err.code < 0 && err.text[0]);
+	}
+	tally_expr_free(&expr);
+}
+
+static struct tally_quantity one_each(const void *data, const void *source, const struct tally_cpuset *cpus)
+{
+	require(tally_cpuset_count(cpus) == 1);
+	return (struct tally_quantity){ 1, false };
+}
+
+/* Given all its inputs, every ratio of a good file binds and can be worked out. */
+static void ratios_text(char *text)
+{
+	struct tally_ratios ratios;
+	tally_operands offered = { 0 };
+
+	if (tally_ratios_parse("input", strdup(text), &ratios, NULL) < 0)
+		return;
+	for (size_t i = 0; i < ratios.inputs.n; i++)
+		require(tally_list_push(&offered, (struct tally_operand){ ratios.inputs.items[i], .factor = 1,
+									  .cpus = { { 1 } } }) == 0);
+	for (size_t i = 0; i < ratios.ratios.n; i++) {
+		struct tally_counts counts = { .sum = one_each, .elapsed_s = 1 };
+		struct tally_binding binding;
+
+		require(tally_ratio_bind(&ratios, ratios.ratios.items[i], &offered, &binding) == 0);
+		require(!isinf(tally_binding_value(&binding, &counts, &binding.cpus).value));
+		free(binding.operands.items);
+	}
+	free(offered.items);
+	tally_ratios_free(&ratios);
+}
+
 static void papi_text(char *text)
 {
 	struct tally_papi_table table;
@@ -304,6 +354,8 @@ TEXT_TARGET(config)
 TEXT_TARGET(event)
 TEXT_TARGET(snapshot)
 TEXT_TARGET(recipe)
+TEXT_TARGET(expr)
+TEXT_TARGET(ratios)
 TEXT_TARGET(papi)
 TEXT_TARGET(vendor)
 
@@ -313,7 +365,7 @@ const struct fuzz_target *fuzz_target(size_t index)
 		{ "syntax", fuzz_syntax },     { "config", fuzz_config }, { "event", fuzz_event },
 		{ "snapshot", fuzz_snapshot }, { "recipe", fuzz_recipe }, { "papi", fuzz_papi },
 		{ "vendor", fuzz_vendor },     { "state", fuzz_state },	  { "registry", fuzz_registry },
-		{ "attached", fuzz_attached },
+		{ "attached", fuzz_attached }, { "expr", fuzz_expr },	  { "ratios", fuzz_ratios },
 	};
 
 	return index < TALLY_COUNT_OF(targets) ? &targets[index] : NULL;
