@@ -2,6 +2,7 @@
 #include "cli/client.h"
 
 #include "base/text.h"
+#include "cli/cli.h"
 
 #include <json-c/json.h>
 #include <math.h>
@@ -16,6 +17,16 @@ struct cli_client {
 	pmResult *ahead; /* an archive's next record, if it has been read */
 	double finish;
 };
+
+void cli_name_columns(struct cli_metric metrics[CLI_N_COLUMNS])
+{
+	metrics[CLI_STATE].name = "tally.event.state";
+	metrics[CLI_REASON].name = "tally.event.reason";
+	metrics[CLI_DUTY].name = "tally.event.dutycycle";
+	metrics[CLI_SINCE].name = "tally.event.since";
+	metrics[CLI_GAPS].name = "tally.event.gaps";
+	metrics[CLI_RELEASED].name = "tally.release.active";
+}
 
 static MUST_CHECK int wrap_context(int context, bool archive, struct cli_client **out, struct tally_err *err)
 {
@@ -137,7 +148,8 @@ static MUST_CHECK int fetch_live(struct cli_client *client, struct cli_metric *m
 		rc = pmFetch(n_ids, ids, &result);
 	free(ids);
 	if (rc < 0)
-		return tally_fail(err, -ECONNRESET, "lost pmcd on %s: %s", client->hostname, pmErrStr(rc));
+		return tally_fail(err, -ECONNRESET, "lost the connection to pmcd on %s: %s", client->hostname,
+				  pmErrStr(rc));
 	if (!result)
 		return 0;
 	rc = cli_metrics_take(metrics, n, result);
@@ -171,13 +183,13 @@ static MUST_CHECK int fetch_moment(struct cli_client *client, struct cli_metric 
 		return tally_fail(err, -EIO, "cannot read the archive: %s", pmErrStr(rc));
 
 	double end = cli_pcp_seconds(&client->ahead->timestamp) + SAME_MOMENT_S;
-	bool is_break = client->ahead->numpmid == 0;
+	bool is_mark = client->ahead->numpmid == 0;
 
 	do {
 		rc = cli_metrics_take(metrics, n, client->ahead);
 		pmFreeResult(client->ahead);
 		client->ahead = NULL;
-	} while (rc == 0 && !is_break && read_ahead(client) == 0 && client->ahead->numpmid > 0 &&
+	} while (rc == 0 && !is_mark && read_ahead(client) == 0 && client->ahead->numpmid > 0 &&
 		 cli_pcp_seconds(&client->ahead->timestamp) < end);
 	return rc < 0 ? tally_no_memory(err) : 0;
 }
@@ -301,17 +313,20 @@ struct json_object *cli_client_labels(struct cli_client *client, const struct cl
 
 	int n = pmGetInstancesLabels(metric->desc.indom, &sets);
 
+	cli_need_memory(n != -ENOMEM);
 	if (n <= 0)
 		return NULL;
 
-	struct json_object *all = json_object_new_object();
+	struct json_object *all = cli_json_object();
 
-	for (int i = 0; i < n && all; i++) {
-		char key[16], *text = sets[i].json ? strndup(sets[i].json, sets[i].jsonlen) : NULL;
+	for (int i = 0; i < n; i++) {
+		char key[16],
+			*text = cli_allocated(strndup(sets[i].json ? sets[i].json : "", sets[i].jsonlen));
 
 		snprintf(key, sizeof(key), "%u", sets[i].inst);
-		if (text)
-			json_object_object_add(all, key, json_tokener_parse(text));
+		errno = 0;
+		cli_json_set(all, key, json_tokener_parse(text));
+		cli_need_memory(errno != ENOMEM);
 		free(text);
 	}
 	pmFreeLabelSets(sets, n);

@@ -11,6 +11,19 @@ struct json_object;
 
 typedef TALLY_LIST(char *) cli_names;
 
+/* The metrics that tell how each event is counted. A command's own follow them in its list. */
+enum cli_column {
+	CLI_STATE,
+	CLI_REASON,
+	CLI_DUTY,
+	CLI_SINCE,
+	CLI_GAPS,
+	CLI_RELEASED,
+	CLI_N_COLUMNS
+};
+
+void cli_name_columns(struct cli_metric metrics[CLI_N_COLUMNS]);
+
 /* host is as for PCP's -h; NULL is the local pmcd. Fails with -ECONNREFUSED. */
 MUST_CHECK int cli_client_connect(const char *host, struct cli_client **out, struct tally_err *err);
 /* path is as for PCP's -a. */

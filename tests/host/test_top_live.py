@@ -80,7 +80,7 @@ def test_a_release_shows_as_no_value_not_as_zero(sandbox):
     holder = box.spawn("pmtally", "release", "workload", "wait").ready()
     while not (frame := next_frame(top))["notice"]:
         pass
-    assert "lent out" in frame["notice"]
+    assert "are released" in frame["notice"]
     assert frame["measures"][0]["value"] is None and set(frame["measures"][0]["cpus"].values()) == {None}
     holder.go().finish()
     while next_frame(top)["measures"][0]["value"] is None:

@@ -133,6 +133,59 @@ def test_the_ipc_of_many_cpus_is_a_ratio_of_sums_and_an_idle_cpu_has_none(staged
     assert frame["cycles"]["cpus"]["2"] == 0
 
 
+def per_second(staged, rates, **more):
+    """The frame of one second, at those rates by metric and instance."""
+    samples = [{name: {at: n * t for at, n in row.items()} for name, row in rates.items()} | more for t in (0, 1)]
+    return staged(samples)[0]
+
+
+HYBRID = {
+    "perfevent.hwcounters.cpu_core.instructions.value": {"cpu0": 7},
+    "perfevent.hwcounters.cpu_core.cycles.value": {"cpu0": 2},
+    "perfevent.hwcounters.cpu_atom.instructions.value": {"cpu1": 1},
+    "perfevent.hwcounters.cpu_atom.cycles.value": {"cpu1": 2},
+}
+
+
+def test_a_hybrid_cpu_is_summed_over_its_kinds_of_core_before_dividing(staged):
+    jobs = {f"tally.cgroup.{name.split('.', 2)[2][:-6]}": {"/a": sum(row.values())} for name, row in HYBRID.items()}
+    frame = per_second(staged, HYBRID | jobs)
+    assert (frame["ipc"]["value"], frame["ipc"]["cpus"]) == (2, {"0": 3.5, "1": 0.5})
+    assert (frame["jobs"][0]["measures"][0]["name"], frame["jobs"][0]["measures"][0]["value"]) == ("ipc", 2)
+
+
+def test_one_kind_of_core_does_not_pass_for_the_machine_when_the_other_is_lost(staged):
+    lost = "perfevent.hwcounters.cpu_atom.cycles"
+    samples = [{name: {at: n * t for at, n in row.items()} for name, row in HYBRID.items()} for t in (0, 1)]
+    samples[1] |= {"tally.event.state": {lost: "lost"}, "tally.event.reason": {lost: "taken"}}
+    samples[1][f"{lost}.value"] = {"cpu0": 0}  # so that the record has the metric, but no count
+    ipc = staged(samples)[0]["ipc"]
+    assert (ipc["value"], ipc["cpus"]["0"], ipc["reason"]) == (None, 3.5, "taken")
+
+
+def test_an_uncore_pmus_cycles_are_not_the_cores(staged):
+    frame = per_second(
+        staged,
+        {
+            "perfevent.hwcounters.arm_dsu_0.cycles.value": {"cpu0": 1},
+            "perfevent.hwcounters.armv8_pmuv3_0.cpu_cycles.value": {"cpu0": 3},
+            "perfevent.hwcounters.armv8_pmuv3_0.inst_retired.value": {"cpu0": 6},
+        },
+    )
+    assert (frame["ipc"]["value"], frame["arm_dsu_0.cycles"]["value"]) == (2, 1)
+
+
+def test_an_event_counted_under_two_names_goes_into_a_ratio_once(staged):
+    everywhere = {"perfevent.hwcounters.instructions.value": {"cpu0": 7, "cpu1": 1}}
+    assert per_second(staged, HYBRID | everywhere)["ipc"]["value"] == 2
+
+
+def test_packages_may_have_large_numbers(staged):
+    packages = {"package36": 5, "package12722": 7}
+    frame = per_second(staged, {"tally.memory.read_bytes": packages, "tally.memory.write_bytes": packages})
+    assert (frame["bandwidth"]["value"], frame["bandwidth"]["packages"]) == (24, {"36": 10, "12722": 14})
+
+
 def test_counts_past_what_a_double_holds_lose_nothing(staged):
     assert totals(staged([cycles(2**63 + 1), cycles(2**63 + 4)])) == [3]
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cli/top/canvas.h"
 
+#include "cli/cli.h"
+
 #include <langinfo.h>
 #include <stdarg.h>
 #include <string.h>
@@ -62,8 +64,7 @@ int top_text_width(const char *text)
 
 static void add_cell(struct top_canvas *canvas, int style, wchar_t character)
 {
-	if (tally_list_push(&canvas->cells, (struct top_cell){ character, style }) < 0)
-		canvas->failed = true;
+	cli_need_memory(tally_list_push(&canvas->cells, (struct top_cell){ character, style }) == 0);
 }
 
 static void put_until(struct top_canvas *canvas, int style, const char *text, int end_column)

@@ -39,7 +39,6 @@ struct top_canvas {
 	const struct top_glyphs *glyphs;
 	bool colour;
 	int row, column; /* where the next character goes */
-	bool failed;	 /* memory ran out */
 	TALLY_LIST(struct top_cell) cells;
 };
 

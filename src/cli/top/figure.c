@@ -4,14 +4,14 @@
 #include <math.h>
 #include <string.h>
 
-static struct top_figure format(const struct top_canvas *canvas, enum top_unit unit, bool estimated,
+static struct top_figure format(const struct top_canvas *canvas, enum tally_unit unit, bool estimated,
 				double value, bool bare)
 {
 	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P", "E" };
 	static const char *const units[] = {
-		[TOP_PER_SECOND] = "/s", [TOP_BYTES_PER_SECOND] = "B/s",
-		[TOP_WATTS] = "W",	 [TOP_CPUS] = "CPU",
-		[TOP_RATIO] = "",	 [TOP_PERCENT] = "%",
+		[TALLY_PER_SECOND] = "/s", [TALLY_BYTES_PER_SECOND] = "B/s",
+		[TALLY_WATTS] = "W",	   [TALLY_CPUS] = "CPU",
+		[TALLY_RATIO] = "",	   [TALLY_PERCENT] = "%",
 	};
 	struct top_figure figure;
 	size_t prefix = 0;
@@ -25,21 +25,21 @@ static struct top_figure format(const struct top_canvas *canvas, enum top_unit u
 
 	int decimals = value == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
 	bool tiny = value > 0 && value < 0.005; /* must not pass for none at all */
-	bool tight = bare || unit == TOP_RATIO || unit == TOP_PERCENT;
+	bool tight = bare || unit == TALLY_RATIO || unit == TALLY_PERCENT;
 
 	snprintf(figure.text, sizeof(figure.text), "%s%s%.*f%s%s%s", estimated ? "~" : "", tiny ? "<" : "",
 		 decimals, tiny ? 0.01 : value, tight ? "" : " ", prefixes[prefix],
-		 bare && unit != TOP_PERCENT ? "" : units[unit]);
+		 bare && unit != TALLY_PERCENT ? "" : units[unit]);
 	return figure;
 }
 
-struct top_figure top_figure(const struct top_canvas *canvas, enum top_unit unit, bool estimated,
+struct top_figure top_figure(const struct top_canvas *canvas, enum tally_unit unit, bool estimated,
 			     double value)
 {
 	return format(canvas, unit, estimated, value, false);
 }
 
-struct top_figure top_bare_figure(const struct top_canvas *canvas, enum top_unit unit, bool estimated,
+struct top_figure top_bare_figure(const struct top_canvas *canvas, enum tally_unit unit, bool estimated,
 				  double value)
 {
 	return format(canvas, unit, estimated, value, true);

@@ -12,10 +12,10 @@ struct top_figure {
 };
 
 /* Three significant digits and the unit, after a '~' if estimated. NAN is the mark for no value. */
-struct top_figure top_figure(const struct top_canvas *canvas, enum top_unit unit, bool estimated,
+struct top_figure top_figure(const struct top_canvas *canvas, enum tally_unit unit, bool estimated,
 			     double value);
 /* The same without the unit. */
-struct top_figure top_bare_figure(const struct top_canvas *canvas, enum top_unit unit, bool estimated,
+struct top_figure top_bare_figure(const struct top_canvas *canvas, enum tally_unit unit, bool estimated,
 				  double value);
 
 /* From 0 to TOP_HEAT_LEVELS - 1, on a scale from 0 to full. */

@@ -1,21 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cli/top/frame.h"
 
+#include "base/text.h"
+#include "cli/cli.h"
+
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* A sum of two roles if its unit is theirs, else the first divided by the second. */
-static const struct formula {
-	const char *name, *first, *second;
-	enum top_unit unit;
-} formulas[] = {
-	{ "ipc", "instructions", "cycles", TOP_RATIO },
-	{ "cache_miss_ratio", "cache_misses", "cache_references", TOP_PERCENT },
-	{ "branch_miss_ratio", "branch_misses", "branches", TOP_PERCENT },
-	{ "bandwidth", "memory.read_bytes", "memory.write_bytes", TOP_BYTES_PER_SECOND },
-};
 
 /* These come first, in this order. */
 static const char *const leading_roles[] = {
@@ -32,61 +23,102 @@ static const char *const leading_roles[] = {
 };
 
 /* Jobs are ranked by the first of these that is counted, else by their first counter. */
-static const char *const load_roles[] = { "cycles", "cpu_clock", "task_clock", "instructions" };
+static const char *const load_roles[] = { "cycles", "cpu_time", "instructions" };
+
+/*
+ * Ratios are bound over sets of CPUs. For counts of packages, whose numbers may be large, a set holds
+ * positions in frame->packages. For counts of jobs it holds kinds of core.
+ */
+struct query {
+	const struct top_frame *frame;
+	int job;
+};
 
 void top_frame_free(struct top_frame *frame)
 {
-	for (size_t i = 0; i < frame->measures.n; i++)
-		free(frame->measures.items[i].points.items);
-	free(frame->measures.items);
-	free(frame->cpus.items);
-	free(frame->jobs.items);
-	*frame = (struct top_frame){ 0 };
-}
-
-static int by_id(const void *key, const void *point)
-{
-	int left = *(const int *)key, right = ((const struct top_point *)point)->id;
-
-	return (left > right) - (left < right);
-}
-
-static const struct top_point *point_of(const struct top_measure *measure, int id)
-{
-	if (measure->points.n == 0)
-		return NULL;
-	return bsearch(&id, measure->points.items, measure->points.n, sizeof(struct top_point), by_id);
-}
-
-static void add_point(struct top_point *sum, const struct top_point *point)
-{
-	if (point) {
-		sum->top += point->top;
-		sum->bottom += point->bottom;
+	for (size_t i = 0; i < frame->measures.n; i++) {
+		if (frame->measures.items[i].binding)
+			free(frame->measures.items[i].binding->operands.items);
+		free(frame->measures.items[i].binding);
 	}
+	free(frame->measures.items);
+	free(frame->packages.items);
+	free(frame->jobs.items);
 }
 
-static double value_of(const struct top_measure *measure, const struct top_point *sum)
+static struct tally_cpuset everything(void)
 {
-	if (!sum || !(sum->bottom > 0))
+	struct tally_cpuset set;
+
+	memset(&set, 0xff, sizeof(set));
+	return set;
+}
+
+static int package_position(const struct top_frame *frame, int package)
+{
+	for (size_t i = 0; i < frame->packages.n; i++)
+		if (frame->packages.items[i] == package)
+			return (int)i;
+	return -1;
+}
+
+static void add_to_set(struct tally_cpuset *set, const struct top_frame *frame, enum cli_scope scope, int id)
+{
+	int member = scope == CLI_PER_PACKAGE ? package_position(frame, id) : id;
+
+	if (member >= 0 && member < TALLY_MAX_CPUS)
+		tally_cpuset_add(set, member);
+}
+
+/* Rates, since each counter may have an interval of its own. */
+static struct tally_quantity sum_rates(const void *data, const void *source, const struct tally_cpuset *set)
+{
+	const struct query *query = data;
+	const struct cli_counter *counter = source;
+	double sum = NAN;
+
+	if (counter->scope == CLI_PER_JOB)
+		return (struct tally_quantity){ cli_counter_at(counter, query->job) / counter->interval_s,
+						false };
+	for (size_t i = 0; i < counter->counts.n; i++) {
+		const struct cli_count *count = &counter->counts.items[i];
+
+		if (tally_cpuset_has(set, counter->scope == CLI_PER_CPU
+						  ? count->id
+						  : package_position(query->frame, count->id)))
+			sum = isnan(sum) ? count->value : sum + count->value;
+	}
+	return (struct tally_quantity){ sum / counter->interval_s, false };
+}
+
+static double value_over(const struct top_measure *measure, struct query query,
+			 const struct tally_cpuset *set)
+{
+	struct tally_counts rates = { sum_rates, &query, 1, measure->scope != CLI_PER_JOB };
+
+	if (!measure->has_values)
 		return NAN;
-	if (measure->unit == TOP_PERCENT)
-		return 100 * sum->top / sum->bottom;
-	return measure->unit == TOP_RATIO ? sum->top / sum->bottom : sum->top;
+	return measure->scale * (measure->counter ? sum_rates(&query, measure->counter, set)
+						  : tally_binding_value(measure->binding, &rates, set))
+					.value;
 }
 
-double top_measure_at(const struct top_measure *measure, int id)
+double top_measure_at(const struct top_measure *measure, const struct top_frame *frame, int id)
 {
-	return value_of(measure, point_of(measure, id));
+	if (measure->counter)
+		return measure->scale * cli_counter_at(measure->counter, id) / measure->counter->interval_s;
+
+	struct tally_cpuset set = measure->scope == CLI_PER_JOB ? everything() : (struct tally_cpuset){ 0 };
+
+	add_to_set(&set, frame, measure->scope, id);
+	return value_over(measure, (struct query){ frame, id }, &set);
 }
 
-double top_measure_total(const struct top_measure *measure)
+double top_measure_total(const struct top_measure *measure, const struct top_frame *frame)
 {
-	struct top_point sum = { 0 };
+	struct tally_cpuset set = everything();
 
-	for (size_t i = 0; i < measure->points.n; i++)
-		add_point(&sum, &measure->points.items[i]);
-	return measure->partial ? NAN : value_of(measure, &sum);
+	return measure->partial ? (double)NAN : value_over(measure, (struct query){ frame, -1 }, &set);
 }
 
 size_t top_frame_package_end(const struct top_frame *frame, size_t first)
@@ -100,22 +132,13 @@ size_t top_frame_package_end(const struct top_frame *frame, size_t first)
 
 double top_measure_in_package(const struct top_measure *measure, const struct top_frame *frame, size_t first)
 {
-	struct top_point sum = { 0 };
+	struct tally_cpuset set = { 0 };
 
-	if (measure->scope == TOP_PACKAGE)
-		return top_measure_at(measure, frame->cpus.items[first].package);
+	if (measure->scope == CLI_PER_PACKAGE)
+		return top_measure_at(measure, frame, frame->cpus.items[first].package);
 	for (size_t i = first, end = top_frame_package_end(frame, first); i < end; i++)
-		add_point(&sum, point_of(measure, frame->cpus.items[i].number));
-	return measure->partial ? NAN : value_of(measure, &sum);
-}
-
-double top_measure_highest(const struct top_measure *measure)
-{
-	double highest = NAN;
-
-	for (size_t i = 0; i < measure->points.n; i++)
-		highest = fmax(highest, value_of(measure, &measure->points.items[i]));
-	return highest;
+		tally_cpuset_add(&set, frame->cpus.items[i].number);
+	return measure->partial ? (double)NAN : value_over(measure, (struct query){ frame, -1 }, &set);
 }
 
 const char *top_measure_key(const struct top_measure *measure)
@@ -123,60 +146,147 @@ const char *top_measure_key(const struct top_measure *measure)
 	return measure->metric[0] ? measure->metric : measure->name;
 }
 
-static const struct top_measure *find_role(const struct top_frame *frame, const char *role, bool of_jobs)
+bool top_job_is_estimated(const struct cli_job *job, const struct top_measure *measure)
 {
-	for (size_t i = 0; i < frame->measures.n; i++) {
-		const struct top_measure *measure = &frame->measures.items[i];
+	const struct tally_input *input = measure->counter ? measure->counter->input : NULL;
 
-		if ((measure->scope == TOP_JOB) == of_jobs && strcmp(measure->role, role) == 0)
-			return measure;
-	}
-	return NULL;
+	return measure->estimated || (job->estimated && !(input && input->software));
 }
 
 const struct top_measure *top_frame_role(const struct top_frame *frame, const char *role)
 {
-	return find_role(frame, role, false);
+	for (size_t i = 0; i < frame->measures.n; i++)
+		if (frame->measures.items[i].scope != CLI_PER_JOB &&
+		    strcmp(frame->measures.items[i].role, role) == 0)
+			return &frame->measures.items[i];
+	return NULL;
 }
 
-static MUST_CHECK int apply_formula(struct top_frame *frame, const struct formula *formula, bool of_jobs)
+static void add_counter(struct top_frame *frame, const struct cli_counter *counter)
 {
-	const struct top_measure *first = find_role(frame, formula->first, of_jobs);
-	const struct top_measure *second = find_role(frame, formula->second, of_jobs);
+	const char *role = counter->input ? counter->input->name : counter->name;
+	struct top_measure measure = {
+		.name = counter->name,
+		.metric = counter->metric,
+		.role = role + (tally_starts_with(role, "cpu.") ? strlen("cpu.") : 0),
+		.reason = counter->reason,
+		.scope = counter->scope,
+		.unit = TALLY_PER_SECOND,
+		.scale = 1,
+		.has_values = counter->counts.n > 0,
+		.estimated = counter->estimated,
+		.partial = counter->partial,
+		.counter = counter,
+	};
+	const struct top_measure *twin = top_frame_role(frame, measure.role);
 
-	if (!first || !second || first->scope != second->scope)
-		return 0;
-
-	struct top_measure made = { .scope = first->scope,
-				    .unit = formula->unit,
-				    .estimated = first->estimated || second->estimated,
-				    .partial = first->partial || second->partial };
-	bool is_sum = formula->unit == first->unit;
-
-	snprintf(made.name, sizeof(made.name), "%s", formula->name);
-	snprintf(made.role, sizeof(made.role), "%s", formula->name);
-	snprintf(made.reason, sizeof(made.reason), "%s", first->reason[0] ? first->reason : second->reason);
-	if (tally_list_reserve(&made.points, first->points.n + 1) < 0)
-		return -ENOMEM;
-	for (size_t i = 0; i < first->points.n; i++) {
-		const struct top_point *a = &first->points.items[i], *b = point_of(second, a->id);
-
-		if (b)
-			made.points.items[made.points.n++] =
-				(struct top_point){ a->id, is_sum ? a->top + b->top : a->top,
-						    is_sum ? 1 : b->top };
+	/* The default set counts some events under two names. The portable one comes first. */
+	if (twin && counter->scope != CLI_PER_JOB && tally_starts_with(twin->metric, "tally.") &&
+	    twin->counter->counts.n >= counter->counts.n)
+		return;
+	if (tally_starts_with(role, "energy.")) {
+		measure.unit = TALLY_WATTS;
+		measure.scale = 1e-6;
+	} else if (tally_starts_with(role, "memory.")) {
+		measure.unit = TALLY_BYTES_PER_SECOND;
+	} else if (counter->input && counter->input->is_time) {
+		measure.unit = TALLY_CPUS;
+		measure.scale = 1e-9;
 	}
-	if (tally_list_push(&frame->measures, made) == 0)
-		return 0;
-	free(made.points.items);
-	return -ENOMEM;
+	cli_need_memory(tally_list_push(&frame->measures, measure) == 0);
+	for (size_t i = 0; i < counter->counts.n && counter->scope == CLI_PER_PACKAGE; i++)
+		if (package_position(frame, counter->counts.items[i].id) < 0)
+			cli_need_memory(tally_list_push(&frame->packages, counter->counts.items[i].id) == 0);
 }
 
-static size_t rank_of(const struct top_measure *measure)
+static void offer(const struct top_frame *frame, const struct cli_counter *counter, tally_operands *operands)
+{
+	struct tally_operand operand = { counter->input, counter, 1,
+					 .divisible = counter->scope != CLI_PER_JOB };
+	size_t kind = 0;
+
+	for (size_t i = 0; i < counter->counts.n && operand.divisible; i++)
+		add_to_set(&operand.cpus, frame, counter->scope, counter->counts.items[i].id);
+	while (strcmp(frame->measures.items[kind].counter->core_pmu, counter->core_pmu) != 0)
+		kind++;
+	if (counter->scope == CLI_PER_JOB && counter->core_pmu[0])
+		add_to_set(&operand.cpus, frame, CLI_PER_JOB, (int)kind);
+	else if (counter->scope == CLI_PER_JOB)
+		operand.cpus = everything();
+	cli_need_memory(tally_list_push(operands, operand) == 0);
+}
+
+/* A failed counter that is not used still spoils the sum, unless one that is used covers its kind of core. */
+static bool bears_on(const struct tally_binding *binding, const struct cli_counter *counter)
+{
+	bool is_replaced = false;
+
+	for (size_t i = 0; i < binding->operands.n; i++) {
+		const struct cli_counter *used = binding->operands.items[i].source;
+
+		if (used == counter)
+			return true;
+		is_replaced |= used->input == counter->input &&
+			       (!used->core_pmu[0] || strcmp(used->core_pmu, counter->core_pmu) == 0);
+	}
+	return counter->partial && !is_replaced;
+}
+
+/* False if an input has no counter. The ratio is shown otherwise, if only with the reason why it has no
+ * value. */
+static bool offer_inputs(const struct top_frame *frame, const struct tally_ratio *ratio, enum cli_scope scope,
+			 tally_operands *operands)
+{
+	for (size_t i = 0; i < ratio->inputs.n; i++) {
+		size_t n_before = operands->n;
+
+		for (size_t j = 0; j < frame->measures.n; j++) {
+			const struct cli_counter *counter = frame->measures.items[j].counter;
+
+			if (counter && counter->scope == scope && counter->input == ratio->inputs.items[i])
+				offer(frame, counter, operands);
+		}
+		if (operands->n == n_before)
+			return false;
+	}
+	return true;
+}
+
+static void add_ratio(struct top_frame *frame, const struct tally_ratio *ratio, enum cli_scope scope)
+{
+	const char *name = ratio->shown_as[TALLY_FOR_TOP];
+	struct top_measure measure = {
+		name, "", name, "", scope, ratio->unit, .scale = ratio->unit == TALLY_PERCENT ? 100 : 1
+	};
+	tally_operands operands = { 0 };
+
+	if (name && offer_inputs(frame, ratio, scope, &operands)) {
+		measure.binding = cli_allocated(malloc(sizeof(*measure.binding)));
+
+		int rc = tally_ratio_bind(frame->ratios, ratio, &operands, measure.binding);
+
+		cli_need_memory(rc != -ENOMEM);
+		measure.has_values = rc == 0;
+		for (size_t i = 0; i < operands.n; i++) {
+			const struct cli_counter *counter = operands.items[i].source;
+
+			if (rc == 0 && !bears_on(measure.binding, counter))
+				continue;
+			measure.estimated |= counter->estimated;
+			measure.partial |= counter->partial;
+			measure.has_values &= counter->counts.n > 0 || operands.items[i].divisible;
+			measure.reason = measure.reason[0] ? measure.reason : counter->reason;
+		}
+		cli_need_memory(tally_list_push(&frame->measures, measure) == 0);
+	}
+	free(operands.items);
+}
+
+static size_t rank_in(const char *const *roles, size_t n, const struct top_measure *measure)
 {
 	size_t rank = 0;
 
-	while (rank < TALLY_COUNT_OF(leading_roles) && strcmp(measure->role, leading_roles[rank]) != 0)
+	while (rank < n && strcmp(measure->role, roles[rank]) != 0)
 		rank++;
 	return rank;
 }
@@ -184,58 +294,77 @@ static size_t rank_of(const struct top_measure *measure)
 static int by_rank(const void *a, const void *b)
 {
 	const struct top_measure *left = a, *right = b;
+	int order = (int)rank_in(leading_roles, TALLY_COUNT_OF(leading_roles), left) -
+		    (int)rank_in(leading_roles, TALLY_COUNT_OF(leading_roles), right);
 
-	if (rank_of(left) != rank_of(right))
-		return rank_of(left) < rank_of(right) ? -1 : 1;
-
-	int order = strcasecmp(left->name, right->name);
-
+	order = order ? order : strcasecmp(left->name, right->name);
 	return order ? order : strcmp(left->metric, right->metric);
 }
 
-static int by_load(const void *a, const void *b)
+/* Over all kinds of core. -1 if it has no value. */
+static double load_of(const struct top_frame *frame, const struct cli_job *job)
 {
-	const struct top_job *left = a, *right = b;
+	const char *role = NULL;
+	size_t best = SIZE_MAX;
+	double load = -1;
 
-	if (left->load != right->load)
-		return left->load > right->load ? -1 : 1;
-	return strcmp(left->cgroup, right->cgroup);
-}
+	for (const struct top_measure *at = frame->measures.items;
+	     at < frame->measures.items + frame->measures.n; at++) {
+		size_t rank = rank_in(load_roles, TALLY_COUNT_OF(load_roles), at);
 
-static const struct top_measure *load_measure(const struct top_frame *frame)
-{
-	for (size_t i = 0; i < TALLY_COUNT_OF(load_roles); i++) {
-		const struct top_measure *measure = find_role(frame, load_roles[i], true);
-
-		if (measure && measure->points.n > 0)
-			return measure;
+		if (at->scope != CLI_PER_JOB || !at->has_values ||
+		    (rank >= best && strcmp(at->role, role) != 0))
+			continue;
+		load = rank < best ? -1 : load;
+		load = fmax(load, fmax(load, 0) + top_measure_at(at, frame, job->id));
+		role = at->role;
+		best = rank;
 	}
-	for (size_t i = 0; i < frame->measures.n; i++) {
-		if (frame->measures.items[i].scope == TOP_JOB && frame->measures.items[i].points.n > 0)
-			return &frame->measures.items[i];
-	}
-	return NULL;
+	return load;
 }
 
-static void rank_jobs(struct top_frame *frame)
+static int by_load(const void *a, const void *b, void *frame)
 {
-	const struct top_measure *load = load_measure(frame);
+	double left = load_of(frame, a), right = load_of(frame, b);
 
-	for (size_t i = 0; i < frame->jobs.n && load; i++)
-		frame->jobs.items[i].load = fmax(top_measure_at(load, frame->jobs.items[i].id), -1);
-	if (frame->jobs.n > 0)
-		qsort(frame->jobs.items, frame->jobs.n, sizeof(*frame->jobs.items), by_load);
+	if (left != right)
+		return left > right ? -1 : 1;
+	return strcmp(((const struct cli_job *)a)->cgroup, ((const struct cli_job *)b)->cgroup);
 }
 
-int top_frame_finish(struct top_frame *frame)
+static const char *notice_for(const struct cli_interval *interval, bool from_archive)
 {
-	for (size_t i = 0; i < TALLY_COUNT_OF(formulas); i++) {
-		if (apply_formula(frame, &formulas[i], false) < 0 ||
-		    apply_formula(frame, &formulas[i], true) < 0)
-			return -ENOMEM;
+	if (interval->lost_pmcd)
+		return "pmcd is not answering; trying again.";
+	if (interval->released)
+		return "The hardware counters are released; 'pmtally status' shows to whom.";
+	if (interval->counters.n > 0)
+		return "";
+	if (from_archive)
+		return "Nothing was logged in this interval.";
+	return interval->lost_agent ? "The agent is not answering; waiting for it."
+				    : "The agent counts nothing; 'pmtally doctor' says why.";
+}
+
+void top_frame_fill(struct top_frame *frame, const struct cli_interval *interval,
+		    const struct tally_ratios *ratios, bool from_archive)
+{
+	top_frame_free(frame);
+	*frame = (struct top_frame){ ratios,	     interval->host,	 notice_for(interval, from_archive),
+				     interval->time, interval->length_s, .cpus = interval->cpus };
+	for (size_t i = 0; i < interval->counters.n; i++)
+		add_counter(frame, interval->counters.items[i]);
+	for (size_t i = 0; i < ratios->ratios.n; i++) {
+		const struct tally_ratio *ratio = ratios->ratios.items[i];
+
+		add_ratio(frame, ratio, ratio->per_package ? CLI_PER_PACKAGE : CLI_PER_CPU);
+		add_ratio(frame, ratio, CLI_PER_JOB);
 	}
 	if (frame->measures.n > 0)
 		qsort(frame->measures.items, frame->measures.n, sizeof(*frame->measures.items), by_rank);
-	rank_jobs(frame);
-	return 0;
+	for (size_t i = 0; i < interval->jobs.n; i++)
+		if (!interval->jobs.items[i].ended)
+			cli_need_memory(tally_list_push(&frame->jobs, interval->jobs.items[i]) == 0);
+	if (frame->jobs.n > 0)
+		qsort_r(frame->jobs.items, frame->jobs.n, sizeof(*frame->jobs.items), by_load, frame);
 }

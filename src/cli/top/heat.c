@@ -26,12 +26,14 @@ struct heat {
 };
 
 /* A round top for the scale, so that colours keep their meaning from one interval to the next. */
-static double full_scale(const struct top_measure *measure)
+static double full_scale(const struct top_measure *measure, const struct top_frame *frame)
 {
 	static const double steps[] = { 1, 2, 3, 4, 6, 8 };
-	double highest = top_measure_highest(measure);
+	double highest = 0;
 
-	if (!(highest > 0))
+	for (size_t i = 0; i < frame->cpus.n; i++)
+		highest = fmax(highest, top_measure_at(measure, frame, frame->cpus.items[i].number));
+	if (highest == 0)
 		return 1;
 
 	double decade = pow(10, floor(log10(highest)));
@@ -82,12 +84,12 @@ static void draw_title(const struct heat *heat)
 	struct top_canvas *canvas = heat->canvas;
 	struct top_figure full = top_figure(canvas, heat->measure->unit, false, heat->full);
 	int legend = canvas->width - (TOP_HEAT_LEVELS + 5 + top_text_width(full.text));
-	char title[TOP_NAME_SIZE + 32];
+	char title[CLI_NAME_SIZE + 32];
 
 	snprintf(title, sizeof(title), "%s by CPU%s", top_measure_title(heat->measure),
 		 heat->measure->estimated ? ", ~estimated" : "");
 
-	bool has_legend = legend > top_text_width(title) + 2 && heat->measure->points.n > 0;
+	bool has_legend = legend > top_text_width(title) + 2 && heat->measure->has_values;
 
 	top_put_heading(canvas, title, has_legend ? legend : canvas->width - 1);
 	if (has_legend) {
@@ -103,7 +105,7 @@ static void draw_package_figure(const struct heat *heat, const struct top_measur
 {
 	struct top_canvas *canvas = heat->canvas;
 
-	if (!measure || (measure != heat->measure && measure->points.n == 0))
+	if (!measure || (measure != heat->measure && !measure->has_values))
 		return;
 
 	const char *title = top_measure_title(measure);
@@ -173,14 +175,14 @@ static void draw_square(const struct heat *heat, double value)
 		top_put(heat->canvas, TOP_PLAIN, " ");
 }
 
-static void draw_row(const struct heat *heat, const struct top_cpu *cpus, size_t n)
+static void draw_row(const struct heat *heat, const struct cli_cpu *cpus, size_t n)
 {
 	if (heat->form == NUMBERS)
 		top_put(heat->canvas, TOP_PLAIN, " ");
 	else
 		top_put(heat->canvas, TOP_DIM, "%*d ", LABEL_WIDTH - 1, cpus[0].number);
 	for (size_t i = 0; i < n; i++) {
-		double value = top_measure_at(heat->measure, cpus[i].number);
+		double value = top_measure_at(heat->measure, heat->frame, cpus[i].number);
 
 		if (heat->form == BARS)
 			draw_bar(heat, value);
@@ -195,7 +197,7 @@ static void draw_row(const struct heat *heat, const struct top_cpu *cpus, size_t
 void top_draw_heat(struct top_canvas *canvas, const struct top_frame *frame,
 		   const struct top_measure *measure, int rows)
 {
-	struct heat heat = { canvas, frame, measure, full_scale(measure), BARS };
+	struct heat heat = { canvas, frame, measure, full_scale(measure, frame), BARS };
 
 	while (heat.form < DOTS && !fits(&heat, rows - 1))
 		heat.form++;

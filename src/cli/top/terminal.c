@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cli/cli.h"
 #include "cli/top/top.h"
 #include "kernel/kernel.h"
 
@@ -88,7 +89,7 @@ static void draw_hints(const struct terminal *terminal, struct top_canvas *canva
 	draw_hint(canvas, canvas->glyphs->sideways, "measure");
 	if (scrolls)
 		draw_hint(canvas, canvas->glyphs->upright, "scroll");
-	draw_hint(canvas, "space", terminal->paused ? "go on" : "pause");
+	draw_hint(canvas, "space", terminal->paused ? "resume" : "pause");
 	if (terminal->paused)
 		draw_hint(canvas, "n", "next");
 	draw_hint(canvas, "~", "estimated");
@@ -149,11 +150,10 @@ static void wait_for_input(struct terminal *terminal, int signal_fd, uint64_t du
 {
 	struct pollfd sources[] = { { .fd = STDIN_FILENO, .events = POLLIN },
 				    { .fd = signal_fd, .events = POLLIN } };
-	uint64_t now = tally_now_ns(terminal->top->ctx);
 	int key = getch(); /* one that ncurses has read ahead */
 
 	if (key == ERR) {
-		uint64_t wait_ns = due_ns > now ? due_ns - now : 0;
+		uint64_t wait_ns = tally_time_left(terminal->top->ctx, due_ns);
 		struct timespec wait = { (time_t)(wait_ns / TALLY_SECOND), (long)(wait_ns % TALLY_SECOND) };
 
 		ppoll(sources, TALLY_COUNT_OF(sources), terminal->paused || terminal->ended ? NULL : &wait,
@@ -232,6 +232,13 @@ static bool can_fill_the_screen(void)
 	return moves_cursor;
 }
 
+/* For an exit when memory runs out. */
+static void restore_terminal(void)
+{
+	if (stdscr && !isendwin())
+		endwin();
+}
+
 int top_run_on_terminal(struct top *top, struct tally_err *err)
 {
 	struct terminal terminal = { .top = top };
@@ -239,6 +246,7 @@ int top_run_on_terminal(struct top *top, struct tally_err *err)
 
 	if (!screen)
 		return -ENOTTY;
+	cli_need_memory(atexit(restore_terminal) == 0);
 	cbreak();
 	noecho();
 	nodelay(stdscr, true);

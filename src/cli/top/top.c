@@ -3,38 +3,31 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "cli/cli.h"
 #include "cli/client.h"
 #include "cli/wrap.h"
 #include "kernel/kernel.h"
 
-#include <getopt.h>
 #include <signal.h>
 
 #define PIPE_WIDTH 100
 #define SHORTEST_INTERVAL_S 0.01
 #define LONGEST_INTERVAL_S (366 * 86400.0)
-#define GO_ON (-1)
-
-enum output {
-	SCREEN,
-	TEXT,
-	JSON
-};
 
 static const char help[] =
 	"Usage: pmtally top [OPTION...]\n\n"
-	"Watch a node's counters through PCP: a heat map of its CPUs, IPC, memory\n"
-	"bandwidth, power and the busiest jobs. '~' marks an estimate.\n\n"
+	"Show a node's counters through PCP: a heat map of its CPUs, IPC, memory\n"
+	"bandwidth, power and the busiest jobs. '~' marks a multiplexed count.\n\n"
 	"Options:\n"
-	"  -h, --host HOST       the pmcd to watch (default: the local one)\n"
+	"  -h, --host HOST       the pmcd to connect to (default: the local one)\n"
 	"  -a, --archive FILE    replay an archive\n"
 	"  -S, --start TIME      where to start in the archive, such as 10min or @14:30\n"
 	"  -T, --finish TIME     where to stop in the archive\n"
-	"  -t, --interval TIME   between samples (default: 1s, or as the archive has them)\n"
-	"  -s, --samples N       stop after N\n"
+	"  -t, --interval TIME   between samples (default: 1s, or every archived sample)\n"
+	"  -s, --samples N       stop after N samples\n"
 	"  -m, --measure NAME    what the heat map shows (default: IPC, if it is counted)\n"
-	"  -b, --batch           print plain text, as for a pipe\n"
+	"  -b, --batch           print plain text (the default without a terminal)\n"
 	"      --json            print one line of JSON for each sample\n"
 	"      --help            show this help\n"
 	"  -V, --version         show the version\n\n"
@@ -48,82 +41,60 @@ static const char help[] =
 	"Exit status: 0, 1 if the source cannot be read, 2 for a usage error.\n"
 	"See pmtally-top(1).\n";
 
-static bool parse_interval(const char *text, double *out)
+static int take_interval(void *data, char *text)
 {
+	double *interval_s = &((struct top *)data)->source.interval_s;
 	cli_pcp_time interval;
 	char *why = NULL;
 
-	*out = pmParseInterval(text, &interval, &why) < 0 ? 0 : cli_pcp_seconds(&interval);
+	*interval_s = pmParseInterval(text, &interval, &why) < 0 ? 0 : cli_pcp_seconds(&interval);
 	free(why);
-	return *out >= SHORTEST_INTERVAL_S && *out <= LONGEST_INTERVAL_S;
+	if (*interval_s >= SHORTEST_INTERVAL_S && *interval_s <= LONGEST_INTERVAL_S)
+		return CLI_GO_ON;
+	return cli_misuse("'%s' is not an interval from 10msec to a year, such as 0.5 or 2min", text);
 }
 
-static int take_option(struct top *top, int option, enum output *output)
+static int take_samples(void *data, char *text)
 {
-	switch (option) {
-	case 'h':
-		top->source.host = optarg;
-		return GO_ON;
-	case 'a':
-		top->source.archive = optarg;
-		return GO_ON;
-	case 'S':
-		top->source.start = optarg;
-		return GO_ON;
-	case 'T':
-		top->source.finish = optarg;
-		return GO_ON;
-	case 't':
-		if (parse_interval(optarg, &top->source.interval_s))
-			return GO_ON;
-		return cli_fail(CLI_USAGE,
-				"'%s' is not an interval from 10msec to a year, such as 0.5 or 2min", optarg);
-	case 's':
-		if (tally_parse_u64(optarg, &top->samples) == 0 && top->samples > 0)
-			return GO_ON;
-		return cli_fail(CLI_USAGE, "'%s' is not a number of samples, 1 or more", optarg);
-	case 'm':
-		snprintf(top->view.chosen, sizeof(top->view.chosen), "%s", optarg);
-		return GO_ON;
-	case 'b':
-		*output = TALLY_MAX(*output, TEXT);
-		return GO_ON;
-	case 'j':
-		*output = JSON;
-		return GO_ON;
-	default:
-		return cli_other_option(option, help);
-	}
+	uint64_t *samples = &((struct top *)data)->samples;
+
+	if (tally_parse_u64(text, samples) == 0 && *samples > 0)
+		return CLI_GO_ON;
+	return cli_misuse("'%s' is not a number of samples, 1 or more", text);
 }
 
-static int parse_options(struct top *top, int argc, char **argv, enum output *output)
+static int parse_options(struct top *top, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "host", required_argument, NULL, 'h' },     { "archive", required_argument, NULL, 'a' },
-		{ "start", required_argument, NULL, 'S' },    { "finish", required_argument, NULL, 'T' },
-		{ "interval", required_argument, NULL, 't' }, { "samples", required_argument, NULL, 's' },
-		{ "measure", required_argument, NULL, 'm' },  { "batch", no_argument, NULL, 'b' },
-		{ "json", no_argument, NULL, 'j' },	      { "help", no_argument, NULL, 'H' },
-		{ "version", no_argument, NULL, 'V' },	      { 0 },
+	struct cli_source *source = &top->source;
+	const char *measure = "";
+	const struct cli_option options[] = {
+		{ "host", 'h', .text = &source->host },
+		{ "archive", 'a', .text = &source->archive },
+		{ "start", 'S', .text = &source->start },
+		{ "finish", 'T', .text = &source->finish },
+		{ "interval", 't', .take = take_interval },
+		{ "samples", 's', .take = take_samples },
+		{ "measure", 'm', .text = &measure },
+		{ "batch", 'b', .flag = &top->batch },
+		{ "json", .flag = &top->json },
+		{ 0 },
 	};
-	struct top_source *source = &top->source;
+	char **operands;
+	int exit_code =
+		cli_parse_options(&(struct cli_syntax){ help, options, .data = top }, argc, argv, &operands);
 
-	for (int option; (option = getopt_long(argc, argv, "h:a:S:T:t:s:m:bV", options, NULL)) != -1;) {
-		int exit_code = take_option(top, option, output);
-
-		if (exit_code != GO_ON)
-			return exit_code;
-	}
-	if (optind < argc)
-		return cli_fail(CLI_USAGE, "unexpected '%s'; name a host with -h and an archive with -a",
-				argv[optind]);
+	if (exit_code != CLI_GO_ON)
+		return exit_code;
+	if (*operands)
+		return cli_misuse("unexpected '%s'; name a host with -h and an archive with -a", *operands);
 	if (source->host && source->archive)
-		return cli_fail(CLI_USAGE, "-h and -a cannot be used together");
+		return cli_misuse("-h and -a cannot be used together");
 	if ((source->start || source->finish) && !source->archive)
-		return cli_fail(CLI_USAGE, "-S and -T need an archive (-a)");
+		return cli_misuse("-S and -T need an archive (-a)");
 	if (!source->archive && source->interval_s == 0)
 		source->interval_s = 1;
-	return GO_ON;
+	snprintf(top->view.chosen, sizeof(top->view.chosen), "%s", measure);
+	return CLI_GO_ON;
 }
 
 static MUST_CHECK int check_chosen_measure(const struct top *top, struct tally_err *err)
@@ -133,22 +104,23 @@ static MUST_CHECK int check_chosen_measure(const struct top *top, struct tally_e
 	if (!top->view.chosen[0] || top->frame.measures.n == 0 || top_view_chosen(&top->view, &top->frame))
 		return 0;
 	for (size_t i = 0; i < top->frame.measures.n; i++) {
-		if (top->frame.measures.items[i].scope == TOP_CPU)
+		if (top->frame.measures.items[i].scope == CLI_PER_CPU)
 			tally_suggest_offer(&suggest, top->frame.measures.items[i].name);
 	}
-	tally_err_set(err, -ENOENT, "%s counts no '%s' by CPU", top->frame.host, top->view.chosen);
+	tally_err_set(err, -ENOENT, "%s has no per-CPU measure '%s'", top->frame.host, top->view.chosen);
 	tally_suggest_append(&suggest, err);
 	return -ENOENT;
 }
 
 int top_step(struct top *top, struct tally_err *err)
 {
-	int rc = top_sampler_next(top->sampler, &top->frame, err);
+	const struct cli_interval *interval;
+	int rc = cli_sampler_next(top->sampler, &interval, err);
 
 	if (rc < 0)
 		return rc;
-	if (top_view_remember(&top->view, &top->frame) < 0)
-		return tally_no_memory(err);
+	top_frame_fill(&top->frame, interval, &top->ratios, top->source.archive);
+	top_view_remember(&top->view, &top->frame);
 	return top->shown++ == 0 ? check_chosen_measure(top, err) : 0;
 }
 
@@ -159,7 +131,7 @@ uint64_t top_next_due(const struct top *top, uint64_t due_ns, double interval_s)
 	return due_ns + interval_ns / 2 > now ? due_ns + interval_ns : now + interval_ns;
 }
 
-static MUST_CHECK int print_text(const struct top *top, struct tally_err *err)
+static void print_text(const struct top *top)
 {
 	int width = cli_output_width();
 	struct top_canvas canvas = { .width = width > 0 ? width : PIPE_WIDTH, .glyphs = top_glyphs() };
@@ -169,7 +141,6 @@ static MUST_CHECK int print_text(const struct top *top, struct tally_err *err)
 	top_view_draw(&top->view, &top->frame, &canvas, TOP_ANY_HEIGHT);
 	top_canvas_print(&canvas, stdout);
 	free(canvas.cells.items);
-	return canvas.failed ? tally_no_memory(err) : 0;
 }
 
 /* libpcp ignores SIGPIPE for its sockets' sake, but `top | head` should end as quietly as any filter. */
@@ -184,49 +155,49 @@ static bool flush_output(void)
 	return false;
 }
 
-static MUST_CHECK int run_in_batch(struct top *top, enum output output, struct tally_err *err)
+static MUST_CHECK int run_in_batch(struct top *top, struct tally_err *err)
 {
 	uint64_t due_ns = tally_now_ns(top->ctx);
-	int rc = 0;
 
-	while (rc == 0 && flush_output() && (top->samples == 0 || top->shown < top->samples)) {
-		due_ns = top_next_due(top, due_ns, top->source.archive ? 0 : top->source.interval_s);
+	while (flush_output() && (top->samples == 0 || top->shown < top->samples)) {
+		due_ns = top_next_due(top, due_ns, top->source.interval_s);
+		if (!top->source.archive)
+			top->ctx->kernel->sleep_ns(top->ctx->kernel, tally_time_left(top->ctx, due_ns));
 
-		uint64_t now = tally_now_ns(top->ctx);
+		int rc = top_step(top, err);
 
-		if (due_ns > now)
-			top->ctx->kernel->sleep_ns(top->ctx->kernel, due_ns - now);
-		rc = top_step(top, err);
-		if (rc == 0 && output == JSON)
+		if (rc < 0)
+			return rc == -ENODATA && top->shown > 0 ? 0 : rc;
+		if (top->json)
 			top_print_json(&top->frame);
-		else if (rc == 0)
-			rc = print_text(top, err);
+		else
+			print_text(top);
 	}
-	return rc == -ENODATA && top->shown > 0 ? 0 : rc;
+	return 0;
 }
 
 int cli_top(struct tally_ctx *ctx, int argc, char **argv)
 {
-	struct top top = { .ctx = ctx };
-	enum output output = SCREEN;
+	struct top top = { .ctx = ctx, .frame = { .host = "", .notice = "" } };
 	struct tally_err err;
-	int exit_code = parse_options(&top, argc, argv, &output);
+	int exit_code = parse_options(&top, argc, argv);
 
-	if (exit_code != GO_ON)
+	if (exit_code != CLI_GO_ON)
 		return exit_code;
+	cli_need_memory(tally_ratios_load(ctx, tally_default_data_path(), &top.ratios) == 0);
 
-	int rc = top_sampler_new(&top.source, &top.sampler, &err);
+	int rc = cli_sampler_new(&top.source, &top.ratios, &top.sampler, &err);
 
 	if (rc == 0)
-		rc = output == SCREEN ? top_run_on_terminal(&top, &err) : -ENOTTY;
+		rc = top.batch || top.json ? -ENOTTY : top_run_on_terminal(&top, &err);
 	if (rc == -ENOTTY)
-		rc = run_in_batch(&top, output, &err);
-	top_sampler_free(top.sampler);
+		rc = run_in_batch(&top, &err);
+	cli_sampler_free(top.sampler);
+	tally_ratios_free(&top.ratios);
 	top_frame_free(&top.frame);
 	top_view_free(&top.view);
 	if (rc == -ENODATA)
-		return cli_fail(CLI_FAILED,
-				"a rate needs two samples, and %s has fewer in the time asked for",
+		return cli_fail(CLI_FAILED, "a rate needs two samples, and %s has fewer in the time window",
 				top.source.archive);
 	return rc < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : CLI_OK;
 }

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "base/ctx.h"
-#include "cli/top/sampler.h"
 #include "cli/top/view.h"
 
 /* One run of the command. */
 struct top {
 	struct tally_ctx *ctx;
-	struct top_source source;
+	struct cli_source source;
 	uint64_t samples; /* how many frames to show; 0 for no limit */
-	struct top_sampler *sampler;
+	bool batch, json;
+	struct tally_ratios ratios;
+	struct cli_sampler *sampler;
 	struct top_frame frame;
 	struct top_view view;
 	uint64_t shown;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cli/top/view.h"
 
+#include "cli/cli.h"
 #include "cli/top/figure.h"
 #include "cli/top/heat.h"
 
@@ -33,17 +34,15 @@ void top_view_free(struct top_view *view)
 
 static struct top_trend *add_trend(struct top_view *view, const char *key)
 {
-	struct top_trend *trend = calloc(1, sizeof(*trend));
+	struct top_trend *trend = cli_allocated(calloc(1, sizeof(*trend)));
 
-	if (!trend || tally_list_push(&view->trends, trend) < 0) {
-		free(trend);
-		return NULL;
-	}
 	trend->n = 1;
-	return tally_map_put_name(&view->by_key, key, trend) < 0 ? NULL : trend;
+	cli_need_memory(tally_list_push(&view->trends, trend) == 0 &&
+			tally_map_put_name(&view->by_key, key, trend) == 0);
+	return trend;
 }
 
-int top_view_remember(struct top_view *view, const struct top_frame *frame)
+void top_view_remember(struct top_view *view, const struct top_frame *frame)
 {
 	for (size_t i = 0; i < view->trends.n; i++) {
 		struct top_trend *trend = view->trends.items[i];
@@ -56,23 +55,21 @@ int top_view_remember(struct top_view *view, const struct top_frame *frame)
 		const struct top_measure *measure = &frame->measures.items[i];
 		struct top_trend *trend = tally_map_get_name(&view->by_key, top_measure_key(measure));
 
-		if (measure->scope == TOP_JOB)
+		if (measure->scope == CLI_PER_JOB)
 			continue;
-		if (!trend && !(trend = add_trend(view, top_measure_key(measure))))
-			return -ENOMEM;
-		trend->totals[TREND_LENGTH - 1] = top_measure_total(measure);
+		trend = trend ? trend : add_trend(view, top_measure_key(measure));
+		trend->totals[TREND_LENGTH - 1] = top_measure_total(measure, frame);
 	}
-	return 0;
 }
 
 const struct top_measure *top_view_chosen(const struct top_view *view, const struct top_frame *frame)
 {
-	const struct top_measure *by_name = NULL;
+	const struct top_measure *by_name = NULL, *by_alias = NULL;
 
 	for (size_t i = 0; i < frame->measures.n; i++) {
 		const struct top_measure *measure = &frame->measures.items[i];
 
-		if (measure->scope != TOP_CPU)
+		if (measure->scope != CLI_PER_CPU)
 			continue;
 		if (strcmp(top_measure_key(measure), view->chosen) == 0)
 			return measure;
@@ -80,8 +77,11 @@ const struct top_measure *top_view_chosen(const struct top_view *view, const str
 				 strcasecmp(measure->role, view->chosen) == 0 ||
 				 strcasecmp(top_measure_title(measure), view->chosen) == 0))
 			by_name = measure;
+		if (!by_alias && measure->counter && measure->counter->input &&
+		    measure->counter->input == tally_ratios_alias(frame->ratios, view->chosen))
+			by_alias = measure;
 	}
-	return by_name;
+	return by_name ? by_name : by_alias;
 }
 
 static const struct top_measure *heat_measure(const struct top_view *view, const struct top_frame *frame)
@@ -89,7 +89,7 @@ static const struct top_measure *heat_measure(const struct top_view *view, const
 	const struct top_measure *chosen = top_view_chosen(view, frame);
 
 	for (size_t i = 0; i < frame->measures.n && !chosen; i++) {
-		if (frame->measures.items[i].scope == TOP_CPU && frame->measures.items[i].points.n > 0)
+		if (frame->measures.items[i].scope == CLI_PER_CPU && frame->measures.items[i].has_values)
 			chosen = &frame->measures.items[i];
 	}
 	return chosen;
@@ -107,7 +107,7 @@ void top_view_choose_next(struct top_view *view, const struct top_frame *frame, 
 
 	do
 		at = (at + (backwards ? n - 1 : 1)) % n;
-	while (frame->measures.items[at].scope != TOP_CPU);
+	while (frame->measures.items[at].scope != CLI_PER_CPU);
 	snprintf(view->chosen, sizeof(view->chosen), "%s", top_measure_key(&frame->measures.items[at]));
 }
 
@@ -159,11 +159,10 @@ static void draw_header(const struct top_view *view, const struct top_frame *fra
 	top_end_line(canvas);
 }
 
-static const char *total_of(const struct top_canvas *canvas, const struct top_measure *measure,
-			    struct top_figure *figure)
+static struct top_figure total_of(const struct top_canvas *canvas, const struct top_frame *frame,
+				  const struct top_measure *measure)
 {
-	*figure = top_figure(canvas, measure->unit, measure->estimated, top_measure_total(measure));
-	return figure->text;
+	return top_figure(canvas, measure->unit, measure->estimated, top_measure_total(measure, frame));
 }
 
 static void draw_tiles(const struct top_view *view, const struct top_frame *frame, struct top_canvas *canvas,
@@ -171,10 +170,9 @@ static void draw_tiles(const struct top_view *view, const struct top_frame *fram
 {
 	const struct top_measure *tiles[MOST_TILES];
 	int n = 0, most = TALLY_MIN(TALLY_MAX((canvas->width - 1) / TILE_WIDTH, 1), MOST_TILES);
-	struct top_figure figure;
 
 	for (size_t i = 0; i < frame->measures.n && n < most; i++) {
-		if (frame->measures.items[i].scope != TOP_JOB && frame->measures.items[i].points.n > 0)
+		if (frame->measures.items[i].scope != CLI_PER_JOB && frame->measures.items[i].has_values)
 			tiles[n++] = &frame->measures.items[i];
 	}
 	for (int line = 0; n > 0 && line < (with_trends ? 3 : 2); line++) {
@@ -186,7 +184,7 @@ static void draw_tiles(const struct top_view *view, const struct top_frame *fram
 				top_put_left(canvas, TOP_DIM, width - 1, top_measure_title(tiles[i]));
 			else if (line == 1)
 				top_put_left(canvas, TOP_BOLD, width - 1,
-					     total_of(canvas, tiles[i], &figure));
+					     total_of(canvas, frame, tiles[i]).text);
 			else
 				draw_trend(view, tiles[i], canvas, TREND_STYLE, width - 2);
 		}
@@ -217,7 +215,7 @@ static struct job_table plan_job_table(const struct top_frame *frame, int width)
 			2 + TALLY_MIN(TALLY_MAX(top_text_width(top_measure_title(measure)), TOP_FIGURE_WIDTH),
 				      17);
 
-		if (measure->scope != TOP_JOB || measure->points.n == 0 || needed > room)
+		if (measure->scope != CLI_PER_JOB || !measure->has_values || needed > room)
 			continue;
 		table.columns[table.n] = measure;
 		table.widths[table.n++] = needed;
@@ -227,7 +225,8 @@ static struct job_table plan_job_table(const struct top_frame *frame, int width)
 	return table;
 }
 
-static void draw_job(struct top_canvas *canvas, const struct job_table *table, const struct top_job *job)
+static void draw_job(struct top_canvas *canvas, const struct top_frame *frame, const struct job_table *table,
+		     const struct cli_job *job)
 {
 	top_put(canvas, TOP_PLAIN, " ");
 	top_put_tail(canvas, TOP_PLAIN, table->name_width - 1, job->title[0] ? job->title : job->cgroup);
@@ -239,7 +238,8 @@ static void draw_job(struct top_canvas *canvas, const struct job_table *table, c
 
 		top_put_right(
 			canvas, TOP_PLAIN, table->widths[i],
-			top_figure(canvas, measure->unit, estimated, top_measure_at(measure, job->id)).text);
+			top_figure(canvas, measure->unit, estimated, top_measure_at(measure, frame, job->id))
+				.text);
 	}
 	top_end_line(canvas);
 }
@@ -261,14 +261,13 @@ static void draw_jobs(const struct top_frame *frame, struct top_canvas *canvas, 
 	}
 	top_end_line(canvas);
 	for (size_t i = 0; i < shown; i++)
-		draw_job(canvas, &table, &frame->jobs.items[i]);
+		draw_job(canvas, frame, &table, &frame->jobs.items[i]);
 }
 
 static void draw_totals(const struct top_view *view, const struct top_frame *frame, struct top_canvas *canvas,
 			bool with_trends)
 {
 	const struct top_measure *on_map = heat_measure(view, frame);
-	struct top_figure figure;
 	int name_width = 0;
 
 	for (size_t i = 0; i < frame->measures.n; i++)
@@ -279,14 +278,14 @@ static void draw_totals(const struct top_view *view, const struct top_frame *fra
 	top_end_line(canvas);
 	for (size_t i = 0; i < frame->measures.n; i++) {
 		const struct top_measure *measure = &frame->measures.items[i];
-		bool absent = isnan(top_measure_total(measure));
+		bool absent = isnan(top_measure_total(measure, frame));
 		int style = measure == on_map ? TOP_BOLD : absent ? TOP_DIM : TOP_PLAIN;
 
-		if (measure->scope == TOP_JOB)
+		if (measure->scope == CLI_PER_JOB)
 			continue;
 		top_put(canvas, TOP_ACCENT, "%s", measure == on_map ? canvas->glyphs->pointer : " ");
 		top_put_left(canvas, style, name_width, top_measure_title(measure));
-		top_put_right(canvas, style, TOP_FIGURE_WIDTH + 2, total_of(canvas, measure, &figure));
+		top_put_right(canvas, style, TOP_FIGURE_WIDTH + 2, total_of(canvas, frame, measure).text);
 		top_put(canvas, TOP_PLAIN, "  ");
 		if (absent && measure->reason[0])
 			top_put_left(canvas, TOP_WARNING, canvas->width, measure->reason);

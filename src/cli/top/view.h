@@ -11,7 +11,7 @@
 
 /* All zeros is a new view. Release with top_view_free(). */
 struct top_view {
-	char chosen[TOP_NAME_SIZE]; /* the heat map's measure, by name or metric; "" for the first with values
+	char chosen[CLI_NAME_SIZE]; /* the heat map's measure, by name or metric; "" for the first with values
 				     */
 	const char *mode;	    /* shown beside the time, such as "paused"; may be NULL */
 	struct tally_map by_key;
@@ -19,8 +19,7 @@ struct top_view {
 };
 
 void top_view_free(struct top_view *view);
-MUST_CHECK int top_view_remember(struct top_view *view,
-				 const struct top_frame *frame); /* once for each frame */
+void top_view_remember(struct top_view *view, const struct top_frame *frame); /* once for each frame */
 
 /* NULL unless the frame has a per-CPU measure that `chosen` names. */
 const struct top_measure *top_view_chosen(const struct top_view *view, const struct top_frame *frame);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "cli/top/places.h"
+/* What instance labels say about CPUs and jobs. */
+
+#include "cli/cli.h"
+#include "cli/samples/series.h"
 
 #include <json-c/json.h>
 
@@ -16,14 +19,14 @@ static struct json_object *label_of(struct json_object *labels, int instance, co
 
 static int by_package(const void *a, const void *b)
 {
-	const struct top_cpu *left = a, *right = b;
+	const struct cli_cpu *left = a, *right = b;
 
 	if (left->package != right->package)
 		return left->package < right->package ? -1 : 1;
 	return (left->number > right->number) - (left->number < right->number);
 }
 
-static struct top_cpu *find_cpu(top_cpus *cpus, int number)
+static struct cli_cpu *find_cpu(cli_cpus *cpus, int number)
 {
 	for (size_t i = 0; i < cpus->n; i++) {
 		if (cpus->items[i].number == number)
@@ -32,19 +35,18 @@ static struct top_cpu *find_cpu(top_cpus *cpus, int number)
 	return NULL;
 }
 
-int top_place_cpus(top_cpus *cpus, struct cli_client *client, struct top_series *series,
-		   const struct cli_metric *metric)
+void series_add_cpus(cli_cpus *cpus, struct cli_client *client, struct series *series,
+		     const struct cli_metric *metric)
 {
 	struct json_object *labels = NULL;
 	bool asked = false;
 
-	if (series->n_placed == metric->values.n && !series->measure.partial)
-		return 0;
-	if (tally_list_reserve(cpus, cpus->n + metric->values.n + 1) < 0)
-		return -ENOMEM;
+	if (series->n_labelled == metric->values.n && !series->counter.partial)
+		return;
+	cli_need_memory(tally_list_reserve(cpus, cpus->n + metric->values.n + 1) == 0);
 	for (size_t i = 0; i < metric->values.n; i++) {
-		int number = top_series_id(series, &metric->values.items[i]);
-		struct top_cpu *cpu = find_cpu(cpus, number);
+		int number = series_id(series, &metric->values.items[i]);
+		struct cli_cpu *cpu = find_cpu(cpus, number);
 
 		if (number < 0 || (cpu && cpu->package >= 0))
 			continue;
@@ -56,15 +58,14 @@ int top_place_cpus(top_cpus *cpus, struct cli_client *client, struct top_series 
 
 		if (!cpu)
 			cpu = &cpus->items[cpus->n++];
-		*cpu = (struct top_cpu){ number, package ? json_object_get_int(package) : -1 };
+		*cpu = (struct cli_cpu){ number, package ? json_object_get_int(package) : -1 };
 	}
 	json_object_put(labels);
 	qsort(cpus->items, cpus->n, sizeof(*cpus->items), by_package);
-	series->n_placed = metric->values.n;
-	return 0;
+	series->n_labelled = metric->values.n;
 }
 
-static void name_job(struct top_job *job, struct json_object *labels)
+static void name_job(struct cli_job *job, struct json_object *labels)
 {
 	static const char *const titles[][2] = {
 		{ "slurm_job", "job %s" },
@@ -83,34 +84,32 @@ static void name_job(struct top_job *job, struct json_object *labels)
 		snprintf(job->user, sizeof(job->user), "%s", json_object_get_string(user));
 }
 
-static bool has_job(const struct top_frame *frame, int id)
+static bool has_job(const cli_jobs *jobs, int id)
 {
-	for (size_t i = 0; i < frame->jobs.n; i++) {
-		if (frame->jobs.items[i].id == id)
+	for (size_t i = 0; i < jobs->n; i++) {
+		if (jobs->items[i].id == id)
 			return true;
 	}
 	return false;
 }
 
-int top_place_jobs(struct top_frame *frame, struct cli_client *client, const struct cli_metric *metric)
+void series_add_jobs(cli_jobs *jobs, struct cli_client *client, const struct cli_metric *metric)
 {
 	struct json_object *labels = NULL;
-	size_t before = frame->jobs.n;
+	size_t before = jobs->n;
 
 	for (size_t i = 0; i < metric->values.n; i++) {
 		const struct cli_value *value = &metric->values.items[i];
-		struct top_job job = { .id = value->instance };
+		struct cli_job job = { .id = value->instance };
 
-		if (has_job(frame, job.id))
+		if (has_job(jobs, job.id))
 			continue;
 		snprintf(job.cgroup, sizeof(job.cgroup), "%s", value->name);
-		if (tally_list_push(&frame->jobs, job) < 0)
-			return -ENOMEM;
+		cli_need_memory(tally_list_push(jobs, job) == 0);
 	}
-	if (frame->jobs.n > before)
+	if (jobs->n > before)
 		labels = cli_client_labels(client, metric);
-	for (size_t i = before; i < frame->jobs.n; i++)
-		name_job(&frame->jobs.items[i], labels);
+	for (size_t i = before; i < jobs->n; i++)
+		name_job(&jobs->items[i], labels);
 	json_object_put(labels);
-	return 0;
 }

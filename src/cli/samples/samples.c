@@ -1,0 +1,323 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cli/cli.h"
+#include "cli/samples/series.h"
+
+#include <math.h>
+#include <time.h>
+
+/* The agent's line between exact and multiplexed: the kernel's two clocks always differ a little. */
+#define FULL_DUTY 0.99
+
+/* The metrics that tell how good the counters are. They come first in the sampler's list. */
+enum {
+	JOB_DUTY = CLI_N_COLUMNS,
+	JOB_ENDED,
+	N_FIXED
+};
+
+/* Never papi.*: fetching that would start counters. */
+static const char *const roots[] = { "tally.cpu",    "tally.memory",	     "tally.energy",
+				     "tally.cgroup", "perfevent.hwcounters", "perfevent.derived" };
+
+struct cli_sampler {
+	const struct cli_source *source;
+	const struct tally_ratios *ratios;
+	struct cli_client *client; /* NULL while the host is lost */
+	cli_names names;
+	size_t n_metrics;
+	struct cli_metric *metrics; /* the fixed ones, then one for each name */
+	struct series *series;	    /* beside metrics */
+	cli_cpus cpus;
+	struct cli_interval interval;
+};
+
+static void forget_metrics(struct cli_sampler *sampler)
+{
+	for (size_t i = 0; i < sampler->n_metrics; i++)
+		series_free(&sampler->series[i]);
+	cli_metrics_free(sampler->metrics, sampler->n_metrics);
+	free(sampler->metrics);
+	free(sampler->series);
+	cli_names_free(&sampler->names);
+	sampler->metrics = NULL;
+	sampler->series = NULL;
+	sampler->n_metrics = 0;
+}
+
+void cli_sampler_free(struct cli_sampler *sampler)
+{
+	if (!sampler)
+		return;
+	forget_metrics(sampler);
+	cli_client_close(sampler->client);
+	free(sampler->cpus.items);
+	free(sampler->interval.counters.items);
+	free(sampler->interval.jobs.items);
+	free(sampler);
+}
+
+static bool same_names(const cli_names *a, const cli_names *b)
+{
+	for (size_t i = 0; i < a->n && a->n == b->n; i++)
+		if (strcmp(a->items[i], b->items[i]) != 0)
+			return false;
+	return a->n == b->n;
+}
+
+/* A reload can add names at any time. */
+static MUST_CHECK int find_metrics(struct cli_sampler *sampler, struct tally_err *err)
+{
+	cli_names names = { 0 };
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(roots); i++) {
+		int rc = cli_client_names(sampler->client, roots[i], &names);
+
+		cli_need_memory(rc != -ENOMEM);
+		if (rc < 0) {
+			cli_names_free(&names);
+			return tally_fail(err, rc, "lost the connection to pmcd on %s",
+					  sampler->interval.host);
+		}
+	}
+	if (sampler->metrics && same_names(&names, &sampler->names)) {
+		cli_names_free(&names);
+		return 0;
+	}
+	forget_metrics(sampler);
+	sampler->names = names;
+	sampler->n_metrics = N_FIXED + names.n;
+	sampler->metrics = cli_allocated(calloc(sampler->n_metrics, sizeof(*sampler->metrics)));
+	sampler->series = cli_allocated(calloc(sampler->n_metrics, sizeof(*sampler->series)));
+	cli_name_columns(sampler->metrics);
+	sampler->metrics[JOB_DUTY].name = "tally.job.dutycycle";
+	sampler->metrics[JOB_ENDED].name = "tally.job.ended";
+	for (size_t i = 0; i < names.n; i++)
+		sampler->metrics[N_FIXED + i].name = names.items[i];
+	return 0;
+}
+
+/* Gives the time of the newest counter in *newest. */
+static MUST_CHECK int fetch(struct cli_sampler *sampler, double *newest, struct tally_err *err)
+{
+	int rc = cli_client_fetch(sampler->client, sampler->metrics, sampler->n_metrics, err);
+
+	if (rc < 0)
+		return rc;
+	for (size_t i = N_FIXED; i < sampler->n_metrics; i++) {
+		struct series *series = &sampler->series[i];
+
+		if (!series->counter.metric)
+			series_describe(series, &sampler->metrics[i], sampler->ratios);
+		if (series->factor > 0) {
+			series_drop_missing(series, &sampler->metrics[i]);
+			*newest = fmax(*newest, sampler->metrics[i].time);
+		}
+	}
+	return 0;
+}
+
+static MUST_CHECK int sample_archive(struct cli_sampler *sampler, struct tally_err *err)
+{
+	double newest = 0;
+
+	while (newest <= sampler->interval.time + 0.95 * sampler->source->interval_s) { /* loggers jitter */
+		int rc = fetch(sampler, &newest, err);
+
+		if (rc < 0)
+			return rc;
+	}
+	sampler->interval.time = newest;
+	return 0;
+}
+
+static MUST_CHECK int sample_host(struct cli_sampler *sampler, struct tally_err *err)
+{
+	double newest = 0;
+
+	sampler->interval.time = (double)time(NULL);
+	if (!sampler->client && cli_client_connect(sampler->source->host, &sampler->client, err) < 0)
+		return err->code;
+	if (find_metrics(sampler, err) < 0 || fetch(sampler, &newest, err) < 0) {
+		forget_metrics(sampler);
+		cli_client_close(sampler->client);
+		sampler->client = NULL;
+		return err->code;
+	}
+	if (newest > 0)
+		sampler->interval.time = newest;
+	return 0;
+}
+
+/* The row of tally.event.* that explains a metric. */
+static const struct cli_value *event_row(const struct cli_sampler *sampler, int column, size_t index)
+{
+	const char *metric = sampler->metrics[index].name, *last = strrchr(metric, '.');
+	char name[CLI_NAME_SIZE];
+
+	snprintf(name, sizeof(name), "%.*s",
+		 strcmp(last, ".value") == 0 ? (int)(last - metric) : CLI_NAME_SIZE, metric);
+	return cli_metric_named(&sampler->metrics[column], name);
+}
+
+/* PCP's own agent has only NAME.dutycycle, which sorts just before NAME.value. */
+static bool has_low_dutycycle(const struct cli_sampler *sampler, size_t index)
+{
+	const struct cli_metric *duty = &sampler->metrics[index - 1];
+	const char *name = sampler->metrics[index].name;
+	size_t stem = (size_t)(strrchr(name, '.') - name);
+
+	if (strncmp(duty->name, name, stem) != 0 || strcmp(duty->name + stem, ".dutycycle") != 0)
+		return false;
+	for (size_t i = 0; i < duty->values.n; i++)
+		if (duty->values.items[i].number < FULL_DUTY)
+			return true;
+	return false;
+}
+
+static void judge_quality(const struct cli_sampler *sampler, size_t index, bool had_gap)
+{
+	struct cli_counter *counter = &sampler->series[index].counter;
+	const struct cli_value *state = event_row(sampler, CLI_STATE, index);
+	const struct cli_value *reason = event_row(sampler, CLI_REASON, index);
+	const struct cli_value *duty = event_row(sampler, CLI_DUTY, index);
+	const char *how = state && state->text ? state->text : "exact";
+	int code = sampler->metrics[index].code;
+
+	counter->estimated = strcmp(how, "shared") == 0 ||
+			     (duty ? duty->number < FULL_DUTY : !state && has_low_dutycycle(sampler, index));
+	if (counter->scope == CLI_PER_JOB && sampler->metrics[JOB_DUTY].values.n > 0)
+		counter->estimated = false; /* the event's row is that of the worst job; each has its own */
+	counter->partial |= had_gap || (strcmp(how, "exact") != 0 && strcmp(how, "shared") != 0);
+	snprintf(counter->reason, sizeof(counter->reason), "%s",
+		 reason && reason->text && reason->text[0] ? reason->text
+		 : code < 0				   ? pmErrStr(code)
+		 : had_gap				   ? "counting was interrupted in this interval"
+							   : "");
+}
+
+static void advance(struct cli_sampler *sampler, size_t index)
+{
+	struct series *series = &sampler->series[index];
+	const struct cli_metric *metric = &sampler->metrics[index];
+
+	if (metric->time == series->time) {
+		/* Logged less often than the others. Its counts stand until its next sample is due. */
+		if (sampler->interval.time - series->time > 0.98 * series->counter.interval_s)
+			series->counter.counts.n = 0;
+		return;
+	}
+
+	/* A release or a restart between two samples leaves both with values, and some time uncounted. */
+	bool of_jobs = series->counter.scope == CLI_PER_JOB;
+	const struct cli_value *since = of_jobs ? NULL : event_row(sampler, CLI_SINCE, index);
+	const struct cli_value *gaps = of_jobs ? NULL : event_row(sampler, CLI_GAPS, index);
+
+	if (gaps && gaps->number >= 0 && gaps->number <= UINT32_MAX)
+		series->gaps = (uint32_t)gaps->number;
+	judge_quality(sampler, index, series_advance(series, metric, since && since->number > series->time));
+	if (series->counter.scope == CLI_PER_CPU)
+		series_add_cpus(&sampler->cpus, sampler->client, series, metric);
+}
+
+static MUST_CHECK int take_sample(struct cli_sampler *sampler, struct tally_err *err)
+{
+	int rc = sampler->source->archive ? sample_archive(sampler, err) : sample_host(sampler, err);
+
+	if (rc < 0)
+		return rc;
+	for (size_t i = N_FIXED; i < sampler->n_metrics; i++)
+		if (sampler->series[i].factor > 0)
+			advance(sampler, i);
+	return 0;
+}
+
+/* Names that nobody asked for, or that are no longer configured, have neither values nor a state. */
+static bool is_wanted(const struct cli_sampler *sampler, size_t index)
+{
+	const struct cli_value *state = event_row(sampler, CLI_STATE, index);
+
+	return state && state->text ? strcmp(state->text, "idle") != 0 : sampler->metrics[index].values.n > 0;
+}
+
+static void fill_interval(struct cli_sampler *sampler, struct cli_interval *interval)
+{
+	for (size_t i = N_FIXED; i < sampler->n_metrics; i++) {
+		const struct series *series = &sampler->series[i];
+
+		if (series->factor == 0 || !is_wanted(sampler, i))
+			continue;
+		cli_need_memory(tally_list_push(&interval->counters, &series->counter) == 0);
+		if (series->counter.scope == CLI_PER_JOB)
+			series_add_jobs(&interval->jobs, sampler->client, &sampler->metrics[i]);
+		if (series->time == interval->time)
+			interval->length_s = series->counter.interval_s;
+	}
+	for (size_t i = 0; i < interval->jobs.n; i++) {
+		struct cli_job *job = &interval->jobs.items[i];
+		const struct cli_value *duty = cli_metric_named(&sampler->metrics[JOB_DUTY], job->cgroup);
+
+		job->estimated = duty && duty->number < FULL_DUTY;
+		job->ended = cli_metric_named(&sampler->metrics[JOB_ENDED], job->cgroup);
+	}
+	interval->cpus = sampler->cpus;
+}
+
+int cli_sampler_next(struct cli_sampler *sampler, const struct cli_interval **out, struct tally_err *err)
+{
+	struct cli_interval *interval = &sampler->interval;
+	int rc = take_sample(sampler, err);
+
+	if (rc < 0 && rc != -ECONNRESET && rc != -ECONNREFUSED)
+		return rc;
+	interval->counters.n = interval->cpus.n = interval->jobs.n = 0;
+	interval->length_s = 0;
+	interval->lost_pmcd = rc < 0;
+	interval->lost_agent = sampler->names.n == 0;
+	interval->released = rc == 0 && cli_metric_number(&sampler->metrics[CLI_RELEASED]) > 0;
+	if (rc == 0)
+		fill_interval(sampler, interval);
+	*out = interval;
+	return 0;
+}
+
+static MUST_CHECK int start(struct cli_sampler *sampler, struct tally_err *err)
+{
+	const struct cli_source *source = sampler->source;
+	char *host = sampler->interval.host;
+	int rc = source->archive ? cli_client_open_archive(source->archive, &sampler->client, err)
+				 : cli_client_connect(source->host, &sampler->client, err);
+
+	if (rc < 0)
+		return rc;
+	snprintf(host, sizeof(sampler->interval.host), "%s", cli_client_hostname(sampler->client));
+	if ((source->start || source->finish) &&
+	    cli_client_set_window(sampler->client, source->start, source->finish, err) < 0)
+		return err->code;
+	if (find_metrics(sampler, err) < 0)
+		return err->code;
+	if (sampler->names.n > 0)
+		return take_sample(sampler, err);
+	if (source->archive)
+		return tally_fail(err, -ENOENT,
+				  "%s has no tally.* or perfevent.* counters; add them to pmlogger's config",
+				  source->archive);
+	return tally_fail(err, -ENOENT,
+			  "pmcd on %s has no tally.* or perfevent.* counters; run 'pmtally doctor' there",
+			  host);
+}
+
+int cli_sampler_new(const struct cli_source *source, const struct tally_ratios *ratios,
+		    struct cli_sampler **out, struct tally_err *err)
+{
+	struct cli_sampler *sampler = cli_allocated(calloc(1, sizeof(*sampler)));
+
+	*sampler = (struct cli_sampler){ .source = source, .ratios = ratios };
+
+	int rc = start(sampler, err);
+
+	if (rc < 0)
+		cli_sampler_free(sampler);
+	else
+		*out = sampler;
+	return rc;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#pragma once
+
+/* One counter metric, followed from sample to sample. */
+
+#include "cli/client.h"
+#include "cli/samples/samples.h"
+#include "count/baseline.h"
+
+struct series_baseline {
+	int instance;
+	uint64_t name_hash; /* PCP may give an instance's number to another */
+	struct tally_baseline at;
+};
+
+/* All zeros, then series_describe(). Release with series_free(). */
+struct series {
+	struct cli_counter counter;
+	double factor; /* from the metric's unit to the counter's; 0 if it is no counter */
+	TALLY_LIST(struct series_baseline) baselines;
+	double time;	   /* of the baselines */
+	uint32_t gaps;	   /* the latest of tally.event.gaps */
+	size_t n_labelled; /* how many instances it had when their labels were last read */
+};
+
+void series_describe(struct series *series, const struct cli_metric *metric,
+		     const struct tally_ratios *ratios);
+void series_free(struct series *series);
+
+/* Drops the baselines of instances that have no value now, since a count must not span a gap. */
+void series_drop_missing(struct series *series, const struct cli_metric *metric);
+/* Works out the counts since the last call. True if a gap has cost any. */
+bool series_advance(struct series *series, const struct cli_metric *metric, bool restarted);
+
+/* The CPU, package or job that a value is for; -1 if its name does not say. */
+int series_id(const struct series *series, const struct cli_value *value);
+
+/* labels.c. Each adds those that have a value in metric and are not in the list yet. */
+void series_add_cpus(cli_cpus *cpus, struct cli_client *client, struct series *series,
+		     const struct cli_metric *metric);
+void series_add_jobs(cli_jobs *jobs, struct cli_client *client, const struct cli_metric *metric);
