@@ -32,6 +32,7 @@ cli_sources = files(
   'stat/json.c',
   'stat/open.c',
   'stat/options.c',
+  'stat/output.c',
   'stat/ratios.c',
   'stat/report.c',
   'stat/run.c',

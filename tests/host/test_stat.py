@@ -117,6 +117,58 @@ def test_the_exit_status_is_the_commands(pmtally, command, status):
     assert ("Counts for" in done.stderr) == (status not in (126, 127))
 
 
+@pytest.mark.parametrize(
+    "start", [["/no/such/program"], ["/etc/passwd"], ["-G", "/no/such", "true"], ["-p", 2**31 - 1]]
+)
+def test_a_run_that_cannot_start_leaves_the_output_file_as_it_was(pmtally, tmp_path, start):
+    (tmp_path / "old").write_text("last week")
+    for name in ("old", "new"):
+        assert pmtally("stat", "-o", tmp_path / name, *start, check=False).returncode != 0
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old": "last week"}
+
+
+def test_a_run_that_starts_replaces_all_of_the_output_file(pmtally, tmp_path):
+    (tmp_path / "old").write_text("last week\n" * 10000)
+    pmtally("stat", "--json", "-o", tmp_path / "old", "true")
+    assert json.loads((tmp_path / "old").read_text())["command"] == ["true"]
+
+
+@pytest.mark.parametrize("output", ["-o -", "-o /dev/stdout", "2>&1"])
+def test_a_closed_pipe_does_not_cost_the_commands_status(host, tmp_path, output):
+    """The command ends only once the reader has gone, and stat has more to print after that."""
+    script = f"""
+        mkfifo gone
+        {{ pmtally stat -e page-faults -I 10 {output} -- sh -c 'read x < gone; exit 42'; echo $? > status; }} |
+            {{ head -1; exec <&-; echo > gone; }}
+    """
+    done = host.run("sh", "-c", script, cwd=tmp_path)
+    assert ((tmp_path / "status").read_text(), done.stderr) == ("42\n", "")
+
+
+def test_a_closed_pipe_ends_counting_without_a_command(host):
+    done = host.run("bash", "-c", "pmtally stat -a -e cpu-clock -I 10 | head -1; exit ${PIPESTATUS[0]}", check=False)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, "")
+
+
+def test_a_limit_on_file_size_is_reported(host, tmp_path):
+    script = "{ prlimit --fsize=10 pmtally stat -e page-faults -o out true; echo $?; } 2>&1 | cat"
+    assert host.run("sh", "-c", script, cwd=tmp_path).stdout == "pmtally stat: cannot write out: File too large\n1\n"
+
+
+def test_each_cpu_gets_its_ratios(host, pmtally, cpus):
+    argv = ["-a", "-A", "-e", "cpu-clock", "true"]
+    report = stat(host, *argv)
+    assert {int(cpu): ratios["cpus"]["value"] for cpu, ratios in report.cpu_ratios.items()} == pytest.approx(
+        {cpu: row.value / 1e9 / report.elapsed for (_, cpu), row in report.events.items()}
+    )
+    assert report.ratios["cpus"]["value"] == pytest.approx(sum(r["cpus"]["value"] for r in report.cpu_ratios.values()))
+    rows = [row for row in csv.DictReader(io.StringIO(pmtally("stat", "--csv", *argv).stderr)) if row["name"] == "cpus"]
+    assert [(row["kind"], row["cpu"]) for row in rows] == [("cpu_ratio", cpu) for cpu in report.cpu_ratios] + [
+        ("ratio", "")
+    ]
+    assert f" {cpus[-1]}  CPUs utilized" in pmtally("stat", *argv).stderr
+
+
 def test_a_signal_reaches_the_command_and_ends_the_repeats(host):
     counting = start(host, "-e", "page-faults", "-r", 5)
     counting.kill(signal.SIGTERM)
@@ -235,7 +287,7 @@ def test_release_lasts_as_long_as_the_command(sandbox):
         ("-p 1x", 2, "not a process ID"),
         ("-I 0 touch ran", 2, "from 10 to"),
         ("-r 2 -a", 2, "need a command"),
-        ("-r 2 -I 100 touch ran", 2, "goes with neither"),
+        ("-r 2 -I 100 touch ran", 2, "cannot be used with"),
         ("-A touch ran", 2, "needs -a or -G"),
         ("-p 2147483647 touch ran", 1, "no process 2147483647"),
         ("-G /no/such touch ran", 1, "cgroup"),

@@ -10,9 +10,19 @@
 
 int stat_inheritance_take(struct stat_inheritance *inheritance, size_t *limit)
 {
+	sigset_t of_writes;
+
 	getrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
 	*limit = tally_raise_descriptor_limit();
-	return cli_signals_take(&inheritance->signals);
+
+	int rc = cli_signals_take(&inheritance->signals);
+
+	/* A write that fails must not end us while the command runs. */
+	sigemptyset(&of_writes);
+	sigaddset(&of_writes, SIGPIPE);
+	sigaddset(&of_writes, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &of_writes, NULL);
+	return rc;
 }
 
 static _Noreturn void wait_and_exec(int gate_fd, char **argv, const struct stat_inheritance *inheritance)

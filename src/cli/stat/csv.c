@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/text.h"
+#include "cli/cli.h"
 #include "cli/stat/stat.h"
 
 #include <inttypes.h>
@@ -12,11 +13,11 @@
 /* Each of these ends its field with a comma, or with `end`. */
 static void put_text(FILE *out, const char *text, char end)
 {
-	char *copy = strdup(text ? text : "");
-	bool needs_quotes = copy && strpbrk(tally_make_printable(copy), ",\"");
+	char *copy = cli_allocated(strdup(text ? text : ""));
+	bool needs_quotes = strpbrk(tally_make_printable(copy), ",\"");
 
 	fputs(needs_quotes ? "\"" : "", out);
-	for (const char *at = copy; at && *at; at++) {
+	for (const char *at = copy; *at; at++) {
 		if (*at == '"')
 			fputc('"', out);
 		fputc(*at, out);
@@ -37,7 +38,7 @@ static void put_row(FILE *out, const struct stat_row *row)
 	fputs("event,", out);
 	put_text(out, row->event->name, ',');
 	put_number(out, row->cpu < 0 ? (double)NAN : row->cpu);
-	if (stat_row_is_whole(row))
+	if (stat_row_is_integer(row))
 		fprintf(out, "%" PRIu64 ",", row->count);
 	else
 		put_number(out, row->values.n ? row->values.mean : (double)NAN);
@@ -52,7 +53,6 @@ static void put_row(FILE *out, const struct stat_row *row)
 void stat_print_csv(const struct stat_session *session, const struct stat_report *report)
 {
 	FILE *out = session->out;
-	struct stat_ratio ratio;
 
 	if (!session->has_printed)
 		fputs(HEADING, out);
@@ -60,10 +60,12 @@ void stat_print_csv(const struct stat_session *session, const struct stat_report
 		put_number(out, report->time_s);
 		put_row(out, &report->rows.items[i]);
 	}
-	for (size_t next = 0; stat_next_ratio(session, report, &next, &ratio);) {
+	for (struct stat_ratio ratio = { 0 }; stat_next_ratio(session, report, &ratio);) {
 		put_number(out, report->time_s);
-		fprintf(out, "ratio,%s,,%.15g,,,,,%s,,,\n", ratio.name, ratio.value,
-			tally_state_name(ratio.estimated ? TALLY_MULTIPLEXED : TALLY_EXACT));
+		fprintf(out, "%s,%s,", ratio.cpu < 0 ? "ratio" : "cpu_ratio", ratio.name);
+		put_number(out, ratio.cpu < 0 ? (double)NAN : ratio.cpu);
+		fprintf(out, "%.15g,,,,,%s,,,\n", ratio.result.value,
+			tally_state_name(ratio.result.estimated ? TALLY_MULTIPLEXED : TALLY_EXACT));
 	}
 	put_number(out, report->time_s);
 	fprintf(out, "time,elapsed,,%.15g,s,", report->elapsed_s.mean);

@@ -9,54 +9,64 @@
 
 static void add_spread(struct json_object *object, const struct stat_series *series)
 {
-	json_object_object_add(object, "runs", json_object_new_int64(series->n));
-	json_object_object_add(object, "stddev", cli_json_number(stat_series_deviation(series)));
-	json_object_object_add(object, "min", series->n ? cli_json_number(series->min) : NULL);
-	json_object_object_add(object, "max", series->n ? cli_json_number(series->max) : NULL);
+	cli_json_set(object, "runs", cli_allocated(json_object_new_int64(series->n)));
+	cli_json_set(object, "stddev", cli_json_number(stat_series_deviation(series)));
+	cli_json_set(object, "min", series->n ? cli_json_number(series->min) : NULL);
+	cli_json_set(object, "max", series->n ? cli_json_number(series->max) : NULL);
 }
 
 static struct json_object *row_json(const struct stat_session *session, const struct stat_row *row)
 {
-	struct json_object *object = json_object_new_object(), *value = NULL;
+	struct json_object *object = cli_json_object(), *value = NULL;
 
 	if (row->values.n > 0)
-		value = stat_row_is_whole(row) ? json_object_new_uint64(row->count)
-					       : cli_json_number(row->values.mean);
-	json_object_object_add(object, "event", cli_json_text(row->event->name));
-	json_object_object_add(object, "cpu", row->cpu < 0 ? NULL : json_object_new_int(row->cpu));
-	json_object_object_add(object, "value", value);
-	json_object_object_add(object, "unit", cli_json_text(stat_row_unit(row)));
+		value = stat_row_is_integer(row) ? cli_allocated(json_object_new_uint64(row->count))
+						 : cli_json_number(row->values.mean);
+	cli_json_set(object, "event", cli_json_text(row->event->name));
+	cli_json_set(object, "cpu", row->cpu < 0 ? NULL : cli_allocated(json_object_new_int(row->cpu)));
+	cli_json_set(object, "value", value);
+	cli_json_set(object, "unit", cli_json_text(stat_row_unit(row)));
 	if (session->options.repeat > 1)
 		add_spread(object, &row->values);
-	json_object_object_add(object, "duty", cli_json_number(row->duty));
-	json_object_object_add(object, "state", cli_json_text(tally_state_name(row->state)));
-	json_object_object_add(object, "complete", json_object_new_boolean(!row->incomplete));
-	json_object_object_add(object, "user_only", json_object_new_boolean(row->event->user_only));
-	json_object_object_add(object, "reason", cli_json_text(row->reason));
+	cli_json_set(object, "duty", cli_json_number(row->duty));
+	cli_json_set(object, "state", cli_json_text(tally_state_name(row->state)));
+	cli_json_set(object, "complete", cli_allocated(json_object_new_boolean(!row->incomplete)));
+	cli_json_set(object, "user_only", cli_allocated(json_object_new_boolean(row->event->user_only)));
+	cli_json_set(object, "reason", cli_json_text(row->reason));
 	return object;
 }
 
-static struct json_object *ratios_json(const struct stat_session *session, const struct stat_report *report)
+static struct json_object *member(struct json_object *object, const char *key)
 {
-	struct json_object *ratios = json_object_new_object();
-	struct stat_ratio ratio;
+	struct json_object *found = json_object_object_get(object, key);
 
-	for (size_t next = 0; stat_next_ratio(session, report, &next, &ratio);) {
-		struct json_object *object = json_object_new_object();
+	return found ? found : cli_json_set(object, key, cli_json_object());
+}
 
-		json_object_object_add(object, "value", cli_json_number(ratio.value));
-		json_object_object_add(object, "estimated", json_object_new_boolean(ratio.estimated));
-		json_object_object_add(ratios, ratio.name, object);
+static void add_ratios(struct json_object *document, const struct stat_session *session,
+		       const struct stat_report *report)
+{
+	struct json_object *of_all = member(document, "ratios");
+	struct json_object *by_cpu = session->options.per_cpu ? member(document, "cpu_ratios") : NULL;
+	char cpu[16];
+
+	for (struct stat_ratio ratio = { 0 }; stat_next_ratio(session, report, &ratio);) {
+		snprintf(cpu, sizeof(cpu), "%d", ratio.cpu);
+
+		struct json_object *object = member(ratio.cpu < 0 ? of_all : member(by_cpu, cpu), ratio.name);
+
+		cli_json_set(object, "value", cli_json_number(ratio.result.value));
+		cli_json_set(object, "estimated",
+			     cli_allocated(json_object_new_boolean(ratio.result.estimated)));
 	}
-	return ratios;
 }
 
 static struct json_object *texts_json(char *const *texts, size_t most)
 {
-	struct json_object *array = json_object_new_array();
+	struct json_object *array = cli_json_array();
 
 	for (size_t i = 0; texts && i < most && texts[i]; i++)
-		json_object_array_add(array, cli_json_text(texts[i]));
+		cli_json_append(array, cli_json_text(texts[i]));
 	return array;
 }
 
@@ -70,35 +80,42 @@ static void add_summary(struct json_object *document, const struct stat_session 
 	};
 	const struct stat_options *options = &session->options;
 
-	json_object_object_add(document, "scope", cli_json_text(scopes[options->scope]));
-	json_object_object_add(document, "pid", options->pid ? json_object_new_int(options->pid) : NULL);
-	json_object_object_add(document, "cgroup", cli_json_text(options->cgroup));
-	json_object_object_add(document, "command", texts_json(options->command, SIZE_MAX));
-	json_object_object_add(document, "exit_status", json_object_new_int(session->exit_code));
-	json_object_object_add(document, "passes", json_object_new_int64(session->n_passes));
-	json_object_object_add(document, "runs", json_object_new_int64(session->total.elapsed_s.n));
-	json_object_object_add(document, "notes", texts_json(session->notes.items, session->notes.n));
+	cli_json_set(document, "scope", cli_json_text(scopes[options->scope]));
+	cli_json_set(document, "pid", options->pid ? cli_allocated(json_object_new_int(options->pid)) : NULL);
+	cli_json_set(document, "cgroup", cli_json_text(options->cgroup));
+	cli_json_set(document, "command", texts_json(options->command, SIZE_MAX));
+	cli_json_set(document, "exit_status", cli_allocated(json_object_new_int(session->exit_code)));
+	cli_json_set(document, "signal",
+		     session->killed_by ? cli_allocated(json_object_new_int(session->killed_by)) : NULL);
+	cli_json_set(document, "passes", cli_allocated(json_object_new_int64(session->n_passes)));
+	cli_json_set(document, "runs", cli_allocated(json_object_new_int64(session->total.elapsed_s.n)));
+	cli_json_set(document, "notes", texts_json(session->notes.items, session->notes.n));
 }
 
 void stat_print_json(const struct stat_session *session, const struct stat_report *report)
 {
-	struct json_object *document = json_object_new_object(), *events = json_object_new_array();
+	struct json_object *document = cli_json_object(), *events = cli_json_array();
 	int layout = session->options.interval_ns ? JSON_C_TO_STRING_PLAIN
 						  : JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
 
-	json_object_object_add(document, "version", json_object_new_int(FORMAT_VERSION));
-	json_object_object_add(document, "time", cli_json_number(report->time_s));
+	cli_json_set(document, "version", cli_allocated(json_object_new_int(FORMAT_VERSION)));
+	cli_json_set(document, "time", cli_json_number(report->time_s));
 	if (isnan(report->time_s))
 		add_summary(document, session);
-	json_object_object_add(document, "elapsed", cli_json_number(report->elapsed_s.mean));
+	cli_json_set(document, "elapsed", cli_json_number(report->elapsed_s.mean));
 	if (session->options.repeat > 1)
-		json_object_object_add(document, "elapsed_stddev",
-				       cli_json_number(stat_series_deviation(&report->elapsed_s)));
+		cli_json_set(document, "elapsed_stddev",
+			     cli_json_number(stat_series_deviation(&report->elapsed_s)));
 	for (size_t i = 0; i < report->rows.n; i++)
-		json_object_array_add(events, row_json(session, &report->rows.items[i]));
-	json_object_object_add(document, "events", events);
-	json_object_object_add(document, "ratios", ratios_json(session, report));
-	fprintf(session->out, "%s\n",
-		json_object_to_json_string_ext(document, layout | JSON_C_TO_STRING_NOSLASHESCAPE));
+		cli_json_append(events, row_json(session, &report->rows.items[i]));
+	cli_json_set(document, "events", events);
+	add_ratios(document, session, report);
+
+	errno = 0;
+
+	const char *text = json_object_to_json_string_ext(document, layout | JSON_C_TO_STRING_NOSLASHESCAPE);
+
+	cli_need_memory(text && errno != ENOMEM);
+	fprintf(session->out, "%s\n", text);
 	json_object_put(document);
 }

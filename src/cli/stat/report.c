@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* From watches to the rows of a report. */
 
+#include "cli/cli.h"
 #include "cli/stat/stat.h"
+#include "count/baseline.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -26,7 +28,7 @@ double stat_series_deviation(const struct stat_series *series)
 	return series->n < 2 ? (double)NAN : sqrt(series->squares / (series->n - 1));
 }
 
-bool stat_row_is_whole(const struct stat_row *row)
+bool stat_row_is_integer(const struct stat_row *row)
 {
 	return row->values.n == 1 && row->event->event->scale == 1 && row->values.mean == (double)row->count;
 }
@@ -38,21 +40,21 @@ static struct stat_row empty_row(const struct stat_event *event, int cpu)
 
 int stat_report_init(struct stat_report *report, const struct stat_session *session)
 {
-	int rc = 0;
-
 	*report = (struct stat_report){ .time_s = NAN };
-	for (size_t i = 0; i < session->events.n && rc == 0; i++) {
+	for (size_t i = 0; i < session->events.n; i++) {
 		const struct stat_event *entry = &session->events.items[i];
 		struct tally_cpuset cpus = { 0 };
 
 		if (entry->event && session->options.per_cpu)
 			tally_event_cpus(entry->event, &cpus);
-		if (tally_cpuset_count(&cpus) == 0)
-			rc = tally_list_push(&report->rows, empty_row(entry, -1));
+		if (tally_cpuset_count(&cpus) == 0 &&
+		    tally_list_push(&report->rows, empty_row(entry, -1)) < 0)
+			return -ENOMEM;
 		tally_for_each_cpu (cpu, &cpus)
-			rc = rc < 0 ? rc : tally_list_push(&report->rows, empty_row(entry, cpu));
+			if (tally_list_push(&report->rows, empty_row(entry, cpu)) < 0)
+				return -ENOMEM;
 	}
-	return rc;
+	return 0;
 }
 
 void stat_report_clear(struct stat_report *report)
@@ -72,16 +74,11 @@ void stat_report_free(struct stat_report *report)
 	free(report->rows.items);
 }
 
-/* Where a row stood at some moment. */
-struct mark {
-	struct tally_sample sample;
-	uint32_t gaps;
-	bool is_behind; /* the last interval had no value, so this is older */
-};
-
-struct gauge {
+/* Where a row stood at the start, and at the end of the last interval that had a value. */
+struct tracker {
 	struct tally_watch *watch; /* NULL if the row is not counted in this pass */
-	struct mark start, last;
+	struct tally_baseline start, last;
+	bool is_behind; /* the last interval had no value */
 };
 
 struct stat_meter {
@@ -94,7 +91,7 @@ struct stat_meter {
 	size_t n_duties;
 	const char *flaw;
 	bool is_void;
-	struct gauge gauges[]; /* one for each row */
+	struct tracker trackers[]; /* one for each row */
 };
 
 struct stat_meter *stat_meter_new(struct stat_session *session, unsigned pass,
@@ -102,7 +99,7 @@ struct stat_meter *stat_meter_new(struct stat_session *session, unsigned pass,
 {
 	const struct stat_row *rows = session->total.rows.items;
 	struct stat_meter *meter =
-		calloc(1, sizeof(*meter) + session->total.rows.n * sizeof(meter->gauges[0]));
+		calloc(1, sizeof(*meter) + session->total.rows.n * sizeof(meter->trackers[0]));
 
 	if (!meter)
 		return NULL;
@@ -116,7 +113,7 @@ struct stat_meter *stat_meter_new(struct stat_session *session, unsigned pass,
 		if (!rows[i].event->event || rows[i].event->pass != pass)
 			continue;
 		meter->n_watches += i == 0 || rows[i - 1].event != rows[i].event;
-		meter->gauges[i].watch = watches[meter->n_watches - 1];
+		meter->trackers[i].watch = watches[meter->n_watches - 1];
 	}
 	return meter;
 }
@@ -143,13 +140,13 @@ void stat_meter_start(struct stat_meter *meter)
 
 	tally_watch_settle(meter->watches, meter->n_watches, SETTLE_NS);
 	for (size_t i = 0; i < total->rows.n; i++) {
-		struct gauge *gauge = &meter->gauges[i];
+		struct tracker *tracker = &meter->trackers[i];
+		struct tally_sample sample = { 0 };
 
-		if (gauge->watch &&
-		    !sample_row(gauge->watch, total->rows.items[i].cpu, &gauge->start.sample) &&
+		if (tracker->watch && !sample_row(tracker->watch, total->rows.items[i].cpu, &sample) &&
 		    total->rows.items[i].cpu < 0)
-			tally_watch_last_total(gauge->watch, &gauge->start.sample);
-		gauge->last = gauge->start;
+			tally_watch_last_total(tracker->watch, &sample);
+		tracker->last = tracker->start = (struct tally_baseline){ sample.count, sample.value, 0 };
 	}
 	meter->has_start = true;
 }
@@ -162,31 +159,34 @@ struct reading {
 	const char *flaw; /* what the value leaves out */
 };
 
+static struct tally_baseline baseline_of(const struct reading *reading)
+{
+	return (struct tally_baseline){ reading->sample.count, reading->sample.value, reading->status.gaps };
+}
+
 static void explain(struct stat_row *row, const char *reason, bool outranks)
 {
 	if (reason && reason[0] && (outranks || !row->reason)) {
 		free(row->reason);
-		row->reason = strdup(reason);
+		row->reason = cli_allocated(strdup(reason));
 	}
 }
 
-/* `timed` if the mark was set while the counter ran. */
-static bool add_reading(struct stat_row *row, struct reading now, const struct mark *from, bool timed)
+/* `timed` if the baseline was set while the counter ran. */
+static bool add_reading(struct stat_row *row, struct reading now, struct tally_baseline from, bool timed)
 {
 	const struct tally_event *event = row->event->event;
-	bool is_level = event && event->parts.n > 0 && event->parts.items[0].gauge;
-	struct tally_sample base = is_level ? (struct tally_sample){ 0 } : from->sample;
-	uint64_t count = now.sample.count - base.count;
-	double value = now.sample.value - base.value;
+	bool is_gauge = event && event->parts.n > 0 && event->parts.items[0].gauge;
+	struct tally_increase increase = tally_count_since(
+		is_gauge ? (struct tally_baseline){ .gaps = from.gaps } : from, baseline_of(&now));
 
-	if (now.has_value && timed && now.status.state == TALLY_MULTIPLEXED && value == 0) {
+	if (now.has_value && timed && now.status.state == TALLY_MULTIPLEXED && increase.value == 0) {
 		now.has_value = false;
-		now.status.reason = "it is multiplexed, and may have had no turn on the PMU in this time";
+		now.status.reason =
+			"it is multiplexed, and may not have been scheduled on the PMU in this time";
 	}
-	if (now.status.gaps > from->gaps)
-		now.flaw = "counting was interrupted, so the value is short";
-	else if (from->is_behind)
-		now.flaw = "the value also covers the intervals before, which had none";
+	if (increase.interrupted || increase.fell)
+		now.flaw = "counting was interrupted, so the value is too low";
 
 	explain(row, now.status.reason, now.status.state > row->state || !now.has_value);
 	if (now.has_value)
@@ -197,15 +197,14 @@ static bool add_reading(struct stat_row *row, struct reading now, const struct m
 	if (!now.has_value || !event)
 		return false;
 	row->duty = fmin(row->duty, now.status.duty);
-	row->count = count;
-	/* The difference of two doubles is coarser than that of two counts, unless they have fractions. */
-	stat_series_add(&row->values, (value == trunc(value) ? (double)count : value) * event->scale);
+	row->count = increase.count;
+	stat_series_add(&row->values, increase.value * event->scale);
 	return true;
 }
 
 /* Since the counters opened. NAN where the status says that already, as it does for a target that has ended.
  */
-static double whole_duty(const struct stat_meter *meter, int cpu)
+static double overall_duty(const struct stat_meter *meter, int cpu)
 {
 	double lowest = NAN;
 
@@ -218,24 +217,29 @@ static double whole_duty(const struct stat_meter *meter, int cpu)
 static void take_row(struct stat_meter *meter, size_t index, struct reading now, struct stat_report *interval,
 		     struct stat_report *total)
 {
-	struct gauge *gauge = &meter->gauges[index];
+	struct tracker *tracker = &meter->trackers[index];
 
-	if (interval && add_reading(&interval->rows.items[index], now, &gauge->last, true))
-		gauge->last = (struct mark){ .sample = now.sample, .gaps = now.status.gaps };
-	else if (interval)
-		gauge->last.is_behind = true;
+	if (interval) {
+		struct reading late = now;
+
+		if (tracker->is_behind)
+			late.flaw = "the value includes earlier intervals that had no value";
+		tracker->is_behind = !add_reading(&interval->rows.items[index], late, tracker->last, true);
+		if (!tracker->is_behind)
+			tracker->last = baseline_of(&now);
+	}
 	if (!total)
 		return;
 
-	double duty = whole_duty(meter, total->rows.items[index].cpu);
+	double duty = overall_duty(meter, total->rows.items[index].cpu);
 
 	if (now.status.state <= TALLY_MULTIPLEXED && !isnan(duty))
 		now.status.duty = duty;
 	if (now.status.state == TALLY_EXACT && duty < EXACT_DUTY) {
 		now.status.state = TALLY_MULTIPLEXED;
-		now.status.reason = "an estimate: it was multiplexed for some of the time";
+		now.status.reason = "it was multiplexed for some of the time, so the value is an estimate";
 	}
-	add_reading(&total->rows.items[index], now, &gauge->start, meter->has_start);
+	add_reading(&total->rows.items[index], now, tracker->start, meter->has_start);
 }
 
 void stat_meter_flag(struct stat_meter *meter, const char *reason, bool voids)
@@ -254,14 +258,14 @@ void stat_meter_take(struct stat_meter *meter, struct stat_report *interval, str
 	tally_engine_read(meter->session->engine);
 	for (size_t i = 0; i < layout->rows.n; i++) {
 		const struct stat_row *row = &layout->rows.items[i];
-		struct tally_watch *watch = meter->gauges[i].watch;
+		struct tally_watch *watch = meter->trackers[i].watch;
 
 		if (row->event->pass != meter->pass)
 			continue;
 		if (!watch) {
 			now.status = (struct tally_status){ .state = TALLY_REFUSED,
 							    .reason = row->event->refusal };
-		} else if (i == 0 || watch != meter->gauges[i - 1].watch) {
+		} else if (i == 0 || watch != meter->trackers[i - 1].watch) {
 			meter->n_duties = tally_watch_duties(watch, meter->duties);
 			tally_watch_status(watch, &now.status);
 		}

@@ -4,38 +4,7 @@
 #include "cli/cli.h"
 #include "cli/release/release.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
-
-void stat_note(struct stat_session *session, const char *format, ...)
-{
-	va_list args;
-	char *note;
-
-	va_start(args, format);
-	if (vasprintf(&note, format, args) >= 0 && tally_list_push(&session->notes, note) < 0)
-		free(note);
-	va_end(args);
-}
-
-void stat_print(struct stat_session *session, const struct stat_report *report)
-{
-	enum stat_format format = session->options.format;
-
-	if (format == STAT_JSON)
-		stat_print_json(session, report);
-	else if (format == STAT_CSV)
-		stat_print_csv(session, report);
-	else
-		stat_print_table(session, report);
-	fflush(session->out);
-	session->has_printed = true;
-
-	/* CSV and JSON hold the notes themselves, and a line among them would spoil them. */
-	while (session->notes_printed < session->notes.n && (format == STAT_TABLE || session->out != stderr))
-		cli_warn("%s", session->notes.items[session->notes_printed++]);
-}
 
 /* A default event that the PMU turns out not to have is of no interest. */
 static void drop_unsupported_defaults(struct stat_session *session)
@@ -48,7 +17,7 @@ static void drop_unsupported_defaults(struct stat_session *session)
 	}
 }
 
-static void note_sharing_with_agent(struct stat_session *session)
+static void note_multiplexing_with_agent(struct stat_session *session)
 {
 	bool is_crowded = session->has_wedged;
 
@@ -62,32 +31,8 @@ static void note_sharing_with_agent(struct stat_session *session)
 	}
 	if (is_crowded && !session->options.release && tally_lock_has_agent(cli_release_lock_path()))
 		stat_note(session,
-			  "the hardware counters were shared with the pmtally agent; --release takes them "
-			  "all, but voids the counter reports of every job on this node");
-}
-
-static int open_output(struct stat_session *session)
-{
-	const char *path = session->options.output;
-
-	if (!path)
-		session->out = session->options.command ? stderr : stdout;
-	else
-		session->out = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
-	return session->out ? CLI_OK : cli_fail(CLI_FAILED, "cannot write %s: %s", path, strerror(errno));
-}
-
-static int close_output(struct stat_session *session, int exit_code)
-{
-	if (!session->out || session->out == stdout || session->out == stderr)
-		return exit_code;
-
-	bool failed = ferror(session->out);
-
-	if (fclose(session->out) != 0 || failed)
-		return cli_fail(exit_code ? exit_code : CLI_FAILED, "cannot write %s",
-				session->options.output);
-	return exit_code;
+			  "the pmtally agent was using the hardware counters too; --release frees them "
+			  "all, but invalidates the counter reports of every job on this node");
 }
 
 static int run(struct stat_session *session)
@@ -101,18 +46,18 @@ static int run(struct stat_session *session)
 
 	int exit_code = stat_resolve_events(session);
 
-	if (exit_code == CLI_OK)
-		exit_code = open_output(session);
 	if (exit_code != CLI_OK)
 		return exit_code;
-	session->roles = stat_roles_new(session);
+	stat_bind_ratios(session);
+	if (stat_output_open(session) != CLI_OK)
+		return CLI_FAILED;
 	if (session->options.release && cli_release_take(CLI_RELEASE_TIMEOUT_S, &release) != CLI_OK)
 		return CLI_FAILED;
 	exit_code = stat_measure(session);
 	tally_release_end(&release);
 	if (session->total.elapsed_s.n > 0) {
 		drop_unsupported_defaults(session);
-		note_sharing_with_agent(session);
+		note_multiplexing_with_agent(session);
 		stat_print(session, &session->total);
 	}
 	return exit_code == CLI_OK ? session->exit_code : exit_code;
@@ -127,9 +72,12 @@ static void free_session(struct stat_session *session)
 	}
 	for (size_t i = 0; i < session->notes.n; i++)
 		free(session->notes.items[i]);
+	for (size_t i = 0; i < session->bindings.n; i++)
+		free(session->bindings.items[i].operands.items);
 	free(session->events.items);
 	free(session->notes.items);
-	free(session->roles);
+	free(session->bindings.items);
+	tally_ratios_free(&session->ratios);
 	free(session->options.events.items);
 	tally_catalog_free(session->catalog);
 	tally_machine_free(session->machine);
@@ -140,8 +88,8 @@ int cli_stat(struct tally_ctx *ctx, int argc, char **argv)
 	struct stat_session session = { .ctx = ctx };
 	int exit_code = stat_parse_options(argc, argv, &session.options);
 
-	if (exit_code < 0)
-		exit_code = close_output(&session, run(&session));
+	if (exit_code == CLI_GO_ON)
+		exit_code = stat_output_close(&session, run(&session));
 	free_session(&session);
 	return exit_code;
 }

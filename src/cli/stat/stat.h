@@ -5,6 +5,7 @@
 
 #include "catalog/catalog.h"
 #include "count/engine.h"
+#include "formula/bind.h"
 
 #include <stdio.h>
 
@@ -35,7 +36,7 @@ struct stat_options {
 	const char *output;
 };
 
-/* An exit code, or -1 to go on. Either way, free options->events.items. */
+/* An exit code, or CLI_GO_ON. Either way, free options->events.items. */
 int stat_parse_options(int argc, char **argv, struct stat_options *options);
 
 struct stat_event {
@@ -74,9 +75,6 @@ struct stat_report {
 	double time_s; /* of an interval: its end, from the start; NAN for the total */
 };
 
-/* What tells events apart for ratios. */
-struct stat_roles;
-
 struct stat_session {
 	struct tally_ctx *ctx;
 	struct stat_options options;
@@ -85,17 +83,30 @@ struct stat_session {
 	struct tally_engine *engine;
 	TALLY_LIST(struct stat_event) events;
 	unsigned n_passes;
-	struct stat_roles *roles;
+	struct tally_ratios ratios;
+	TALLY_LIST(struct tally_binding) bindings; /* each operand's source is one of the events */
 	TALLY_LIST(char *) notes;
 	size_t notes_printed;
 	FILE *out;
+	bool is_new_file, has_old_content; /* of -o, until the counting starts */
 	bool has_printed;
+	int output_error; /* -errno, once part of the output is lost */
 	struct stat_report total;
 	int exit_code;	 /* of the first run of the command that failed */
+	int killed_by;	 /* the signal that ended a run of the command, or 0 */
 	bool stopped;	 /* by a signal: no more runs */
 	bool has_wedged; /* see wedge.h */
 };
 
+/* output.c */
+
+/* Opens the file of -o, but changes nothing in it before stat_output_start(). */
+int stat_output_open(struct stat_session *session);
+void stat_output_start(struct stat_session *session); /* once it is sure that there will be counts */
+int stat_output_close(struct stat_session *session, int exit_code);
+void stat_print(struct stat_session *session, const struct stat_report *report);
+/* Notes it if a signal ended the command. */
+void stat_note_ending(struct stat_session *session, int wait_status);
 /* Tells the user something beside the counts, in a way that suits the format. */
 void stat_note(struct stat_session *session, const char *format, ...) TALLY_PRINTF(2, 3);
 
@@ -134,25 +145,27 @@ int stat_measure(struct stat_session *session);
 
 /* ratios.c */
 
+/* Start with all zeros. */
 struct stat_ratio {
-	const char *name, *label;
-	double value;
-	bool is_fraction; /* of 1; a table shows it as a percentage */
-	bool estimated;
+	const struct tally_ratio *formula;
+	const char *name;
+	int cpu; /* -1 for all */
+	struct tally_quantity result;
+	size_t next_binding;
+	int next_cpu;
 };
 
-struct stat_roles *stat_roles_new(const struct stat_session *session); /* release with free() */
-/* The next ratio that follows from the report. Start with *next at 0. */
-bool stat_next_ratio(const struct stat_session *session, const struct stat_report *report, size_t *next,
-		     struct stat_ratio *out);
+void stat_bind_ratios(struct stat_session *session); /* once the events are resolved */
+/* Moves on to the next ratio that has a value. With -A, each CPU's comes before that of all. */
+bool stat_next_ratio(const struct stat_session *session, const struct stat_report *report,
+		     struct stat_ratio *ratio);
 
-/* Printing */
+/* The formats */
 
-void stat_print(struct stat_session *session, const struct stat_report *report);
 void stat_print_table(const struct stat_session *session, const struct stat_report *report);
 void stat_print_csv(const struct stat_session *session, const struct stat_report *report);
 void stat_print_json(const struct stat_session *session, const struct stat_report *report);
 
 /* Whether row->count is its value, to the last digit. */
-bool stat_row_is_whole(const struct stat_row *row);
+bool stat_row_is_integer(const struct stat_row *row);
 const char *stat_row_unit(const struct stat_row *row);

@@ -2,6 +2,7 @@
 /* Fixed columns, so that intervals line up as they come, with the names last, where any length fits. */
 
 #include "base/text.h"
+#include "cli/cli.h"
 #include "cli/stat/stat.h"
 
 #include <inttypes.h>
@@ -18,10 +19,9 @@ struct line {
 
 static void put_text(FILE *out, const char *text)
 {
-	char *copy = text ? strdup(text) : NULL;
+	char *copy = cli_allocated(strdup(text ? text : ""));
 
-	if (copy)
-		fputs(tally_make_printable(copy), out);
+	fputs(tally_make_printable(copy), out);
 	free(copy);
 }
 
@@ -94,7 +94,7 @@ static void put_row(const struct stat_session *session, const char *time, const 
 		snprintf(duty, sizeof(duty), "%.1f%%", 100 * row->duty);
 		if (is_time)
 			line.value = number(value, mean / 1e6, 3, estimated);
-		else if (stat_row_is_whole(row))
+		else if (stat_row_is_integer(row))
 			line.value = grouped(value, plain, estimated);
 		else
 			line.value =
@@ -112,16 +112,19 @@ static void put_row(const struct stat_session *session, const char *time, const 
 
 static void put_ratios(const struct stat_session *session, const char *time, const struct stat_report *report)
 {
-	struct stat_ratio ratio;
-	char value[NUMBER_SIZE];
+	char value[NUMBER_SIZE], cpu[16];
 
-	for (size_t next = 0; stat_next_ratio(session, report, &next, &ratio);) {
-		double shown = ratio.is_fraction ? 100 * ratio.value : ratio.value;
+	for (struct stat_ratio ratio = { 0 }; stat_next_ratio(session, report, &ratio);) {
+		bool is_percent = ratio.formula->unit == TALLY_PERCENT;
+		double shown = is_percent ? 100 * ratio.result.value : ratio.result.value;
 
+		snprintf(cpu, sizeof(cpu), "%d", ratio.cpu);
+		number(value, shown, shown >= 1e4 ? 0 : 2, ratio.result.estimated);
 		put_line(session, time,
-			 (struct line){ .value = number(value, shown, shown >= 1e4 ? 0 : 2, ratio.estimated),
-					.unit = ratio.is_fraction ? "%" : NULL,
-					.name = ratio.label });
+			 (struct line){ .value = value,
+					.unit = is_percent ? "%" : NULL,
+					.cpu = ratio.cpu < 0 ? NULL : cpu,
+					.name = ratio.formula->label });
 	}
 }
 
@@ -172,10 +175,10 @@ static void put_reasons(const struct stat_session *session, const struct stat_re
 void stat_print_table(const struct stat_session *session, const struct stat_report *report)
 {
 	static const struct line heading = { "VALUE", "UNIT", "DUTY", "STDDEV", "CPU", "EVENT", NULL };
-	char clock[NUMBER_SIZE], value[NUMBER_SIZE], deviation[NUMBER_SIZE];
-	const char *time = isnan(report->time_s) ? NULL : clock;
+	char end[NUMBER_SIZE], value[NUMBER_SIZE], deviation[NUMBER_SIZE];
+	const char *time = isnan(report->time_s) ? NULL : end;
 
-	snprintf(clock, sizeof(clock), "%.3f", report->time_s);
+	snprintf(end, sizeof(end), "%.3f", report->time_s);
 	if (!time)
 		put_title(session);
 	if (!time || !session->has_printed)
