@@ -23,9 +23,9 @@ extern const char *const tally_unit_names[TALLY_N_UNITS];
 
 /* Who shows a ratio. */
 enum tally_consumer {
-	TALLY_FOR_STAT,
-	TALLY_FOR_TOP,
-	TALLY_FOR_PCP,
+	TALLY_IN_STAT,
+	TALLY_IN_TOP,
+	TALLY_IN_PCP,
 	TALLY_N_CONSUMERS,
 };
 

@@ -134,7 +134,7 @@ void stat_bind_ratios(struct stat_session *session)
 	find_operands(session, &operands);
 	for (size_t i = 0; i < session->ratios.ratios.n; i++) {
 		const struct tally_ratio *ratio = session->ratios.ratios.items[i];
-		int rc = ratio->shown_as[TALLY_FOR_STAT]
+		int rc = ratio->shown_as[TALLY_IN_STAT]
 				 ? tally_ratio_bind(&session->ratios, ratio, &operands, &binding)
 				 : -ENODATA;
 
@@ -209,7 +209,7 @@ bool stat_next_ratio(const struct stat_session *session, const struct stat_repor
 		else if (!cpus_beside(session, binding, ratio->cpu, &over))
 			continue;
 		ratio->formula = binding->ratio;
-		ratio->name = binding->ratio->shown_as[TALLY_FOR_STAT];
+		ratio->name = binding->ratio->shown_as[TALLY_IN_STAT];
 		ratio->result = tally_binding_value(binding, &counts, &over);
 		if (!isnan(ratio->result.value))
 			return true;

@@ -254,7 +254,7 @@ static bool offer_inputs(const struct top_frame *frame, const struct tally_ratio
 
 static void add_ratio(struct top_frame *frame, const struct tally_ratio *ratio, enum cli_scope scope)
 {
-	const char *name = ratio->shown_as[TALLY_FOR_TOP];
+	const char *name = ratio->shown_as[TALLY_IN_TOP];
 	struct top_measure measure = {
 		name, "", name, "", scope, ratio->unit, .scale = ratio->unit == TALLY_PERCENT ? 100 : 1
 	};
