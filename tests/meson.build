@@ -49,6 +49,14 @@ foreach name : unit_tests
   test(name, executable(name, 'unit' / name + '.c', dependencies: [model, agent, cmocka]), env: test_env, timeout: 120)
 endforeach
 
+wrapped = ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'strndup', 'asprintf', 'vasprintf']
+if not meson.is_cross_build() # it takes minutes under an emulator
+  test('test_allocations',
+    executable('test_allocations', 'unit/test_allocations.c', dependencies: [model, agent, cmocka],
+      link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped)),
+    env: test_env, timeout: 300, priority: 1)
+endif
+
 subdir('workloads')
 subdir('fuzz')
 subdir('agents')

@@ -167,34 +167,33 @@ static MUST_CHECK int add_metrics(struct events *events, struct agent_indom *ind
 			    .type = PM_TYPE_STRING,
 			    .help = "How the event is counted",
 			    .long_help =
-				    "exact: counted all the time. shared: multiplexed, so its value is an\n"
-				    "estimate. starting, released, lost, refused: no value, at least on "
-				    "some\n"
-				    "CPUs. idle, lapsed: an on-demand event that is not held, or no "
-				    "longer." },
+				    "exact: counted all the time.\n"
+				    "shared: multiplexed, so its value is an estimate.\n"
+				    "starting, released, lost, refused: no value, at least on some CPUs.\n"
+				    "idle: an on-demand event that nobody has enabled.\n"
+				    "lapsed: an on-demand event whose auto-enable timed out." },
 		[REASON] = { .name = "tally.event.reason",
 			     .type = PM_TYPE_STRING,
-			     .help = "Why the event is not counted exactly, and the remedy; empty if it is" },
+			     .help = "Why the event is not counted exactly, and what to do; empty if it is" },
 		[DUTYCYCLE] = { .name = "tally.event.dutycycle",
 				.type = PM_TYPE_DOUBLE,
-				.help = "Share of the last few seconds that the event was counted, on its "
-					"worst CPU" },
+				.help = "Recent time running / time enabled, on the event's worst CPU" },
 		[SINCE] = { .name = "tally.event.since",
 			    .type = PM_TYPE_DOUBLE,
 			    .units = { .dimTime = 1, .scaleTime = PM_TIME_SEC },
-			    .help = "Start of unbroken counting, in seconds since the epoch",
+			    .help = "Start of uninterrupted counting, in seconds since the epoch",
 			    .long_help =
 				    "If this is earlier than the start of a run, the event's value covers\n"
 				    "all of the run. There is no value while the event is not counted." },
 		[GAPS] = { .name = "tally.event.gaps",
 			   .type = PM_TYPE_U32,
-			   .help = "Number of breaks in counting the event",
-			   .long_help =
-				   "A break is a restart of the agent, a release, a hold that lapsed, or a\n"
-				   "counter that was lost. What happened during one is not in the value." },
+			   .help = "Number of gaps in counting the event",
+			   .long_help = "A gap is a restart of the agent, a release, a timeout of "
+					"auto-enable, or\n"
+					"a lost counter. What happened during a gap is not in the value." },
 		[HOLDERS] = { .name = "tally.event.holders",
 			      .type = PM_TYPE_STRING,
-			      .help = "Who keeps the event counting" },
+			      .help = "Who has the event enabled" },
 	};
 
 	for (size_t i = 0; i < TALLY_COUNT_OF(metrics); i++) {
@@ -217,13 +216,10 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 		return tally_no_memory(err);
 	events->agent = agent;
 
-	int rc = agent_indom_add(agent, "tally.event", &ops, events, &indom, err);
-
-	if (rc == 0)
-		rc = add_metrics(events, indom, err);
-	if (rc < 0) {
+	if (agent_indom_add(agent, "tally.event", &ops, events, &indom, err) < 0 ||
+	    add_metrics(events, indom, err) < 0) {
 		free(events);
-		return rc;
+		return err->code;
 	}
 	*state = events;
 	return 0;

@@ -93,16 +93,15 @@ int agent_metric_add(struct agent *agent, const struct agent_metric *metric, con
 int agent_metrics_add(struct agent *agent, const struct agent_metric *metrics, size_t n, void *data,
 		      struct tally_err *err)
 {
-	int rc = 0;
-
-	for (size_t i = 0; i < n && rc == 0; i++) {
+	for (size_t i = 0; i < n; i++) {
 		struct agent_metric metric = metrics[i];
 
 		metric.data = data;
 		metric.index = i;
-		rc = agent_metric_add(agent, &metric, NULL, err);
+		if (agent_metric_add(agent, &metric, NULL, err) < 0)
+			return err->code;
 	}
-	return rc;
+	return 0;
 }
 
 int agent_metric_check(const struct agent *agent, const char *name, struct tally_err *err)

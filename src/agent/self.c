@@ -142,9 +142,9 @@ static const struct agent_metric metrics[] = {
 	[NAMES] = LEVEL("names", "Metrics and instance domains that have ever been served on this node"),
 	[COLLISIONS] =
 		LEVEL("collisions", "Names whose identifier was taken, and so may differ on other nodes"),
-	[CONFIG_FILE] = TEXT("config.file", "The config file in force; empty for the default set"),
-	[CONFIG_MESSAGES] =
-		TEXT("config.messages", "What the last attempt to load the config found, a line each"),
+	[CONFIG_FILE] = TEXT("config.file", "The config file in use; empty for the default set"),
+	[CONFIG_MESSAGES] = TEXT("config.messages",
+				 "What the last attempt to load the config found, one message to a line"),
 	[RELOAD] = { FACT("control.reload", U32, INSTANT, "Store any number to reload the config"),
 		     .long_help = "The value is the number of reloads so far. If the file is bad the store\n"
 				  "fails, counting goes on as before, and tally.config.messages says why.",

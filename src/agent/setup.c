@@ -237,21 +237,25 @@ void agent_cpu_changed(struct agent *agent, int cpu)
 }
 
 /* The text in force, not the file, which may be half edited. */
-void agent_setup_replan(struct agent *agent)
+static MUST_CHECK int replan(struct agent *agent, struct agent_setup *next, struct tally_err *err)
 {
 	const struct tally_config *config = agent->setup.config;
+
+	if (read_machine(agent, next, err) < 0 ||
+	    (config->origin ? tally_config_parse(next->catalog, config->origin,
+						 config->text ? config->text : "", &next->config, err)
+			    : tally_config_default(next->catalog, &next->config, err)) < 0)
+		return err->code;
+	log_what_is_new(agent, next->config);
+	return change_to(agent, next, err);
+}
+
+void agent_setup_replan(struct agent *agent)
+{
 	struct agent_setup next = { 0 };
 	struct tally_err err;
-	int rc = read_machine(agent, &next, &err);
+	int rc = replan(agent, &next, &err);
 
-	if (rc == 0)
-		rc = config->origin ? tally_config_parse(next.catalog, config->origin,
-							 config->text ? config->text : "", &next.config, &err)
-				    : tally_config_default(next.catalog, &next.config, &err);
-	if (rc == 0) {
-		log_what_is_new(agent, next.config);
-		rc = change_to(agent, &next, &err);
-	}
 	agent_setup_free(&next);
 	if (rc < 0 && !agent->replan_failed)
 		tally_log(agent->ctx, TALLY_LOG_ERROR, "cannot follow a change of CPUs or PMUs yet: %s",

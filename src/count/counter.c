@@ -33,7 +33,8 @@ void tally_cell_assign(struct counter *counter, size_t site, struct assignment *
 
 	if (assignment)
 		assignment->refs++;
-	if (!target->finished && cell_is_assigned(cell)) target->engine->stats.descriptors_needed -= counter_descriptors(counter);
+	if (!target->finished && cell_is_assigned(cell))
+		target->engine->stats.descriptors_needed -= counter_descriptors(counter);
 	tally_assignment_unref(cell->assignment);
 	cell->assignment = assignment;
 	cell->held_back = false;

@@ -44,8 +44,8 @@ void tally_engine_cpu_changed(struct tally_engine *engine, int cpu);
 /* Opens, closes, retries and does timed reads for about budget_ns (or TALLY_NEVER). True if work is left. */
 bool tally_engine_work(struct tally_engine *engine, uint64_t budget_ns);
 /*
- * The one limit on all that follows, until this is called again; at first there is none. Work and waits end there.
- * What is still to plan is planned as with plan_only, or fails with -E2BIG if it is all or nothing.
+ * The one limit on all that follows, until this is called again; at first there is none. Work and waits end
+ * there. What is still to plan is planned as with plan_only, or fails with -E2BIG if it is all or nothing.
  */
 void tally_engine_limit_time(struct tally_engine *engine, uint64_t duration_ns);
 uint64_t tally_engine_time_left(const struct tally_engine *engine);
@@ -167,8 +167,8 @@ const char *tally_state_name(enum tally_state state); /* "exact", "shared", ... 
 /* As of the last read. The worst over all parts and CPUs. */
 struct tally_status {
 	enum tally_state state;
-	const char *reason; /* mostly "" if exact; it does not repeat the event's name; borrowed until the engine's
-			       next call */
+	const char *reason; /* mostly "" if exact; it does not repeat the event's name; borrowed until the
+			       engine's next call */
 	int code;	    /* -errno if refused */
 	double duty;	    /* over the last few seconds; NAN while not counting */
 	uint64_t since_ns;  /* start of unbroken counting, on the kernel's clock; 0 while not counting */

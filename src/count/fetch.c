@@ -62,7 +62,8 @@ void tally_engine_read(struct tally_engine *engine)
 	while (engine->queue) {
 		struct group *group = engine->queue;
 
-		if (group->target->kind->read && group->target->kind->read(group->target, group->site, now_ns))
+		if (group->target->kind->read &&
+		    group->target->kind->read(group->target, group->site, now_ns))
 			continue;
 		tally_group_dequeue(group);
 		tally_group_read(group, now_ns);

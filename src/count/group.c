@@ -67,7 +67,7 @@ void tally_group_close_member(struct group *group, size_t index)
 static void forget(struct group *group)
 {
 	tally_group_dequeue(group);
-tally_core_timer_close(&group->core_timer, kernel_of(group));
+	tally_core_timer_close(&group->core_timer, kernel_of(group));
 	tally_list_drop(&group->target->sites[group->site].groups, group);
 	tally_assignment_unref(group->assignment);
 	group->target->engine->stats.groups--;

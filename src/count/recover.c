@@ -66,7 +66,8 @@ void tally_group_split(struct group *starved)
 	};
 
 	/* Without the time or the memory, it is tried again when the group is next found starved. */
-	if (starved->n > 1 && tally_list_push(&alike.sites, starved->site) == 0 && plan_singly(&alike, starved) && alike.plan.groups.n > 1 && !alike.plan.timed_out)
+	if (starved->n > 1 && tally_list_push(&alike.sites, starved->site) == 0 &&
+	    plan_singly(&alike, starved) && alike.plan.groups.n > 1 && !alike.plan.timed_out)
 		tally_ignore(tally_site_plan_commit(&alike));
 	tally_site_plan_free(&alike);
 }
@@ -74,7 +75,8 @@ void tally_group_split(struct group *starved)
 /* False if it needs nothing. */
 static bool feed(struct group *group)
 {
-	if (!group->neglected || group->state != GROUP_STARVED || !group->members[group->n - 1].counter || !tally_kind_is_scarce(group->kind))
+	if (!group->neglected || group->state != GROUP_STARVED || !group->members[group->n - 1].counter ||
+	    !tally_kind_is_scarce(group->kind))
 		return false;
 	group->neglected = false;
 	group->target->kind->recover(group);
@@ -87,8 +89,8 @@ bool tally_feed_starved(struct tally_target *target, uint64_t deadline_ns)
 		const struct site *site = &target->sites[target->n_unfed - 1];
 
 		for (size_t i = 0; i < site->groups.n && !target->engine->released; i++)
-if (feed(site->groups.items[i]) && tally_is_past(target->engine->ctx, deadline_ns))
-return false;
+			if (feed(site->groups.items[i]) && tally_is_past(target->engine->ctx, deadline_ns))
+				return false;
 	}
 	return true;
 }

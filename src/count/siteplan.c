@@ -12,8 +12,7 @@ static size_t pick_site(const struct site_plan *alike, int current_cpu)
 	return alike->sites.items[0];
 }
 
-static int pick_cpu(const struct tally_engine *engine, const struct tally_part *pmu,
-				int current_cpu)
+static int pick_cpu(const struct tally_engine *engine, const struct tally_part *pmu, int current_cpu)
 {
 	struct tally_cpuset cpus = engine->settings.cpus;
 
@@ -39,8 +38,8 @@ static MUST_CHECK int add_resident(struct tally_plan *plan, const struct counter
 		group = &plan->groups.items[plan->groups.n - 1];
 	}
 	/* A trial meets a CPU's pinned events, and the target's own breakpoints, without copies of them. */
-	group->running = cell->group &&
-			 (counter->target->kind->always_runs || plan->kind == TALLY_KIND_BREAKPOINT);
+	group->running =
+		cell->group && (counter->target->kind->always_runs || plan->kind == TALLY_KIND_BREAKPOINT);
 	for (size_t i = 0; i < counter->users.n; i++)
 		group->guarded |= counter->users.items[i]->watch->policy.guarded;
 	if (tally_list_push(&group->parts, &counter->part) < 0)
@@ -68,7 +67,8 @@ int tally_site_plan_meet(struct site_plan *alike, const struct tally_target *tar
 		const struct counter *counter = target->counters.items[i];
 		const struct cell *cell = cell_at(counter, alike->site);
 
-		if (cell_is_assigned(cell) && parts_compete(&counter->part, alike->pmu) && add_resident(plan, counter, cell) < 0)
+		if (cell_is_assigned(cell) && parts_compete(&counter->part, alike->pmu) &&
+		    add_resident(plan, counter, cell) < 0)
 			return -ENOMEM;
 	}
 	if (plan->groups.n > 1)
@@ -100,11 +100,11 @@ void tally_site_plan_prepare(struct site_plan *alike, const struct tally_policy 
 	};
 
 	/* The trials must meet the CPU as it is meant to be, with nothing still waiting to open or close. */
-	if (tally_kind_is_scarce(alike->pmu->kind) && alike->plan.cpu >= 0 && (size_t)alike->plan.cpu < system->n_sites)
-		tally_site_reconcile(system, (size_t)alike->plan.cpu, tally_deadline_in(engine->ctx, tally_engine_time_left(engine) / 2));
+	if (tally_kind_is_scarce(alike->pmu->kind) && alike->plan.cpu >= 0 &&
+	    (size_t)alike->plan.cpu < system->n_sites)
+		tally_site_reconcile(system, (size_t)alike->plan.cpu,
+				     tally_deadline_in(engine->ctx, tally_engine_time_left(engine) / 2));
 }
-
-
 
 int tally_site_plan_run(struct site_plan *alike)
 {
@@ -112,7 +112,7 @@ int tally_site_plan_run(struct site_plan *alike)
 }
 
 static void assign_parts(const struct site_plan *alike, const tally_parts *parts,
-			struct assignment *assignment)
+			 struct assignment *assignment)
 {
 	for (size_t i = 0; i < parts->n; i++) {
 		struct counter *counter = counter_of(parts->items[i]);
@@ -128,8 +128,8 @@ static void assign_parts(const struct site_plan *alike, const tally_parts *parts
 
 int tally_site_plan_commit(const struct site_plan *alike)
 {
-const struct tally_plan *plan = &alike->plan;
-struct tally_target *target = alike->target;
+	const struct tally_plan *plan = &alike->plan;
+	struct tally_target *target = alike->target;
 
 	for (size_t i = 0; i < plan->groups.n; i++) {
 		const struct tally_plan_group *group = &plan->groups.items[i];

@@ -7,10 +7,10 @@
 
 struct site_plan {
 	struct tally_target *target;
-const struct tally_part *pmu; /* any part on it */
-uint64_t signature;
+	const struct tally_part *pmu; /* any part on it */
+	uint64_t signature;
 	TALLY_LIST(size_t) sites;
-size_t site; /* the one that stands for all */
+	size_t site;				 /* the one that stands for all */
 	TALLY_LIST(struct tally_watch *) owners; /* of the plan's units */
 	struct tally_plan plan;
 	bool pinned;

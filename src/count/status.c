@@ -64,8 +64,7 @@ static enum tally_state cell_state(const struct counter *counter, const struct c
 		return TALLY_REFUSED;
 	if (cell->ended)
 		return TALLY_EXACT;
-	if (is_released(counter->target->engine, counter->part.kind) &&
-	    !counter->target->finished)
+	if (is_released(counter->target->engine, counter->part.kind) && !counter->target->finished)
 		return TALLY_RELEASED;
 	if (cell->trouble == TROUBLE_OPEN && cell->enabled_ns == 0)
 		return TALLY_REFUSED;
@@ -103,7 +102,8 @@ static void examine(const struct term *term, struct finding *worst)
 	}
 	if (!counted.term)
 		return;
-	if (!target->kind->always_runs) counted.duty = duty_of(sum, cell_of(&counted)->assignment->duty, true);
+	if (!target->kind->always_runs)
+		counted.duty = duty_of(sum, cell_of(&counted)->assignment->duty, true);
 	counted.state = counted.duty < EXACT_DUTY ? TALLY_MULTIPLEXED : TALLY_EXACT;
 	keep_worse(worst, counted);
 }
@@ -121,13 +121,27 @@ static void name_others(const struct tally_target *target, size_t site, const st
 	}
 }
 
+/* With the event itself, or with one that it then pushes onto a counter that the event could use. */
+static bool watchdog_competes(const struct tally_target *target, const struct finding *finding)
+{
+	for (size_t i = 0; i < target->counters.n; i++)
+		if (parts_compete(&target->counters.items[i]->part, finding->term->part) &&
+		    tally_watchdog_competes(&target->counters.items[i]->part))
+			return true;
+	return false;
+}
+
 static void explain_multiplexing(const struct finding *finding, struct tally_buf *out)
 {
 	struct tally_target *target = finding->term->counter->target;
 	struct tally_name_list names = { .out = out };
-	int cpu = target->kind->by_cpu ? (int)finding->site : tally_cpuset_next(&finding->term->part->cpus, -1);
+	int cpu =
+		target->kind->by_cpu ? (int)finding->site : tally_cpuset_next(&finding->term->part->cpus, -1);
 
 	tally_buf_printf(out, "an estimate: it is multiplexed on the %s PMU with ", finding->term->part->pmu);
+	if (watchdog_competes(target, finding) ||
+	    watchdog_competes(tally_engine_system(target->engine), finding))
+		tally_name_list_add(&names, "the NMI watchdog");
 	name_others(target, finding->site, finding, &names);
 	if (target != tally_engine_system(target->engine) && cpu >= 0)
 		name_others(tally_engine_system(target->engine), (size_t)cpu, finding, &names);
@@ -187,7 +201,8 @@ static MUST_CHECK int explain_trouble(const struct finding *finding, struct tall
 		tally_buf_printf(out, "the process or cgroup ended before it could be counted");
 	else
 		tally_buf_printf(out,
-				 "another program or the NMI watchdog is using the counters of the %s PMU; counting resumes when they are free",
+				 "another program or the NMI watchdog is using the counters of the %s PMU; "
+				 "counting resumes when they are free",
 				 finding->term->part->pmu);
 	return 0;
 }
@@ -196,7 +211,8 @@ static MUST_CHECK int explain_trouble(const struct finding *finding, struct tall
 static bool kept_to_other_cores(const struct tally_watch *watch)
 {
 	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++)
-		if (!needs_core_timer(term->counter) || !parts_compete(term->part, watch->terms->part) || tally_term_times(term).enabled_ns > 0)
+		if (!needs_core_timer(term->counter) || !parts_compete(term->part, watch->terms->part) ||
+		    tally_term_times(term).enabled_ns > 0)
 			return false;
 	return watch->target->finished;
 }
@@ -224,7 +240,8 @@ static MUST_CHECK int explain(const struct tally_watch *watch, const struct find
 	} else if (finding->state != TALLY_EXACT) {
 		code = explain_trouble(finding, out);
 	} else if (kept_to_other_cores(watch)) {
-		tally_buf_printf(out, "the task did not run on the cores of the %s PMU", finding->term->part->pmu);
+		tally_buf_printf(out, "the task did not run on the cores of the %s PMU",
+				 finding->term->part->pmu);
 	}
 	*reason = tally_buf_text(out);
 	return code;
@@ -252,7 +269,6 @@ static size_t count_cpus(const struct tally_watch *watch)
 void tally_watch_status(const struct tally_watch *watch, struct tally_status *out)
 {
 	struct finding worst = { .state = TALLY_REFUSED, .duty = NAN };
-	
 
 	for (size_t t = 0; t < watch->n_terms; t++)
 		examine(&watch->terms[t], &worst);
@@ -266,8 +282,7 @@ void tally_watch_status(const struct tally_watch *watch, struct tally_status *ou
 	out->code = explain(watch, &worst, &out->reason);
 	if (never_ran) {
 		out->state = watch->target->finished ? TALLY_LOST : TALLY_STARTING;
-		out->reason =
-			"it has never been scheduled on the PMU, because other events use the counters";
+		out->reason = "it has never been scheduled on the PMU, because other events use the counters";
 	}
 	if (out->state <= TALLY_MULTIPLEXED)
 		out->since_ns = watch->since_ns;

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-
 /* Safe to repeat after a failure, which leaves some watches without their new sites. */
 int tally_target_grow(struct tally_target *target, size_t n_sites)
 {
@@ -22,28 +21,33 @@ int tally_target_grow(struct tally_target *target, size_t n_sites)
 	return 0;
 }
 
-void *tally_target_new(struct tally_engine *engine, const struct target_kind *kind, size_t size, size_t n_sites)
+void *tally_target_new(struct tally_engine *engine, const struct target_kind *kind, size_t size,
+		       size_t n_sites)
 {
 	struct tally_target *target = calloc(1, size);
 
-if (!target) return NULL;
+	if (!target)
+		return NULL;
 	*target = (struct tally_target){ .engine = engine, .kind = kind };
 	if (tally_target_grow(target, n_sites) < 0 || tally_list_push(&engine->targets, target) < 0) {
 		free(target->sites);
-		free(target); return NULL; } return target;
+		free(target);
+		return NULL;
+	}
+	return target;
 }
 
 const struct unfitness *tally_target_refuse_machine_wide(const struct tally_part *part)
 {
-	static const struct unfitness machine_wide = { -EOPNOTSUPP, "its PMU counts for a whole package or CPU, not for a process or a cgroup" };
+	static const struct unfitness machine_wide = {
+		-EOPNOTSUPP, "its PMU counts for a whole package or CPU, not for a process or a cgroup"
+	};
 
-	return part->system_only || part->kind == TALLY_KIND_UNCORE || part->encoding.source != TALLY_SOURCE_PERF ? &machine_wide : NULL;
+	return part->system_only || part->kind == TALLY_KIND_UNCORE ||
+			       part->encoding.source != TALLY_SOURCE_PERF
+		       ? &machine_wide
+		       : NULL;
 }
-
-
-
-
-
 
 void tally_target_touch(struct tally_target *target, size_t site)
 {
@@ -65,7 +69,7 @@ void tally_target_finish(struct tally_target *target)
 	for (size_t site = 0; site < target->n_sites; site++) {
 		tally_site_close(target, site, false);
 		target->sites[site].dirty = false;
-		}
+	}
 	for (size_t i = 0; i < target->counters.n; i++) {
 		const struct counter *counter = target->counters.items[i];
 
@@ -77,7 +81,7 @@ void tally_target_finish(struct tally_target *target)
 	target->n_dirty = target->n_unfed = 0;
 	target->engine->freed = true;
 	if (target->kind->finish)
- target->kind->finish(target);
+		target->kind->finish(target);
 }
 
 void tally_target_free(struct tally_target *target)

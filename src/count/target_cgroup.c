@@ -12,7 +12,9 @@ struct cgroup_target {
 
 static struct tally_open_args open_args(const struct tally_target *target, size_t site)
 {
-	return (struct tally_open_args){ .cpu = (int)site, .thread = -1, .cgroup_fd = ((const struct cgroup_target *)target)->dir_fd };
+	return (struct tally_open_args){ .cpu = (int)site,
+					 .thread = -1,
+					 .cgroup_fd = ((const struct cgroup_target *)target)->dir_fd };
 }
 
 static int plan(struct site_plan *alike)
@@ -31,7 +33,7 @@ static void finish(struct tally_target *target)
 }
 
 static const struct target_kind cgroup_kind = {
-	
+
 	.by_cpu = true,
 	.open_args = open_args,
 	.plan = plan,

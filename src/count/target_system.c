@@ -9,7 +9,7 @@ static struct tally_open_args open_args(const struct tally_target *target, size_
 }
 
 static const struct target_kind system_kind = {
-	
+
 	.by_cpu = true,
 	.always_runs = true,
 	.open_args = open_args,
@@ -20,7 +20,9 @@ static const struct target_kind system_kind = {
 
 int tally_target_new_system(struct tally_engine *engine)
 {
-	return tally_target_new(engine, &system_kind, sizeof(struct tally_target), engine->cpu_limit) ? 0 : -ENOMEM;
+	return tally_target_new(engine, &system_kind, sizeof(struct tally_target), engine->cpu_limit)
+		       ? 0
+		       : -ENOMEM;
 }
 
 struct tally_target *tally_engine_system(struct tally_engine *engine)

@@ -3,8 +3,8 @@
  * Some threads and their descendants, wherever they run.
  *
  * The kernel schedules a CPU's flexible events before any thread's, so on a full PMU a thread's events would
- * never run. Two more system-wide events, the spacers, make room: whenever the rotation starts at the first, the
- * second, being exclusive, does not fit and ends the CPU's pass with one counter in use.
+ * never run. Two more system-wide events, the spacers, make room: whenever the rotation starts at the first,
+ * the second, being exclusive, does not fit and ends the CPU's pass with one counter in use.
  */
 
 #include "count/siteplan.h"
@@ -14,8 +14,8 @@
 struct threads_target {
 	struct tally_target target;
 	bool start_on_exec;
-TALLY_LIST(struct tally_watch *) spacers;
-pid_t threads[]; /* by site */
+	TALLY_LIST(struct tally_watch *) spacers;
+	pid_t threads[]; /* by site */
 };
 
 static struct tally_event *spacer_event(const struct tally_part *filler, uint32_t flags)
@@ -48,7 +48,8 @@ static MUST_CHECK int insist(const struct tally_watch *exclusive)
 	return 0;
 }
 
-static MUST_CHECK int add_spacer(struct threads_target *threads, const struct tally_part *filler, uint32_t flags)
+static MUST_CHECK int add_spacer(struct threads_target *threads, const struct tally_part *filler,
+				 uint32_t flags)
 {
 	struct tally_event *event = spacer_event(filler, flags);
 	struct tally_policy policy = { .all_or_nothing = flags == 0 };
@@ -57,7 +58,8 @@ static MUST_CHECK int add_spacer(struct threads_target *threads, const struct ta
 	if (!event)
 		return -ENOMEM;
 
-	int rc = tally_watch_open(tally_engine_system(threads->target.engine), &event, 1, &policy, &watch, NULL);
+	int rc = tally_watch_open(tally_engine_system(threads->target.engine), &event, 1, &policy, &watch,
+				  NULL);
 
 	tally_event_unref(event);
 	if (rc < 0)
@@ -109,7 +111,8 @@ static int plan(struct site_plan *alike)
 	if (tally_site_plan_run(alike) < 0)
 		return -ENOMEM;
 
-	const struct tally_part *shut_out = plan->leftovers && !plan->no_multiplex ? first_shut_out(plan) : NULL;
+	const struct tally_part *shut_out =
+		plan->leftovers && !plan->no_multiplex ? first_shut_out(plan) : NULL;
 
 	if (!shut_out || !add_spacers(alike->target, shut_out, plan->duty_floor))
 		return 0;
@@ -131,12 +134,18 @@ static struct tally_open_args open_args(const struct tally_target *target, size_
 {
 	const struct threads_target *threads = (const struct threads_target *)target;
 
-	return (struct tally_open_args){ .cpu = -1, .thread = threads->threads[site], .cgroup_fd = -1, .inherit = true, .start_on_exec = threads->start_on_exec };
+	return (struct tally_open_args){ .cpu = -1,
+					 .thread = threads->threads[site],
+					 .cgroup_fd = -1,
+					 .inherit = true,
+					 .start_on_exec = threads->start_on_exec };
 }
 
 static const struct unfitness *why_unfit(const struct tally_part *part)
 {
-	static const struct unfitness bound = { -EOPNOTSUPP, "it is bound to some CPUs, and a process is counted wherever it runs" };
+	static const struct unfitness bound = {
+		-EOPNOTSUPP, "it is bound to some CPUs, and a process is counted wherever it runs"
+	};
 	const struct unfitness *unfit = tally_target_refuse_machine_wide(part);
 
 	return unfit || part->every_cpu || part->hybrid ? unfit : &bound;
@@ -149,11 +158,10 @@ static void finish(struct tally_target *target)
 	while (threads->spacers.n > 0)
 		tally_watch_close(threads->spacers.items[--threads->spacers.n]);
 	free(threads->spacers.items);
-	
 }
 
 static const struct target_kind threads_kind = {
-	
+
 	.inherited = true,
 	.open_args = open_args,
 	.plan = plan,
@@ -162,9 +170,11 @@ static const struct target_kind threads_kind = {
 	.finish = finish,
 };
 
-int tally_target_new_threads(struct tally_engine *engine, const pid_t *threads, size_t n, bool start_on_exec, struct tally_target **out)
+int tally_target_new_threads(struct tally_engine *engine, const pid_t *threads, size_t n, bool start_on_exec,
+			     struct tally_target **out)
 {
-	struct threads_target *made = tally_target_new(engine, &threads_kind, sizeof(*made) + n * sizeof(*threads), n);
+	struct threads_target *made =
+		tally_target_new(engine, &threads_kind, sizeof(*made) + n * sizeof(*threads), n);
 
 	if (!made)
 		return -ENOMEM;

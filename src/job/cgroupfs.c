@@ -133,7 +133,7 @@ static bool accept_user(pid_t pid, void *data)
 	struct tally_pid_handle proc;
 
 	if (tally_pid_handle_open(pid, &proc, NULL) == 0) {
-		tally_ignore(tally_pid_handle_tracer(&proc, &tracer));
+		tally_ignore(tally_pid_handle_tracer(&proc, &tracer)); /* it has gone, and names no user */
 		tally_pid_handle_close(&proc);
 	}
 	if (tracer.uid != 0)

@@ -53,15 +53,20 @@ static MUST_CHECK int vacate_name(struct tally_cgroups *cgroups, const char *nam
 	return 0;
 }
 
+static void *refuse_for_memory(struct tally_cgroups *cgroups, const char *path)
+{
+	cgroups->refused++;
+	tally_log(cgroups->setting.ctx, TALLY_LOG_ERROR, "cgroup %s is not counted: out of memory", path);
+	return NULL;
+}
+
 static void *on_found(void *data, const char *path, uint64_t inode, bool fresh)
 {
 	struct tally_cgroups *cgroups = data;
 	struct tally_cgroup *cgroup = tally_cgroup_new(path, inode, fresh);
 
-	if (!cgroup) {
-		cgroups->refused++;
-		return NULL;
-	}
+	if (!cgroup)
+		return refuse_for_memory(cgroups, path);
 
 	struct tally_job *job = &cgroup->job;
 
@@ -71,8 +76,7 @@ static void *on_found(void *data, const char *path, uint64_t inode, bool fresh)
 	    tally_map_put(&cgroups->by_id, &job->id, sizeof(job->id), cgroup) < 0 ||
 	    tally_list_push(&cgroups->live, cgroup) < 0) {
 		forget(cgroups, cgroup);
-		cgroups->refused++;
-		return NULL;
+		return refuse_for_memory(cgroups, path);
 	}
 	tally_cgroup_update(cgroup, &cgroups->setting);
 	if (job->refusal && cgroups->refused++ == 0)

@@ -82,17 +82,27 @@ static bool any_pattern(const struct tally_finder *finder, const char *path, enu
 	return false;
 }
 
-static MUST_CHECK int queue_visit(struct tally_finder *finder, const char *parent, const char *name,
-				  enum cause cause)
+static void warn_of_unseen(struct tally_finder *finder, const char *path, int code)
 {
-	struct visit visit = { .cause = cause };
+	if (!finder->has_warned)
+		tally_log(finder->ctx, TALLY_LOG_WARNING, "some cgroups below %s will not be counted: %s",
+			  path,
+			  code == -ENOSPC
+				  ? "no inotify watch is left; raise fs.inotify.max_user_watches and reload"
+				  : strerror(-code));
+	finder->has_warned = true;
+}
 
-	if (asprintf(&visit.path, "%s%s%s", parent, parent[1] && name[0] ? "/" : "", name) < 0)
-		return -ENOMEM;
-	if (tally_list_push(&finder->visits, visit) == 0)
-		return 0;
-	free(visit.path);
-	return -ENOMEM;
+static void queue_visit(struct tally_finder *finder, const char *parent, const char *name, enum cause cause)
+{
+	char *path;
+
+	if (asprintf(&path, "%s%s%s", parent, parent[1] && name[0] ? "/" : "", name) < 0)
+		path = NULL;
+	if (path && tally_list_push(&finder->visits, (struct visit){ path, cause }) == 0)
+		return;
+	free(path);
+	warn_of_unseen(finder, parent, -ENOMEM);
 }
 
 static void unwatch(struct tally_finder *finder, struct node *node)
@@ -130,18 +140,24 @@ static struct node *add_node(struct tally_finder *finder, const char *path, uint
 {
 	size_t parent_length = (size_t)TALLY_MAX(strrchr(path, '/') - path, 1);
 	struct node *parent = path[1] ? tally_map_get(&finder->by_path, path, parent_length) : NULL;
-	struct node *node = parent || !path[1] ? calloc(1, sizeof(*node)) : NULL;
 
-	if (!node)
+	if (!parent && path[1])
 		return NULL;
-	*node = (struct node){ .path = strdup(path), .inode = inode, .watch = -1, .parent = parent };
-	if (!node->path) {
+
+	struct node *node = malloc(sizeof(*node));
+	char *copy = strdup(path);
+
+	if (!node || !copy) {
 		free(node);
+		free(copy);
+		warn_of_unseen(finder, path, -ENOMEM);
 		return NULL;
 	}
+	*node = (struct node){ .path = copy, .inode = inode, .watch = -1, .parent = parent };
 	if (tally_map_put_name(&finder->by_path, path, node) < 0 ||
 	    (parent && tally_list_push(&parent->children, node) < 0)) {
 		drop_node(finder, node, false);
+		warn_of_unseen(finder, path, -ENOMEM);
 		return NULL;
 	}
 	return node;
@@ -157,35 +173,31 @@ static int queue_child(void *data, int dir_fd, const char *name)
 {
 	const struct listing *listing = data;
 
-	return queue_visit(listing->finder, listing->node->path, name, listing->cause);
+	queue_visit(listing->finder, listing->node->path, name, listing->cause);
+	return 0;
 }
 
 /* The watch comes before the listing, so that no child falls between them. */
-static void watch_and_list(struct tally_finder *finder, struct node *node, const char *place,
+static void watch_and_list(struct tally_finder *finder, struct node *node, const char *folder,
 			   enum cause cause)
 {
 	struct listing listing = { finder, node, cause };
 	int rc = 0;
 
 	if (node->watch < 0) {
-		node->watch = inotify_add_watch(finder->fd, place, WATCHED_EVENTS);
+		node->watch = inotify_add_watch(finder->fd, folder, WATCHED_EVENTS);
 		rc = node->watch < 0
 			     ? tally_errno()
 			     : tally_map_put(&finder->by_watch, &node->watch, sizeof(node->watch), node);
 	}
 	for (size_t i = 0; i < node->children.n; i++)
-		tally_ignore(queue_visit(finder, node->children.items[i]->path, "", CAUSE_CHANGED));
+		queue_visit(finder, node->children.items[i]->path, "", CAUSE_CHANGED);
 
-	int listed = tally_folder_each(AT_FDCWD, place, queue_child, &listing);
+	int listed = tally_folder_each(AT_FDCWD, folder, queue_child, &listing);
 
 	rc = rc < 0 ? rc : listed;
-	if (rc < 0 && rc != -ENOENT && !finder->has_warned) {
-		finder->has_warned = true;
-		tally_log(finder->ctx, TALLY_LOG_WARNING, "cgroups below %s will go unseen: %s", place,
-			  rc == -ENOSPC
-				  ? "no inotify watch is left; raise fs.inotify.max_user_watches and reload"
-				  : strerror(-rc));
-	}
+	if (rc < 0 && rc != -ENOENT)
+		warn_of_unseen(finder, folder, rc);
 }
 
 static void set_matching(struct tally_finder *finder, struct node *node, bool matches, bool fresh)
@@ -204,13 +216,13 @@ static void look_at(struct tally_finder *finder, const char *path, enum cause ca
 	bool matches = any_pattern(finder, path, TALLY_MATCH_FULL);
 	bool leads = any_pattern(finder, path, TALLY_MATCH_BELOW);
 	struct node *node = tally_map_get_name(&finder->by_path, path);
-	char place[PATH_MAX];
+	char folder[PATH_MAX];
 	struct stat dir;
 
 	if (!node && !matches && !leads)
 		return;
 
-	bool exists = tally_cgroupfs_locate(finder->fs, path, place) && stat(place, &dir) == 0;
+	bool exists = tally_cgroupfs_locate(finder->fs, path, folder) && stat(folder, &dir) == 0;
 	bool is_same = node && exists && node->inode == dir.st_ino;
 
 	finder->stats.missed += !exists && !node && matches && cause == CAUSE_MADE;
@@ -224,7 +236,7 @@ static void look_at(struct tally_finder *finder, const char *path, enum cause ca
 		return;
 	set_matching(finder, node, matches, cause == CAUSE_MADE);
 	if (leads) {
-		watch_and_list(finder, node, place, cause == CAUSE_MADE ? CAUSE_MADE : CAUSE_SCAN);
+		watch_and_list(finder, node, folder, cause == CAUSE_MADE ? CAUSE_MADE : CAUSE_SCAN);
 		return;
 	}
 	unwatch(finder, node);
@@ -253,10 +265,10 @@ static void take_event(struct tally_finder *finder, const struct inotify_event *
 
 	if (event->mask & IN_Q_OVERFLOW) {
 		finder->stats.rescans++;
-		tally_ignore(queue_visit(finder, "/", "", CAUSE_SCAN));
+		queue_visit(finder, "/", "", CAUSE_SCAN);
 	} else if (node && event->len > 0 && (event->mask & IN_ISDIR)) {
-		tally_ignore(queue_visit(finder, node->path, event->name,
-					 event->mask & IN_CREATE ? CAUSE_MADE : CAUSE_CHANGED));
+		queue_visit(finder, node->path, event->name,
+			    event->mask & IN_CREATE ? CAUSE_MADE : CAUSE_CHANGED);
 	}
 }
 
@@ -279,7 +291,7 @@ void tally_finder_configure(struct tally_finder *finder, const struct tally_conf
 {
 	finder->config = config;
 	finder->has_warned = false;
-	tally_ignore(queue_visit(finder, "/", "", CAUSE_SCAN));
+	queue_visit(finder, "/", "", CAUSE_SCAN);
 }
 
 int tally_finder_new(struct tally_ctx *ctx, const struct tally_cgroupfs *fs,

@@ -204,10 +204,8 @@ int served_store(struct served *rig, int slot, const char *name, const char *val
 	};
 	agent_result values = { .numpmid = 1, .vset = { &set } };
 	size_t length = PM_VAL_HDR_SIZE + strlen(value) + 1;
-	pmValueBlock *block = malloc(length + sizeof(*block));
+	pmValueBlock *block = test_malloc(length + sizeof(*block));
 
-	if (!block)
-		abort();
 	*block = (pmValueBlock){ .vtype = PM_TYPE_STRING, .vlen = length & PM_VAL_VLEN_MAX };
 	memcpy((char *)block + PM_VAL_HDR_SIZE, value, strlen(value) + 1);
 	if (desc.type == PM_TYPE_STRING) {
@@ -219,7 +217,7 @@ int served_store(struct served *rig, int slot, const char *name, const char *val
 
 	int rc = agent_answer_store(rig->agent, slot, &values);
 
-	free(block);
+	test_free(block);
 	agent_work(rig->agent);
 	return rc;
 }

@@ -241,7 +241,7 @@ static MUST_CHECK int serve(struct derived *derived, struct tally_err *err)
 	static const struct agent_indom_ops instances = { list_cpus, label_cpu, PERFEVENT_INDOM_HELP,
 							  AGENT_CPU_INDOM_LABELS };
 	static const struct agent_metric_ops ops = { .want = want, .fetch = fetch_sums };
-	struct tally_buf base = { 0 }, formula = { 0 };
+	AUTO_BUF struct tally_buf base = { 0 }, formula = { 0 };
 
 	tally_buf_printf(&base, "perfevent.derived.%s", derived->leaf);
 	for (size_t t = 0; t < derived->entry->terms.n && counted_for(derived, t); t++)
@@ -253,12 +253,11 @@ static MUST_CHECK int serve(struct derived *derived, struct tally_err *err)
 				       .long_help = formula.text,
 				       .ops = &ops,
 				       .data = derived };
-	int rc = perfevent_add_value(derived->owner->agent, tally_buf_text(&base), &instances, &metric,
-				     &derived->value, err);
 
-	tally_buf_free(&base);
-	tally_buf_free(&formula);
-	return rc;
+	if (base.failed || formula.failed)
+		return tally_no_memory(err);
+	return perfevent_add_value(derived->owner->agent, base.text, &instances, &metric, &derived->value,
+				   err);
 }
 
 static struct derived *find_or_add(struct configured *configured, const char *leaf)

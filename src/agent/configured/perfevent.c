@@ -5,9 +5,8 @@
 
 #include <stdlib.h>
 
-#define NAME_BYTES                                                                                           \
-	((size_t)2 * AGENT_MAX_NAME_LENGTH) /* so that one that is too long is refused, not cut              \
-					     */
+/* So that a name that is too long is refused, not cut. */
+#define NAME_BYTES ((size_t)2 * AGENT_MAX_NAME_LENGTH)
 
 static int fetch_version(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
@@ -104,12 +103,9 @@ int perfevent_add_value(struct agent *agent, const char *base, const struct agen
 
 	snprintf(name, sizeof(name), "%s.value", base);
 
-	int rc = agent_metric_check(agent, name, err);
-
-	if (rc == 0)
-		rc = agent_indom_add(agent, base, instances, metric->data, &metric->indom, err);
-	if (rc < 0)
-		return rc;
+	if (agent_metric_check(agent, name, err) < 0 ||
+	    agent_indom_add(agent, base, instances, metric->data, &metric->indom, err) < 0)
+		return err->code;
 
 	struct agent_metric value = *metric;
 
@@ -173,7 +169,7 @@ static MUST_CHECK int add_value(struct counted *counted, const char *base, struc
 {
 	static const struct agent_indom_ops instances = { list_cpus, label_cpu, PERFEVENT_INDOM_HELP,
 							  AGENT_CPU_INDOM_LABELS };
-	struct tally_buf help = { 0 }, long_help = { 0 };
+	AUTO_BUF struct tally_buf help = { 0 }, long_help = { 0 };
 
 	tally_buf_printf(&help, "Count of %s", counted->entry->typed);
 	describe(counted->entry, &long_help);
@@ -183,11 +179,10 @@ static MUST_CHECK int add_value(struct counted *counted, const char *base, struc
 				       .long_help = tally_buf_text(&long_help),
 				       .ops = &counted_metric_ops,
 				       .data = counted };
-	int rc = perfevent_add_value(counted->owner->agent, base, &instances, &metric, &counted->value, err);
 
-	tally_buf_free(&help);
-	tally_buf_free(&long_help);
-	return rc;
+	if (help.failed || long_help.failed)
+		return tally_no_memory(err);
+	return perfevent_add_value(counted->owner->agent, base, &instances, &metric, &counted->value, err);
 }
 
 int perfevent_serve(struct counted *counted, struct tally_err *err)
@@ -198,12 +193,8 @@ int perfevent_serve(struct counted *counted, struct tally_err *err)
 	snprintf(base, sizeof(base), "perfevent.hwcounters.%s", counted->entry->leaf);
 	snprintf(name, sizeof(name), "%s.dutycycle", base);
 
-	int rc = agent_metric_check(counted->owner->agent, name, err);
-
-	if (rc == 0)
-		rc = add_value(counted, base, err);
-	if (rc < 0)
-		return rc;
+	if (agent_metric_check(counted->owner->agent, name, err) < 0 || add_value(counted, base, err) < 0)
+		return err->code;
 
 	struct agent_metric duty = {
 		.name = name,

@@ -2,7 +2,7 @@
 /*
  * A configured event's values, as one client may see them.
  *
- * Fine-grained energy readings leak secrets (CVE-2020-8694). Clients that are not let in get a copy that is
+ * Fine-grained energy readings leak secrets (CVE-2020-8694). Clients without access get a copy that is
  * renewed at most once a second. All energy events are copied at the same moment: otherwise two names for one
  * counter would give two readings a second.
  */

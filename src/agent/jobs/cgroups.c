@@ -86,18 +86,20 @@ static const struct agent_metric totals[] = {
 static MUST_CHECK int add_fixed_metrics(struct cgroup_tree *tree, struct tally_err *err)
 {
 	static const struct agent_metric_ops ops = { .fetch = fetch_total };
-	int rc = job_view_add_facts(&tree->view, "tally.job", tree->hidden, err);
 
-	for (size_t i = 0; i < TALLY_COUNT_OF(totals) && rc == 0; i++) {
+	if (job_view_add_facts(&tree->view, "tally.job", tree->hidden, err) < 0)
+		return err->code;
+	for (size_t i = 0; i < TALLY_COUNT_OF(totals); i++) {
 		struct agent_metric metric = totals[i];
 
 		metric.type = PM_TYPE_U64;
 		metric.units = agent_units("count");
 		metric.ops = &ops;
 		metric.data = tree;
-		rc = agent_metric_add(tree->view.agent, &metric, NULL, err);
+		if (agent_metric_add(tree->view.agent, &metric, NULL, err) < 0)
+			return err->code;
 	}
-	return rc;
+	return 0;
 }
 
 static void stop(void *state)
@@ -205,7 +207,7 @@ static void serve_counts(struct cgroup_tree *tree, const struct tally_config *co
 			tally_list_drop(&tree->counts, metric);
 			if (metric && tally_list_push(&tree->counts, metric) < 0)
 				tally_log(agent_ctx(tree->view.agent), TALLY_LOG_ERROR,
-					  "out of memory: tally.event.* leaves out %s", metric->name);
+					  "out of memory: tally.event.* lacks %s", metric->name);
 		}
 	}
 	for (size_t i = 0; i < old.n; i++)

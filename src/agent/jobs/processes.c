@@ -94,7 +94,7 @@ static const struct served *serve(struct process_tree *tree, size_t index, const
 					"Counted for each process in papi.control.attach, with its threads "
 					"and its\n"
 					"new children, while the event is in anyone's papi.control.enable.\n"
-					"papi.attached.complete and .reason say what a value leaves out.",
+					"papi.attached.complete and .reason say whether a value is complete.",
 				.restricted = true,
 				.hidden = !listed,
 			});
@@ -157,7 +157,7 @@ static MUST_CHECK int parse_pids(const char *list, tally_pids *out, struct tally
 		if (tally_parse_pid(word, &pid, err) < 0)
 			return err->code;
 		if (out->n == TALLY_MAX_PROCESSES)
-			return tally_fail(err, -EDQUOT, "a list can hold at most %d PIDs",
+			return tally_fail(err, -EDQUOT, "a list can have at most %d PIDs",
 					  TALLY_MAX_PROCESSES);
 		if (tally_list_push(out, pid) < 0)
 			return tally_no_memory(err);
@@ -179,10 +179,10 @@ static int store(const struct agent_metric *metric, const struct agent_client *c
 
 	follow_ondemand(tree, false);
 	tally_processes_look(tree->processes);
-	if (rc == 0 && metric->index == ATTACH)
-		rc = tally_processes_attach(tree->processes, user_of(client), &pids, err);
-	else if (rc == 0)
-		rc = tally_processes_detach(tree->processes, client->uid, &pids, err);
+	if (rc == 0)
+		rc = metric->index == ATTACH
+			     ? tally_processes_attach(tree->processes, user_of(client), &pids, err)
+			     : tally_processes_detach(tree->processes, client->uid, &pids, err);
 	free(pids.items);
 	if (rc == -EPERM)
 		return PM_ERR_PERMISSION;

@@ -175,19 +175,19 @@ static const struct agent_metric facts[] = {
 		.name = "reason",
 		.type = PM_TYPE_STRING,
 		.semantics = PM_SEM_INSTANT,
-		.help = "Why its counts are absent, estimated or incomplete; empty if they are none of these",
+		.help = "Why its counts are absent, estimated or incomplete; empty otherwise",
 	},
 	[COMPLETE] = {
 		.name = "complete",
 		.type = PM_TYPE_U32,
 		.semantics = PM_SEM_INSTANT,
-		.help = "1 if every event has a value that leaves none of its work out, else 0",
+		.help = "1 if every event has a value that covers all of its work, else 0",
 	},
 	[DUTY] = {
 		.name = "dutycycle",
 		.type = PM_TYPE_DOUBLE,
 		.semantics = PM_SEM_INSTANT,
-		.help = "The lowest share of its running time for which one of its events was counted",
+		.help = "The lowest time running / time enabled among its events",
 		.long_help = "The lowest duty cycle among its events: recent while it runs, and over its whole\n"
 			     "life once it has ended. Below 1, counts are scaled estimates.",
 	},
@@ -211,9 +211,8 @@ int job_view_add_facts(struct job_view *view, const char *branch, bool restricte
 {
 	static const struct agent_metric_ops ops = { .want = want_fact, .fetch = fetch_fact };
 	char name[MAX_NAME];
-	int rc = 0;
 
-	for (size_t i = 0; i < TALLY_COUNT_OF(facts) && rc == 0; i++) {
+	for (size_t i = 0; i < TALLY_COUNT_OF(facts); i++) {
 		struct agent_metric metric = facts[i];
 
 		snprintf(name, sizeof(name), "%s.%s", branch, metric.name);
@@ -223,7 +222,8 @@ int job_view_add_facts(struct job_view *view, const char *branch, bool restricte
 		metric.ops = &ops;
 		metric.data = view;
 		metric.index = i;
-		rc = agent_metric_add(view->agent, &metric, NULL, err);
+		if (agent_metric_add(view->agent, &metric, NULL, err) < 0)
+			return err->code;
 	}
-	return rc;
+	return 0;
 }

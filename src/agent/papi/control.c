@@ -125,7 +125,7 @@ static const struct agent_metric_ops number_ops = { .fetch = fetch_number };
 
 #define LIST_HELP                                                                                            \
 	"Store a list split by spaces or commas, in any letter case, with or without PAPI_.\n"               \
-	"It may hold `all` and globs such as L1*. A store is all or nothing;\n"                              \
+	"It may contain `all` and globs such as L1*. A store is all or nothing;\n"                           \
 	"papi.control.status says why one failed.\n"
 
 static const struct agent_metric controls[] = {
@@ -145,7 +145,8 @@ static const struct agent_metric controls[] = {
 		.type = PM_TYPE_STRING,
 		.semantics = PM_SEM_INSTANT,
 		.help = "Store events that you no longer need",
-		.long_help = LIST_HELP "An event counts on while a fetch or another user holds it.",
+		.long_help = LIST_HELP
+		"An event is still counted while it is being fetched, or enabled by another user.",
 		.restricted = true,
 		.ops = &list_ops,
 		.index = DISABLE,
@@ -175,8 +176,8 @@ static const struct agent_metric controls[] = {
 		.type = PM_TYPE_U32,
 		.semantics = PM_SEM_DISCRETE,
 		.units = { .dimTime = 1, .scaleTime = PM_TIME_SEC },
-		.help = "How long a fetched counter outlives its last client; 0 stops fetches from starting "
-			"any",
+		.help = "How long a fetch keeps an event enabled after its last client leaves; 0 for no "
+			"auto-enable",
 		.restricted = true,
 		.ops = &setting_ops,
 		.index = AUTO_ENABLE,
@@ -185,7 +186,7 @@ static const struct agent_metric controls[] = {
 		.name = "papi.control.multiplex",
 		.type = PM_TYPE_U32,
 		.semantics = PM_SEM_DISCRETE,
-		.help = "1 to share counters in time, 0 to refuse what does not fit",
+		.help = "1 to multiplex, 0 to refuse what does not fit",
 		.restricted = true,
 		.ops = &setting_ops,
 		.index = MULTIPLEX,

@@ -122,8 +122,11 @@ void papi_serve_demands(struct papi *papi)
 		const struct tally_demand *demand = tally_ondemand_demand(papi->ondemand, i);
 		bool listed = tally_demand_event(demand) != NULL;
 
-		if (i == papi->served.n && tally_list_push(&papi->served, (struct served){ 0 }) < 0)
+		if (i == papi->served.n && tally_list_push(&papi->served, (struct served){ 0 }) < 0) {
+			tally_log(agent_ctx(papi->agent), TALLY_LOG_ERROR,
+				  "out of memory: some of papi.* is not served");
 			break;
+		}
 		if (papi->served.items[i].metric && papi->served.items[i].listed == listed)
 			continue;
 		papi->served.items[i].listed = listed;

@@ -34,7 +34,7 @@ static const struct agent_metric metrics[] = {
 		.name = "tally.release.holders",
 		.type = PM_TYPE_STRING,
 		.semantics = PM_SEM_INSTANT,
-		.help = "The processes that hold a release",
+		.help = "The processes that the counters are released to",
 		.long_help =
 			"Root sees each process's PID, command and uid, and those that the config does not\n"
 			"allow. Others see their own processes, and how many more there are.",
