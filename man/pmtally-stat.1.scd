@@ -12,33 +12,39 @@ pmtally-stat - count events for a command, a process, a cgroup or the machine
 
 # DESCRIPTION
 
-*pmtally stat* runs _command_ and prints what it, its threads and its children
-counted, with each event's duty cycle and the ratios that follow. It uses the
-event names and the planner of *pmdatally*(1), and needs no pmcd.
+*pmtally stat* runs _command_ and counts events for it, its threads and its
+children. It prints each count with its duty cycle, then the ratios of the
+counts. The event names are those of *pmdatally*(1). It needs no pmcd.
 
-With *-a*, *-p* or *-G* it counts that for as long as _command_ runs. With no
-_command_ it counts until *SIGINT* or *SIGTERM*, or until the process of *-p*
-exits.
+With *-a*, *-p* or *-G* it counts that target instead, while _command_ runs.
+With no _command_ it counts until *SIGINT* or *SIGTERM*, or until the process of
+*-p* exits.
 
-An event that could not be counted has no value, and a reason. A multiplexed
-count is scaled, and a table marks it with *~*.
+An event that could not be counted has no value, and the reason is printed. A
+multiplexed count is scaled. The table marks it with *~*.
 
-Signals are passed on to _command_. The results go to standard error if there is
-a _command_, and to standard output otherwise.
+Signals are passed on to _command_. If a signal kills _command_, a note names
+the signal.
+
+The results go to standard error if there is a _command_, and to standard output
+otherwise. If they go to a pipe that is closed, *stat* still waits for _command_
+and exits with its status.
 
 # OPTIONS
 
 *-e*, *--event* _list_
-	Events, split by commas or spaces: any name that *pmtally-list*(1) shows, a
-	PAPI preset, or a portable metric such as *cpu.flops*. May be repeated.
+	Events, separated by commas or spaces: any name that *pmtally-list*(1)
+	shows, a PAPI preset, or a portable metric such as *cpu.flops*. May be
+	repeated.
 
 	The default is CPU time, context switches, migrations, page faults, cycles,
-	instructions, branches, cache references and the misses of those two, as far
-	as this machine and user can count them. *-a* adds memory traffic and energy.
+	instructions, branches, branch misses, cache references and cache misses.
+	*-a* adds memory traffic and energy. A default event that this machine or
+	user cannot count is skipped.
 
 *-a*, *--all-cpus*
-	Count everything on every CPU. An uncore event is summed over the packages;
-	*:cpu=*_N_ after an event binds it to one CPU or its package.
+	Count system-wide. An uncore event is summed over the packages. *:cpu=*_N_
+	after an event binds it to one CPU or its package.
 
 *-p*, *--pid* _pid_
 	Count a running process: its threads, and its children from now on. If it
@@ -49,10 +55,11 @@ a _command_, and to standard output otherwise.
 	Count a cgroup and those below it. The path may include the cgroup mount.
 
 *-A*, *--per-cpu*
-	With *-a* or *-G*, show each CPU by itself, and so each package.
+	With *-a* or *-G*, show the counts and ratios of each CPU. A package's
+	counts and ratios are shown on the CPU that counts them.
 
 *-I*, *--interval* _ms_
-	Also print the counts of every interval, of 10 ms or more.
+	Also print the counts of every interval. The shortest is 10 ms.
 
 *-r*, *--repeat* _n_
 	Run _command_ _n_ times, and print the mean and the sample standard
@@ -61,17 +68,19 @@ a _command_, and to standard output otherwise.
 *--exact*
 	Never multiplex: run _command_ once for each set of events that fit the
 	counters together. This suits a command that does the same work each time.
-	Progress goes to standard error, unless CSV or JSON does.
+	Progress is shown on standard error, unless CSV or JSON is printed there.
 
 *--release*
-	Take the hardware counters from the agent meanwhile, as *pmtally-release*(1)
-	does. Job-report tools then discard the counters of every job on the node.
+	Make the agent release the hardware counters while *stat* runs, as
+	*pmtally-release*(1) does. Job-report tools then discard the counters of
+	every job on the node.
 
 *--csv*, *--json*
 	Print in that format; see *OUTPUT*.
 
 *-o*, *--output* _file_
-	Print to _file_, or to standard output for *-*.
+	Print to _file_, or to standard output for *-*. If counting or _command_
+	cannot start, _file_ is left as it was.
 
 *-h*, *--help*, *-V*, *--version*
 	Show the help or the version.
@@ -86,12 +95,12 @@ migrations and tracepoints happen in the kernel, so they have no value then.
 The kernel stops counting a process that runs a set-user-ID program. If
 _command_ exits with other IDs than it began with, its events have no value.
 
-# SHARING WITH THE AGENT
+# RUNNING BESIDE THE AGENT
 
-Where the agent holds counters that are needed, the two take turns and a note
-says so. Both see it in their duty cycles. If the agent holds every counter,
-*--exact*, and *-p* without *CAP_PERFMON*, count hardware events only with
-*--release*.
+If the agent uses counters that *stat* needs, their events are multiplexed, and
+a note says so. The duty cycles of both show it. If the agent uses every
+counter, *--exact* needs *--release* to count hardware events. So does *-p*
+without *CAP_PERFMON*.
 
 # OUTPUT
 
@@ -101,16 +110,21 @@ seconds from the start, then one for the total, whose *time* is null.
 ```
 {"version": 1, "time": null, "scope": "command", "pid": null,
  "cgroup": null, "command": ["./solver"], "exit_status": 0,
- "passes": 1, "runs": 1, "notes": [], "elapsed": 1.52,
+ "signal": null, "passes": 1, "runs": 1, "notes": [], "elapsed": 1.52,
  "events": [{"event": "cycles", "cpu": null, "value": 4310528811,
              "unit": "", "duty": 1, "state": "exact",
              "complete": true, "user_only": false, "reason": null}],
  "ratios": {"ipc": {"value": 1.84, "estimated": false}}}
 ```
 
-An absent *value* is null. *state* is *exact*, *shared*, *starting*, *lost* or
-*refused*. With *-r*, *value* and *elapsed* are means; each event also has
-*runs*, *stddev*, *min* and *max*, and the object has *elapsed_stddev*.
+An absent *value* is null. *state* is *exact*, *shared* (multiplexed),
+*starting*, *lost* or *refused*. *signal* is the number of the signal that
+killed _command_.
+
+With *-r*, *value* and *elapsed* are means. Each event also has *runs*,
+*stddev*, *min* and *max*, and the object has *elapsed_stddev*.
+
+With *-A*, *cpu_ratios* has each CPU's ratios, as *{"0": {"ipc": ...}}*.
 
 CSV has a heading, and these columns:
 
@@ -118,24 +132,31 @@ CSV has a heading, and these columns:
 time,kind,name,cpu,value,unit,stddev,runs,duty,state,complete,user_only,reason
 ```
 
-*kind* is *event*, *ratio*, *time* or *note*. *time* is empty for the total.
+*kind* is *event*, *ratio*, *cpu_ratio*, *time* or *note*. *time* is empty for
+the total.
 
-A ratio is given when its events were counted in full, on the same CPUs and at
-the same privilege levels, whichever way they were spelled. Shares are
-fractions of 1, and rates are per second.
+# RATIOS
+
+A ratio is shown when its events have complete counts for the same CPUs and the
+same privilege levels. Their spelling does not matter. On a hybrid CPU, the
+counts of the core PMUs are summed before they are divided. The table shows
+fractions as percentages; CSV and JSON do not.
+
+The ratios are defined in _/usr/share/pmtally/ratios.conf_. A copy in
+_/etc/pmtally_ replaces that file.
 
 [[ *cpus*
-:[ CPU time over elapsed time
+:[ CPUs utilized: CPU time divided by elapsed time
 |  *ipc*, *clock*
-:  instructions per cycle; cycles per second of CPU time
+:  instructions per cycle; cycles per second of CPU time, except with *-a*
 |  *branch_miss*, *cache_miss*
-:  shares of branches and of cache references
+:  fractions of branches and of cache references
 |  *l1d_mpki*, *dtlb_mpki*, *itlb_mpki*
 :  misses per 1,000 instructions
 |  *stall_frontend*, *stall_backend*
-:  shares of cycles
+:  fractions of cycles
 |  *retiring*, *bad_speculation*, *frontend_bound*, *backend_bound*
-:  shares of *cpu.slots*
+:  fractions of *cpu.slots*
 |  *flop_rate*, *dp_flop_rate*, *sp_flop_rate*
 :  FLOP/s
 |  *read_bandwidth*, *write_bandwidth*
@@ -145,11 +166,11 @@ fractions of 1, and rates are per second.
 
 # EXIT STATUS
 
-That of _command_, or 128 plus the signal that ended it. Of several runs, that
-of the first to fail. Otherwise:
+That of _command_, or 128 plus the signal that killed it. With several runs, it
+is the status of the first that failed. Otherwise:
 
 [[ 0
-:[ with no _command_, it counted
+:[ there was no _command_, and counting worked
 |  1
 :  counting could not start, or the output could not be written
 |  2
@@ -161,7 +182,7 @@ of the first to fail. Otherwise:
 
 # EXAMPLES
 
-Five runs, with more events than there are counters, none of them estimated:
+Five runs, with more events than there are counters, none of them multiplexed:
 
 	pmtally stat -r 5 --exact -e TOT_INS,TOT_CYC,L1_DCM,cpu.flops -- ./solver
 

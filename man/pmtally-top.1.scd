@@ -2,7 +2,7 @@ pmtally-top(1)
 
 # NAME
 
-pmtally-top - watch a node's counters, live or from an archive
+pmtally-top - show a node's counters, live or from an archive
 
 # SYNOPSIS
 
@@ -10,50 +10,58 @@ pmtally-top - watch a node's counters, live or from an archive
 
 # DESCRIPTION
 
-Shows one node's counters as rates: the headline figures with their recent
-trend, a heat map of the CPUs by package, the busiest jobs, and the total of
-every counter. It reads *tally.\** and *perfevent.\** through PCP, so it needs
-no privilege, works on other hosts and on archives, and also reads those of
-*pmdaperfevent*(1). It never fetches *papi.\**, so it starts no counter.
+Shows one node's counters as rates: the main figures with their recent trend, a
+heat map of the CPUs by package, the busiest jobs, and the total of every
+counter.
 
-It shows what the agent counts. IPC needs instructions and cycles, bandwidth
-needs *tally.memory.\**, power needs *tally.energy.package* or
-*RAPL:PACKAGE_ENERGY*, and jobs need a *[cgroup]* section in the config. A
-virtual machine without a PMU shows its software events.
+It reads *tally.\** and *perfevent.\** through PCP, so it needs no privilege. It
+works on other hosts and on archives, including those of *pmdaperfevent*(1). It
+never fetches *papi.\**, so it starts no counter.
+
+It can show only what the agent counts:
+
+- IPC needs instructions and cycles.
+- Bandwidth needs *tally.memory.\**.
+- Power needs *tally.energy.package* or *RAPL:PACKAGE_ENERGY*.
+- Jobs need a *[cgroup]* section in the config.
+
+A virtual machine without a PMU shows its software events. On a hybrid CPU, the
+counts of the core PMUs are summed before they are divided. The ratios are
+defined in _/usr/share/pmtally/ratios.conf_.
 
 The heat map takes the most detailed form that fits: a bar for each CPU, a
 grid of numbers, or down to one character for each CPU. In the dense forms a
 row starts with the number of its first CPU. Jobs are ranked by cycles, else by
 CPU time, else by instructions, else by their first counter. Jobs that have
-ended are left out.
+ended are not shown.
 
 If pmcd or the agent goes away, *top* says so and waits for it.
 
 # MARKS
 
 *~*
-	An estimate: the event had a counter for only part of the time. An
-	archive must hold *tally.event.state*, or the events' *dutycycle*, for this
-	to be known.
+	An estimate: the event was multiplexed. In an archive this is known only if
+	*tally.event.state* or the events' *dutycycle* was logged.
 
 *·* (*-* outside a UTF-8 locale)
-	No value. The reason stands beside the total. An interval has no value if
-	counting broke off in it, as for a release or a restart, and a total has
-	none while its counter fails on any CPU. Archives are not interpolated.
+	No value. The reason is shown beside the total. An interval has no value if
+	counting had a gap in it, as after a release or a restart. A total has no
+	value while its counter fails on any CPU. Archives are not interpolated.
 
 A 0 is always a counted 0.
 
 # OPTIONS
 
 *-h*, *--host* _host_
-	The pmcd to watch, written as in *PCPIntro*(1). The default is the local one.
+	The pmcd to connect to, written as in *PCPIntro*(1). The default is the
+	local one.
 
 *-a*, *--archive* _archive_
 	Replay an archive, or a directory of them. On a terminal it shows two
 	samples a second, and stays on the last.
 
 *-S*, *--start* _time_, *-T*, *--finish* _time_
-	The part of the archive to replay, written as in *PCPIntro*(1): *10min*
+	The time window to replay, written as in *PCPIntro*(1): *10min*
 	after the start, *-1hour* from the end, or *@14:30* in the local time zone.
 
 *-t*, *--interval* _time_
@@ -85,7 +93,7 @@ A 0 is always a counted 0.
 	Scroll.
 
 *Space*, *n*
-	Pause or go on; take one sample and pause.
+	Pause or resume; take one sample and pause.
 
 *q*
 	Quit.
@@ -102,9 +110,9 @@ A 0 is always a counted 0.
 ```
 
 *time* is in seconds since the epoch. *unit* is *count/s*, *byte/s*, *watt*,
-*s/s*, *ratio* or *percent*. *metric* is null for what *top* works out itself:
+*s/s*, *ratio* or *percent*. *metric* is null for the ratios:
 *ipc*, *bandwidth*, *cache_miss_ratio* and *branch_miss_ratio*. A missing value
-is null. *notice* says what is wrong with the source as a whole. A job's
+is null. *notice* reports a problem with the host or the archive. A job's
 measures have *name*, *metric*, *unit*, *value* and *estimated*.
 
 # ENVIRONMENT
@@ -123,7 +131,7 @@ error.
 
 # EXAMPLES
 
-Watch cache misses on another node:
+Show cache misses on another node:
 
 	pmtally top -h node17 -m cache_misses
 
@@ -137,7 +145,7 @@ For columns over time, or CSV, run *pmrep*(1) with one of these views. All take
 *-h* and *-a*.
 
 *:tally-cpu*, *:tally-topdown*
-	IPC, FLOP/s and miss ratios, or the shares of issue slots, for each CPU.
+	IPC, FLOP/s and miss ratios, or the top-down fractions, for each CPU.
 
 *:tally-package*
 	Memory bandwidth and power for each package.
@@ -149,8 +157,8 @@ For columns over time, or CSV, run *pmrep*(1) with one of these views. All take
 	Page faults, context switches and migrations for each CPU.
 
 *:tally-events*
-	Each event's state, duty cycle and breaks. *pmrep* does not mark estimates,
-	so look here for them.
+	Each event's state, duty cycle and gaps. *pmrep* does not mark multiplexed
+	counts, so look here for them.
 
 # SEE ALSO
 

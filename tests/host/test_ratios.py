@@ -9,6 +9,7 @@ import sys
 import pytest
 from rig import SOURCE
 from rig.archive import Archive
+from rig.jobs import stat
 
 RATIOS = SOURCE / "data/ratios.conf"
 DERIVED = SOURCE / "data/derived/pmtally.conf"
@@ -164,3 +165,12 @@ def test_the_dashboard_gives_the_same_values(host, tmp_path):
     tests = [{"interval": "1m", "input_series": series, "promql_expr_test": checks}]
     (tmp_path / "tests.json").write_text(json.dumps({"rule_files": [], "tests": tests}))
     assert "SUCCESS" in host.run("promtool", "test", "rules", tmp_path / "tests.json").stdout
+
+
+def test_the_documented_new_ratio_shows_in_stat(host, tmp_path):
+    example = re.search(r"(?m)^    ratio .*\n(?:        .*\n)+", (SOURCE / "docs/ratios.md").read_text())[0]
+    (tmp_path / "ratios.conf").write_text(RATIOS.read_text() + example)
+    env = {"PMTALLY_DATA_PATH": f"{tmp_path}:{SOURCE / 'data'}"}
+    report = stat(host, "-e", "faults,task-clock", "--", "workload", "faults", 1000, env=env)
+    faults, time = (row.value for row in report.events.values())
+    assert report.ratios["faults_per_second"]["value"] == pytest.approx(faults / time * G)
