@@ -28,29 +28,26 @@ void cli_name_columns(struct cli_metric metrics[CLI_N_COLUMNS])
 	metrics[CLI_RELEASED].name = "tally.release.active";
 }
 
-static MUST_CHECK int wrap_context(int context, bool archive, struct cli_client **out, struct tally_err *err)
+static struct cli_client *wrap_context(int context, bool archive)
 {
-	struct cli_client *client = calloc(1, sizeof(*client));
+	struct cli_client *client = cli_allocated(calloc(1, sizeof(*client)));
 
-	if (!client) {
-		pmDestroyContext(context);
-		return tally_no_memory(err);
-	}
 	client->context = context;
 	client->archive = archive;
 	client->finish = INFINITY;
 	pmGetContextHostName_r(context, client->hostname, sizeof(client->hostname));
 	tally_make_printable(client->hostname);
-	*out = client;
-	return 0;
+	return client;
 }
 
 int cli_client_connect(const char *host, struct cli_client **out, struct tally_err *err)
 {
 	int context = pmNewContext(PM_CONTEXT_HOST, host ? host : "local:");
 
-	if (context >= 0)
-		return wrap_context(context, false, out, err);
+	if (context >= 0) {
+		*out = wrap_context(context, false);
+		return 0;
+	}
 	if (host)
 		return tally_fail(err, -ECONNREFUSED, "cannot reach pmcd at %s: %s", host, pmErrStr(context));
 	return tally_fail(
@@ -66,7 +63,8 @@ int cli_client_open_archive(const char *path, struct cli_client **out, struct ta
 
 	if (context < 0)
 		return tally_fail(err, -EINVAL, "cannot open the archive %s: %s", path, pmErrStr(context));
-	return wrap_context(context, true, out, err);
+	*out = wrap_context(context, true);
+	return 0;
 }
 
 int cli_client_set_window(struct cli_client *client, const char *start, const char *finish,
@@ -131,12 +129,10 @@ static bool means_pmcd_is_gone(int code)
 static MUST_CHECK int fetch_live(struct cli_client *client, struct cli_metric *metrics, size_t n,
 				 struct tally_err *err)
 {
-	pmID *ids = calloc(n + 1, sizeof(*ids));
+	pmID *ids = cli_allocated(calloc(n + 1, sizeof(*ids)));
 	pmResult *result = NULL;
 	int n_ids = 0, rc = 0;
 
-	if (!ids)
-		return tally_no_memory(err);
 	for (size_t i = 0; i < n; i++) {
 		cli_metric_clear(&metrics[i]);
 		if (metrics[i].known)
@@ -152,9 +148,9 @@ static MUST_CHECK int fetch_live(struct cli_client *client, struct cli_metric *m
 				  pmErrStr(rc));
 	if (!result)
 		return 0;
-	rc = cli_metrics_take(metrics, n, result);
+	cli_need_memory(cli_metrics_take(metrics, n, result) == 0);
 	pmFreeResult(result);
-	return rc < 0 ? tally_no_memory(err) : 0;
+	return 0;
 }
 
 static MUST_CHECK int read_ahead(struct cli_client *client)
@@ -186,12 +182,12 @@ static MUST_CHECK int fetch_moment(struct cli_client *client, struct cli_metric 
 	bool is_mark = client->ahead->numpmid == 0;
 
 	do {
-		rc = cli_metrics_take(metrics, n, client->ahead);
+		cli_need_memory(cli_metrics_take(metrics, n, client->ahead) == 0);
 		pmFreeResult(client->ahead);
 		client->ahead = NULL;
-	} while (rc == 0 && !is_mark && read_ahead(client) == 0 && client->ahead->numpmid > 0 &&
+	} while (!is_mark && read_ahead(client) == 0 && client->ahead->numpmid > 0 &&
 		 cli_pcp_seconds(&client->ahead->timestamp) < end);
-	return rc < 0 ? tally_no_memory(err) : 0;
+	return 0;
 }
 
 int cli_client_fetch(struct cli_client *client, struct cli_metric *metrics, size_t n, struct tally_err *err)
@@ -224,10 +220,9 @@ static MUST_CHECK int store_into(pmResult *result, int type, const char *text)
 	if (size > PM_VAL_VLEN_MAX - PM_VAL_HDR_SIZE)
 		return PM_ERR_TOOBIG;
 
-	pmValueBlock *fetched = set->vlist[0].value.pval, *block = calloc(1, sizeof(*block) + size);
+	pmValueBlock *fetched = set->vlist[0].value.pval,
+		     *block = cli_allocated(calloc(1, sizeof(*block) + size));
 
-	if (!block)
-		return -ENOMEM;
 	block->vtype = PM_TYPE_STRING;
 	block->vlen = (PM_VAL_HDR_SIZE + size) & PM_VAL_VLEN_MAX;
 	memcpy((char *)block + PM_VAL_HDR_SIZE, text, size);
@@ -261,20 +256,9 @@ int cli_client_store(struct cli_client *client, const char *name, const char *va
 	return rc < 0 ? tally_fail(err, rc, "cannot store to %s: %s", name, pmErrStr(rc)) : 0;
 }
 
-struct name_walk {
-	cli_names *names;
-	int rc;
-};
-
-static void add_name(const char *name, void *data)
+static void add_name(const char *name, void *names)
 {
-	struct name_walk *walk = data;
-	char *copy = strdup(name);
-
-	if (!copy || tally_list_push(walk->names, copy) < 0) {
-		free(copy);
-		walk->rc = -ENOMEM;
-	}
+	cli_need_memory(tally_list_push((cli_names *)names, cli_allocated(strdup(name))) == 0);
 }
 
 static int by_text(const void *a, const void *b)
@@ -284,15 +268,14 @@ static int by_text(const void *a, const void *b)
 
 int cli_client_names(struct cli_client *client, const char *root, cli_names *out)
 {
-	struct name_walk walk = { .names = out };
 	size_t first = out->n;
 
 	pmUseContext(client->context);
-	if (means_pmcd_is_gone(pmTraversePMNS_r(root, add_name, &walk)))
+	if (means_pmcd_is_gone(pmTraversePMNS_r(root, add_name, out)))
 		return -ECONNRESET;
 	if (out->n > first)
 		qsort(out->items + first, out->n - first, sizeof(*out->items), by_text);
-	return walk.rc;
+	return 0;
 }
 
 void cli_names_free(cli_names *names)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-/* The commands' way to PCP: a pmcd or an archive, with metrics by name. */
+/* The commands' way to PCP: a pmcd or an archive, with metrics by name. It exits if memory runs out. */
 
 #include "base/error.h"
 #include "cli/client_metric.h"

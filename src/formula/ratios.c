@@ -118,7 +118,7 @@ static MUST_CHECK int read_input(struct reader *reader, char *name)
 		return tally_no_memory(reader->err);
 	}
 	reader->input->name = name;
-	return add_words(reader, &reader->input->events, name);
+	return strchr(name, '.') ? add_words(reader, &reader->input->events, name) : 0;
 }
 
 static MUST_CHECK int need_input(struct reader *reader, const struct tally_input *input)

@@ -34,7 +34,7 @@ typedef TALLY_LIST(const char *) tally_words;
 /* Something that is counted, in the unit of the portable metrics. */
 struct tally_input {
 	const char *name;
-	tally_words events;  /* for the catalog to resolve; its own name is the first */
+	tally_words events;  /* for the catalog to resolve; first its own name, if that has a dot */
 	tally_words aliases; /* what a core PMU or the kernel may call it */
 	bool software;	     /* it needs no PMU */
 	bool is_time;	     /* nanoseconds of CPU time, which the kernel counts at all privilege levels */

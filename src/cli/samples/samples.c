@@ -70,12 +70,9 @@ static MUST_CHECK int find_metrics(struct cli_sampler *sampler, struct tally_err
 	cli_names names = { 0 };
 
 	for (size_t i = 0; i < TALLY_COUNT_OF(roots); i++) {
-		int rc = cli_client_names(sampler->client, roots[i], &names);
-
-		cli_need_memory(rc != -ENOMEM);
-		if (rc < 0) {
+		if (cli_client_names(sampler->client, roots[i], &names) < 0) {
 			cli_names_free(&names);
-			return tally_fail(err, rc, "lost the connection to pmcd on %s",
+			return tally_fail(err, -ECONNRESET, "lost the connection to pmcd on %s",
 					  sampler->interval.host);
 		}
 	}

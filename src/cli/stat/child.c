@@ -59,6 +59,7 @@ int stat_child_fork(struct stat_child *child, char **argv, const struct stat_inh
 		return rc;
 	}
 	*child = (struct stat_child){ .pid = pid, .gate_fd = gate[0] };
+	/* Without these the command still runs; only a change of its IDs goes unnoticed. */
 	if (tally_pid_handle_open(pid, &child->proc, NULL) == 0)
 		tally_ignore(tally_pid_handle_tracer(&child->proc, &child->tracer));
 	return 0;

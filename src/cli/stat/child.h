@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-/* The command: forked first and held before its exec, so that its counters are open when it starts. */
+/* The command: forked first and stopped before its exec, so that its counters are open when it starts. */
 
 #include "cli/signals.h"
 #include "job/pid_handle.h"

@@ -105,6 +105,18 @@ static void offer_by_alias(const struct stat_session *session, const struct stat
 		offer(session, entry, input, 1, operands);
 }
 
+static bool is_needed(const struct tally_ratios *ratios, const struct tally_input *input)
+{
+	for (size_t i = 0; i < ratios->ratios.n; i++) {
+		const struct tally_ratio *ratio = ratios->ratios.items[i];
+
+		for (size_t j = 0; j < ratio->inputs.n && ratio->shown_as[TALLY_IN_STAT]; j++)
+			if (ratio->inputs.items[j] == input)
+				return true;
+	}
+	return false;
+}
+
 static void find_operands(const struct stat_session *session, tally_operands *operands)
 {
 	bool has_hardware = false;
@@ -117,8 +129,9 @@ static void find_operands(const struct stat_session *session, tally_operands *op
 	for (size_t i = 0; i < session->ratios.inputs.n; i++) {
 		const struct tally_input *input = session->ratios.inputs.items[i];
 
-		/* Looking a hardware event up takes time. */
-		for (size_t j = 0; j < input->events.n && (has_hardware || input->software); j++)
+		if (!(has_hardware || input->software) || !is_needed(&session->ratios, input))
+			continue; /* looking an event up takes time */
+		for (size_t j = 0; j < input->events.n; j++)
 			offer_by_encoding(session, input, input->events.items[j], operands);
 	}
 	for (size_t i = 0; i < session->events.n; i++)
