@@ -109,6 +109,7 @@ static int count_run(struct stat_run *run)
 	if (rc < 0)
 		return cli_fail(rc == -ENOENT ? CLI_NOT_FOUND : CLI_CANNOT_RUN, "cannot run %s: %s",
 				session->options.command[0], strerror(-rc));
+	stat_output_start(session);
 	if (run->child.pid || counts_anything(run))
 		wait_for_end(run);
 	else
@@ -145,6 +146,7 @@ static int run_once(struct stat_rig *rig, unsigned pass)
 	if (run.child.pid) {
 		int status = stat_child_reap(&run.child);
 
+		stat_note_ending(session, status);
 		session->exit_code = session->exit_code ? session->exit_code : cli_exit_code(status);
 		session->stopped |= WIFSIGNALED(status) || cli_signals_read(&rig->inheritance.signals, 0);
 	}
