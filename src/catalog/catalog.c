@@ -23,15 +23,13 @@ int tally_catalog_new(struct tally_ctx *ctx, const struct tally_machine *machine
 	if (!data_path)
 		data_path = tally_default_data_path();
 
-	int rc = tally_natives_new(ctx, machine, data_path, &catalog->natives, err);
-
-	if (rc == 0 && tally_cookbook_load(&catalog->cookbook, ctx, machine, catalog->natives, data_path) < 0)
-		rc = tally_no_memory(err);
-	if (rc < 0)
+	if (tally_natives_new(ctx, machine, data_path, &catalog->natives, err) < 0 ||
+	    tally_cookbook_load(&catalog->cookbook, ctx, machine, catalog->natives, data_path) < 0) {
 		tally_catalog_free(catalog);
-	else
-		*out = catalog;
-	return rc;
+		return tally_no_memory(err);
+	}
+	*out = catalog;
+	return 0;
 }
 
 void tally_catalog_free(struct tally_catalog *catalog)
@@ -40,8 +38,7 @@ void tally_catalog_free(struct tally_catalog *catalog)
 		return;
 	tally_papi_table_free(&catalog->papi);
 	tally_cookbook_free(&catalog->cookbook);
-	if (catalog->natives)
-		tally_natives_free(catalog->natives);
+	tally_natives_free(catalog->natives);
 	free(catalog);
 }
 
@@ -76,20 +73,17 @@ int tally_catalog_read_papi(struct tally_catalog *catalog)
 	if (catalog->papi_state != PAPI_UNREAD)
 		return 0;
 
+	AUTO_FREE char *text = NULL;
 	struct tally_err err;
-	char *path = tally_papi_table_path(), *text;
-	int rc = path ? tally_text_load(path, MOST_PAPI_BYTES, &text, &err) : -ENOENT;
+	char path[PATH_MAX];
+	int found = tally_papi_table_path(path);
+	int rc = found < 0 ? found : tally_text_load(path, MOST_PAPI_BYTES, &text, &err);
 
-	if (rc == 0) {
-		rc = find_cpu_in_papi(catalog, text);
-		free(text);
-	} else if (path) {
-		tally_log(catalog->ctx, TALLY_LOG_WARNING, "%s; PAPI's presets are left out", err.text);
-	}
-	free(path);
-	if (rc == -ENOMEM)
-		return rc;
-	catalog->papi_state = rc == 0 ? PAPI_READ : PAPI_NOT_INSTALLED;
+	if (rc == -ENOMEM || (text && find_cpu_in_papi(catalog, text) < 0))
+		return -ENOMEM;
+	if (rc < 0 && found == 0)
+		tally_log(catalog->ctx, TALLY_LOG_WARNING, "%s; PAPI's presets are skipped", err.text);
+	catalog->papi_state = text ? PAPI_READ : PAPI_NOT_INSTALLED;
 	return 0;
 }
 
@@ -123,7 +117,7 @@ static MUST_CHECK int prefer_mperf(struct tally_catalog *catalog, struct tally_e
 {
 	const char *modifiers = strchrnul(event->name, ':');
 	char name[TALLY_MAX_EVENT_NAME + 16];
-	struct tally_event *mperf;
+	AUTO_EVENT struct tally_event *mperf = NULL;
 
 	if (modifiers != event->name + strlen(REFERENCE_CYCLES) ||
 	    strncasecmp(event->name, REFERENCE_CYCLES, strlen(REFERENCE_CYCLES)) != 0)
@@ -139,22 +133,20 @@ static MUST_CHECK int prefer_mperf(struct tally_catalog *catalog, struct tally_e
 
 	event->parts = mperf->parts;
 	mperf->parts = on_core;
-	tally_event_unref(mperf);
+
 	return 0;
 }
 
 int tally_catalog_resolve_native(struct tally_catalog *catalog, const char *name, struct tally_event **out,
 				 struct tally_err *err)
 {
-	struct tally_event *event;
+	AUTO_EVENT struct tally_event *event = NULL;
 	int rc = tally_natives_resolve(catalog->natives, name, &event, err);
 
 	if (rc < 0)
 		return rc;
-	if (prefer_mperf(catalog, event) < 0) {
-		tally_event_unref(event);
+	if (prefer_mperf(catalog, event) < 0)
 		return tally_no_memory(err);
-	}
 	for (struct tally_part *part = event->parts.items; part < event->parts.items + event->parts.n;
 	     part++) {
 		const struct tally_pmu *pmu = tally_machine_find_pmu(catalog->machine, part->pmu);
@@ -164,6 +156,6 @@ int tally_catalog_resolve_native(struct tally_catalog *catalog, const char *name
 						 tally_natives_measured_counters(catalog->natives, pmu),
 						 part);
 	}
-	*out = event;
+	*out = tally_event_ref(event);
 	return 0;
 }

@@ -13,8 +13,8 @@ struct tally_named {
 	const char *unit; /* "count", "byte", "nanosec" or "microjoule" */
 };
 
-/* $PMTALLY_DATA_PATH, else the admin's and the installed data directories, or the source tree's if run in
- * place. */
+/* $PMTALLY_DATA_PATH, else the administrator's and the installed data directories, or the source tree's if
+ * run in place. */
 const char *tally_default_data_path(void);
 
 /* ctx and machine must outlive it. data_path NULL is the default. Release with tally_catalog_free(). */

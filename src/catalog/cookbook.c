@@ -40,7 +40,9 @@ static bool is_met(const struct loader *loader, const struct tally_recipe_match 
 				return true;
 		return false;
 	case TALLY_MATCH_PMU:
-		tally_for_each_pmu(pmu, loader->machine) if (fits(match->glob, pmu->name)) return true;
+		tally_for_each_pmu (pmu, loader->machine)
+			if (fits(match->glob, pmu->name))
+				return true;
 		return false;
 	case TALLY_MATCH_ANY:
 		break;
@@ -64,43 +66,33 @@ static bool is_for_this_machine(const struct loader *loader, const struct tally_
 	return false;
 }
 
-static MUST_CHECK int keep(struct loader *loader, struct tally_recipe *recipe)
+static MUST_CHECK int load_file(struct loader *loader, const char *path)
 {
-	bool matches = is_for_this_machine(loader, recipe);
-
-	if (!matches)
-		recipe->matches.n = 0;
-
-	int rc = matches || recipe->metrics.n > 0 ? tally_list_push(&loader->book->recipes, *recipe) : 1;
-
-	if (rc != 0)
-		tally_recipe_free(recipe);
-	return TALLY_MIN(rc, 0);
-}
-
-static MUST_CHECK int load_file(struct loader *loader, const char *folder, const char *name)
-{
+	AUTO_FREE char *text = NULL;
 	struct tally_recipe recipe;
 	struct tally_err err;
-	char path[PATH_MAX + NAME_MAX + 1], *text;
 
-	if (tally_map_get_name(&loader->seen, name))
+	if (tally_map_get_name(&loader->seen, strrchr(path, '/')))
 		return 0;
-	if (tally_map_put_name(&loader->seen, name, loader) < 0)
+	if (tally_map_put_name(&loader->seen, strrchr(path, '/'), loader) < 0)
 		return -ENOMEM;
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
-
-	int rc = tally_text_load(path, TALLY_MAX_RECIPE_BYTES, &text, &err);
-
-	if (rc == 0) {
-		rc = *text ? tally_recipe_parse(path, text, loader->conditions, &recipe, &err) : 1;
-		free(text);
+	if (tally_text_load(path, TALLY_MAX_RECIPE_BYTES, &text, &err) < 0 ||
+	    (*text && tally_recipe_parse(path, text, loader->conditions, &recipe, &err) < 0)) {
+		tally_log(loader->ctx, TALLY_LOG_WARNING, "%s; this recipe is skipped", err.text);
+		return err.code == -ENOMEM ? -ENOMEM : 0;
 	}
-	if (rc == 0)
-		return keep(loader, &recipe);
-	if (rc < 0 && rc != -ENOMEM)
-		tally_log(loader->ctx, TALLY_LOG_WARNING, "%s; this recipe is left out", err.text);
-	return rc == -ENOMEM ? rc : 0;
+	if (!*text)
+		return 0;
+	if (!is_for_this_machine(loader, &recipe))
+		recipe.matches.n = 0;
+
+	/* Another machine's recipe is kept only for the metrics that it declares. */
+	int rc =
+		recipe.matches.n + recipe.metrics.n > 0 ? tally_list_push(&loader->book->recipes, recipe) : 1;
+
+	if (rc != 0)
+		tally_recipe_free(&recipe);
+	return TALLY_MIN(rc, 0);
 }
 
 static int is_recipe(const struct dirent *entry)
@@ -115,20 +107,20 @@ static int by_name(const struct dirent **a, const struct dirent **b)
 
 static MUST_CHECK int load_folder(struct loader *loader, const char *folder)
 {
-	struct dirent **entries;
+	AUTO_FREE struct dirent **entries = NULL;
+	char path[PATH_MAX + NAME_MAX + 1];
 	int n = scandir(folder, &entries, is_recipe, by_name), rc = 0;
 
+	if (n < 0 && errno == ENOMEM)
+		return -ENOMEM;
 	if (n < 0 && errno != ENOENT)
 		tally_log(loader->ctx, TALLY_LOG_WARNING, "cannot read the recipes in %s: %s", folder,
 			  strerror(errno));
-	if (n < 0)
-		return 0;
 	for (int i = 0; i < n; i++) {
-		if (rc == 0)
-			rc = load_file(loader, folder, entries[i]->d_name);
+		snprintf(path, sizeof(path), "%s/%s", folder, entries[i]->d_name);
+		rc = rc ?: load_file(loader, path);
 		free(entries[i]);
 	}
-	free(entries);
 	return rc;
 }
 
@@ -150,19 +142,20 @@ static MUST_CHECK int add_suggestions(struct tally_cookbook *book, const struct 
 /* The most general recipe has the first word on what a metric is and on what is essential. */
 static MUST_CHECK int build_index(struct tally_cookbook *book)
 {
-	int rc = 0;
-
-	for (size_t i = book->recipes.n; rc == 0 && i-- > 0;) {
+	for (size_t i = book->recipes.n; i-- > 0;) {
 		const struct tally_recipe *recipe = &book->recipes.items[i];
 
-		rc = add_suggestions(book, recipe, true);
-		for (size_t j = 0; rc == 0 && j < recipe->metrics.n; j++)
-			if (!tally_cookbook_metric(book, recipe->metrics.items[j].name))
-				rc = tally_list_push(&book->metrics, recipe->metrics.items[j]);
+		if (add_suggestions(book, recipe, true) < 0)
+			return -ENOMEM;
+		for (size_t j = 0; j < recipe->metrics.n; j++)
+			if (!tally_cookbook_metric(book, recipe->metrics.items[j].name) &&
+			    tally_list_push(&book->metrics, recipe->metrics.items[j]) < 0)
+				return -ENOMEM;
 	}
-	for (size_t i = 0; rc == 0 && i < book->recipes.n; i++)
-		rc = add_suggestions(book, &book->recipes.items[i], false);
-	return rc;
+	for (size_t i = 0; i < book->recipes.n; i++)
+		if (add_suggestions(book, &book->recipes.items[i], false) < 0)
+			return -ENOMEM;
+	return 0;
 }
 
 static void warn_of_undeclared(const struct loader *loader, const struct tally_recipe *recipe)
@@ -172,9 +165,8 @@ static void warn_of_undeclared(const struct loader *loader, const struct tally_r
 
 		if (strchr(name, '.') && !tally_cookbook_metric(loader->book, name))
 			tally_log(loader->ctx, TALLY_LOG_WARNING,
-				  "the recipe for %s defines %s, which no \"metric\" line declares; mend the "
-				  "name "
-				  "or add that line",
+				  "the recipe for %s defines %s, which no \"metric\" line declares; fix the "
+				  "name, or add that line",
 				  recipe->family, name);
 	}
 }
@@ -184,11 +176,9 @@ int tally_cookbook_load(struct tally_cookbook *book, const struct tally_ctx *ctx
 			const char *data_path)
 {
 	struct loader loader = { .book = book, .ctx = ctx, .machine = machine, .natives = natives };
-	bool cores_known =
-		tally_machine_topology(machine, tally_cpuset_last(tally_machine_online(machine))).core >= 0;
 	int rc = 0;
 
-	loader.conditions = (cores_known && !tally_machine_has_smt(machine) ? TALLY_IF_NO_SMT : 0U) |
+	loader.conditions = (tally_machine_smt(machine) != TALLY_SMT_ON ? TALLY_IF_NO_SMT : 0U) |
 			    (tally_machine_has_core_pmu(machine) ? 0U : TALLY_IF_NO_PMU);
 	while (rc == 0 && *(data_path += strspn(data_path, ":"))) {
 		size_t length = strcspn(data_path, ":");
@@ -199,11 +189,11 @@ int tally_cookbook_load(struct tally_cookbook *book, const struct tally_ctx *ctx
 		data_path += length;
 	}
 	tally_map_free(&loader.seen);
-	if (rc == 0)
-		rc = build_index(book);
-	for (size_t i = 0; rc == 0 && i < book->recipes.n; i++)
+	if (rc < 0 || build_index(book) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < book->recipes.n; i++)
 		warn_of_undeclared(&loader, &book->recipes.items[i]);
-	return rc;
+	return 0;
 }
 
 void tally_cookbook_free(struct tally_cookbook *book)

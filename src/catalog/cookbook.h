@@ -10,7 +10,7 @@ struct tally_cookbook {
 	TALLY_LIST(const struct tally_suggestion *) suggestions;
 };
 
-/* Reads recipes/ below each directory. A bad file is logged and left out. 0 or -ENOMEM. */
+/* Reads recipes/ below each directory. A bad file is logged and skipped. 0 or -ENOMEM. */
 MUST_CHECK int tally_cookbook_load(struct tally_cookbook *book, const struct tally_ctx *ctx,
 				   const struct tally_machine *machine, const struct tally_natives *natives,
 				   const char *data_path);

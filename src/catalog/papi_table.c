@@ -5,30 +5,28 @@
 #include "catalog/presets.h"
 
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-char *tally_papi_table_path(void)
+int tally_papi_table_path(char path[PATH_MAX])
 {
-	static const char *const places[] = {
+	static const char *const patterns[] = {
 		"/usr/local/share/papi/papi_events.csv", "/usr/share/papi/papi_events.csv",
 		"/usr/share/papi/*/papi_events.csv", /* Debian's path has the version in it */
 	};
-	const char *chosen = secure_getenv("PAPI_CSV_EVENT_FILE");
-	char *path = chosen && *chosen ? strdup(chosen) : NULL;
 
-	for (size_t i = 0; !path && i < TALLY_COUNT_OF(places); i++) {
-		const char *newest = NULL;
-		glob_t found = { 0 };
+	snprintf(path, PATH_MAX, "%s", secure_getenv("PAPI_CSV_EVENT_FILE") ?: "");
+	for (size_t i = 0; !*path && i < TALLY_COUNT_OF(patterns); i++) {
+		__attribute__((cleanup(globfree))) glob_t found = { 0 };
 
-		glob(places[i], GLOB_NOSORT, NULL, &found);
+		if (glob(patterns[i], GLOB_NOSORT, NULL, &found) == GLOB_NOSPACE)
+			return -ENOMEM;
 		for (size_t j = 0; j < found.gl_pathc; j++)
-			if (!newest || strverscmp(found.gl_pathv[j], newest) > 0)
-				newest = found.gl_pathv[j];
-		path = newest ? strdup(newest) : NULL;
-		globfree(&found);
+			if (strverscmp(found.gl_pathv[j], path) > 0)
+				snprintf(path, PATH_MAX, "%s", found.gl_pathv[j]);
 	}
-	return path;
+	return *path ? 0 : -ENOENT;
 }
 
 static bool has_type(const char *line, const char *type)
@@ -127,9 +125,10 @@ static MUST_CHECK int parse_preset(char *rest, struct tally_definition *out)
 	int rc = n == 0 || n > TALLY_MAX_TERMS ? -EINVAL : find_weights(kind, formula, n, weights);
 
 	if (rc < 0) {
-		out->refusal = rc == -EDOM
-				       ? "PAPI's formula is not a weighted sum of events, so it is no counter"
-				       : "its line in papi_events.csv is malformed";
+		out->refusal =
+			rc == -EDOM
+				? "PAPI's formula is not a weighted sum of events, so it cannot be a counter"
+				: "its line in papi_events.csv is malformed";
 		out->terms.n = 0;
 	}
 	for (size_t i = 0; i < out->terms.n; i++)

@@ -3,14 +3,16 @@
 
 #include "catalog/sum.h"
 
+#include <limits.h>
+
 /* What PAPI's papi_events.csv defines for one CPU. All zeros is empty. */
 struct tally_papi_table {
 	char *text; /* this CPU's lines, which the definitions point into */
 	tally_definitions definitions;
 };
 
-/* $PAPI_CSV_EVENT_FILE, else the newest installed one. NULL if there is none. The caller frees it. */
-char *tally_papi_table_path(void);
+/* $PAPI_CSV_EVENT_FILE, else the newest installed one. 0, -ENOENT or -ENOMEM. */
+MUST_CHECK int tally_papi_table_path(char path[PATH_MAX]);
 
 /* cpu is the name of a libpfm4 PMU. The table stays empty if PAPI does not know it. 0 or -ENOMEM. */
 MUST_CHECK int tally_papi_table_parse(const char *text, const char *cpu, struct tally_papi_table *out);

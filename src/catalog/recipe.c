@@ -61,17 +61,17 @@ static int parse_match(struct parser *parser)
 	static const char *const kinds[] = { "cpu", "libpfm4", "pmu", "any" };
 	const char *kind = next_word(parser);
 	struct tally_recipe_match match = { .kind = TALLY_MATCH_CPU, .glob = next_word(parser) };
-	int rc;
 
 	while (match.kind < TALLY_MATCH_ANY && !is(kind, kinds[match.kind]))
 		match.kind++;
 	if (!is(kind, kinds[match.kind]) || (match.kind == TALLY_MATCH_ANY) != !*match.glob)
 		return bad(parser, "write \"match any\", or \"match cpu\", \"match libpfm4\" or \"match "
 				   "pmu\" and globs");
-	do
-		rc = stored(parser, tally_list_push(&parser->recipe->matches, match));
-	while (rc == 0 && *(match.glob = next_word(parser)));
-	return rc;
+	do {
+		if (tally_list_push(&parser->recipe->matches, match) < 0)
+			return tally_no_memory(parser->err);
+	} while (*(match.glob = next_word(parser)));
+	return 0;
 }
 
 static int parse_counters(struct parser *parser)
@@ -163,10 +163,14 @@ static int parse_metric(struct parser *parser)
 
 static MUST_CHECK int add_suggestion(struct parser *parser, bool essential)
 {
-	struct tally_suggestion suggestion = { .essential = essential };
-	int rc = 0;
+	if (tally_list_push(&parser->recipe->suggestions,
+			    (struct tally_suggestion){ .essential = essential }) < 0)
+		return tally_no_memory(parser->err);
 
-	for (char *word; rc == 0 && *(word = next_word(parser));) {
+	struct tally_suggestion *suggestion =
+		&parser->recipe->suggestions.items[parser->recipe->suggestions.n - 1];
+
+	for (char *word; *(word = next_word(parser));) {
 		struct tally_pick pick = { word, word };
 		size_t length = strcspn(word, "=:/");
 
@@ -175,17 +179,13 @@ static MUST_CHECK int add_suggestion(struct parser *parser, bool essential)
 			pick.event = word + length + 1;
 		}
 		if (!*pick.name || !*pick.event)
-			rc = bad(parser, "write NAME=EVENT with no blanks");
-		else
-			rc = stored(parser, tally_list_push(&suggestion.picks, pick));
+			return bad(parser, "write NAME=EVENT with no blanks");
+		if (tally_list_push(&suggestion->picks, pick) < 0)
+			return tally_no_memory(parser->err);
 	}
-	if (rc == 0 && (suggestion.picks.n == 0 || suggestion.picks.n > TALLY_MAX_TERMS))
-		rc = bad(parser, "list from 1 to %d events", TALLY_MAX_TERMS);
-	if (rc == 0)
-		rc = stored(parser, tally_list_push(&parser->recipe->suggestions, suggestion));
-	if (rc < 0)
-		free(suggestion.picks.items);
-	return rc;
+	if (suggestion->picks.n == 0 || suggestion->picks.n > TALLY_MAX_TERMS)
+		return bad(parser, "list from 1 to %d events", TALLY_MAX_TERMS);
+	return 0;
 }
 
 static int parse_essential(struct parser *parser)
@@ -263,13 +263,10 @@ static MUST_CHECK int parse_definition(struct parser *parser, const char *name)
 			   "\"%.80s\" is neither a PAPI preset nor cpu.NAME, memory.NAME or energy.NAME",
 			   name);
 
-	int rc = parse_sum(parser, &definition);
+	tally_definitions *list = &parser->recipe->definitions;
 
-	if (rc == 0)
-		rc = stored(parser, tally_list_push(&parser->recipe->definitions, definition));
-	if (rc < 0)
-		free(definition.terms.items);
-	return rc;
+	return stored(parser, tally_list_push(list, definition))
+		       ?: parse_sum(parser, &list->items[list->n - 1]);
 }
 
 static const struct {
@@ -319,7 +316,7 @@ static MUST_CHECK int parse_line(struct parser *parser, unsigned conditions)
 	if (applies != 0)
 		return applies < 0 ? applies : parse_statement(parser);
 
-	/* A line for other machines is still checked, so that a slip shows on any of them. */
+	/* A line for other machines is still checked, so that an error shows on any of them. */
 	struct tally_recipe scratch = { 0 };
 	struct parser trial = { .recipe = &scratch, .err = parser->err, .rest = parser->rest };
 	int rc = parse_statement(&trial);

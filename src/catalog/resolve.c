@@ -40,7 +40,7 @@ static MUST_CHECK int resolve_term(const struct request *request, const struct t
 	inner.named = find_named(request->catalog, term->event);
 	if (inner.named && inner.named != request->named && ++inner.depth > MOST_NESTING)
 		return tally_fail(request->err, -ELOOP,
-				  "its definition goes round in a circle, or over %d deep", MOST_NESTING);
+				  "its definition is circular, or nested more than %d deep", MOST_NESTING);
 	if (inner.named && inner.named != request->named)
 		return resolve_named(&inner, term->event, out);
 	snprintf(spelling, sizeof(spelling), "%s%s", term->event, request->modifiers);
@@ -103,19 +103,15 @@ static MUST_CHECK int check_cpus(const struct request *request, const struct tal
 static MUST_CHECK int add_term(const struct request *request, const struct tally_term *term,
 			       struct tally_event *sum)
 {
-	struct tally_event *event;
+	AUTO_EVENT struct tally_event *event = NULL;
 	double worth;
 	int rc = resolve_term(request, term, &event);
 
 	if (rc < 0)
 		return rc;
-	rc = find_worth(request, event, &worth);
-	if (rc == 0)
-		rc = check_cpus(request, event, sum);
-	if (rc == 0)
-		rc = add_parts(request, term, event, term->weight * worth, sum);
-	tally_event_unref(event);
-	return rc;
+	if (find_worth(request, event, &worth) < 0 || check_cpus(request, event, sum) < 0)
+		return -ENODEV;
+	return add_parts(request, term, event, term->weight * worth, sum);
 }
 
 /* A total over one kind of core would pass for the whole machine's. */
@@ -126,8 +122,7 @@ static MUST_CHECK int check_every_core(const struct request *request, const stru
 	if (!event->parts.items[0].hybrid || strcasestr(request->modifiers, ":cpu="))
 		return 0;
 	tally_event_cpus(event, &cpus);
-	tally_for_each_pmu(pmu, request->catalog->machine)
-	{
+	tally_for_each_pmu (pmu, request->catalog->machine) {
 		int first = tally_cpuset_next(&pmu->cpus, -1);
 
 		if (pmu->class == TALLY_PMU_CORE && first >= 0 && !tally_cpuset_has(&cpus, first))
@@ -168,18 +163,20 @@ static MUST_CHECK int build(const struct request *request, const struct tally_de
 	if (definition->refusal)
 		return tally_fail(request->err, -ENODEV, "%s", definition->refusal);
 
-	struct tally_event *event = tally_event_new(typed);
-	int rc = event ? describe(request, definition, event) : tally_no_memory(request->err);
+	AUTO_EVENT struct tally_event *event = tally_event_new(typed);
 
-	for (size_t i = 0; rc == 0 && i < definition->terms.n; i++)
-		rc = add_term(request, &definition->terms.items[i], event);
-	if (rc == 0)
-		rc = check_every_core(request, event);
-	if (rc < 0)
-		tally_event_unref(event);
-	else
-		*out = event;
-	return rc;
+	if (!event || describe(request, definition, event) < 0)
+		return tally_no_memory(request->err);
+	for (size_t i = 0; i < definition->terms.n; i++) {
+		int rc = add_term(request, &definition->terms.items[i], event);
+
+		if (rc < 0)
+			return rc;
+	}
+	if (check_every_core(request, event) < 0)
+		return -ENODEV;
+	*out = tally_event_ref(event);
+	return 0;
 }
 
 static MUST_CHECK int build_from_recipe(const struct request *request, const struct tally_recipe *recipe,

@@ -65,15 +65,13 @@ int tally_apply_look_up(struct tally_apply *apply, const char *name, bool native
 struct tally_event *tally_apply_resolve(struct tally_apply *apply, const char *name, struct tally_err *why)
 {
 	const struct tally_entry everywhere = { .cpu_choice = TALLY_ON_EVERY_CPU };
-	struct tally_event *event = NULL;
+	AUTO_EVENT struct tally_event *event = NULL;
 
-	if (tally_apply_look_up(apply, name, false, &event, why) < 0)
+	if (tally_apply_look_up(apply, name, false, &event, why) < 0 ||
+	    tally_choose_cpus(event, &everywhere, 0, tally_catalog_machine(apply->catalog),
+			      &apply->config->settings.excluded_cpus, why) < 0)
 		return NULL;
-	if (tally_choose_cpus(event, &everywhere, 0, tally_catalog_machine(apply->catalog),
-			      &apply->config->settings.excluded_cpus, why) == 0)
-		return event;
-	tally_event_unref(event);
-	return NULL;
+	return tally_event_ref(event);
 }
 
 static bool repeats(const struct tally_config_event *first, const char *typed,

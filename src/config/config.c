@@ -61,14 +61,10 @@ int tally_config_parse(struct tally_catalog *catalog, const char *origin, const 
 int tally_config_load(struct tally_catalog *catalog, const char *path, struct tally_config **out,
 		      struct tally_err *err)
 {
-	char *text;
+	AUTO_FREE char *text = NULL;
 	int rc = tally_text_load(path, TALLY_MAX_CONFIG_BYTES, &text, err);
 
-	if (rc < 0)
-		return rc;
-	rc = tally_config_parse(catalog, path, text, out, err);
-	free(text);
-	return rc;
+	return rc < 0 ? rc : tally_config_parse(catalog, path, text, out, err);
 }
 
 int tally_config_default(struct tally_catalog *catalog, struct tally_config **out, struct tally_err *err)

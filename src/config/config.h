@@ -7,7 +7,7 @@
 
 /* Who gives way when jobs' events and the configured ones do not fit the PMU together. */
 enum tally_yield {
-	TALLY_YIELD_NOBODY,	/* they share time */
+	TALLY_YIELD_NOBODY,	/* they are multiplexed */
 	TALLY_YIELD_JOBS,	/* process and cgroup events that do not fit are refused */
 	TALLY_YIELD_CONFIGURED, /* process and cgroup events are pinned */
 };
@@ -39,8 +39,8 @@ typedef TALLY_LIST(struct tally_principal) tally_principals;
 /* [access] */
 struct tally_access_rules {
 	tally_principals read, control;
-	tally_principals release;   /* who may take a release; empty for everyone */
-	bool hide_cgroups;	    /* hide cgroups: from clients that are not let in */
+	tally_principals release;   /* who may release the counters; empty for everyone */
+	bool hide_cgroups;	    /* hide cgroups: from clients that have no access */
 	uint64_t public_refresh_ns; /* public_refresh MS: such clients cause fresh reads at most this often; 0
 				     */
 };
@@ -109,7 +109,7 @@ struct tally_config {
 };
 
 /*
- * Faults in the text are diagnostics, all found in one run, and the good lines still apply: these fail only
+ * Errors in the text are diagnostics, all found in one run, and the good lines still apply: these fail only
  * if the file cannot be read or memory runs out. Release with tally_config_free().
  */
 MUST_CHECK int tally_config_load(struct tally_catalog *catalog, const char *path, struct tally_config **out,

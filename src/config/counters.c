@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define EVERY_MACHINE "perf"
 #define MOST_NAMED 12
 
 /* How many events have had each placement so far. */
@@ -49,10 +48,9 @@ static void warn_of_excluded_homes(struct tally_apply *apply, const struct tally
 
 		tally_cpuset_intersect(&lost, &apply->config->settings.excluded_cpus);
 		if (tally_part_has_own_cpus(&event->parts.items[i]) && tally_cpuset_next(&lost, -1) >= 0) {
-			tally_report(
-				&apply->report, TALLY_WARNING, entry->name.at,
-				"%s leaves out what only CPU %d can count; take that CPU out of exclude_cpus",
-				entry->name.text, tally_cpuset_next(&lost, -1));
+			tally_report(&apply->report, TALLY_WARNING, entry->name.at,
+				     "%s skips what only CPU %d can count; remove that CPU from exclude_cpus",
+				     entry->name.text, tally_cpuset_next(&lost, -1));
 			return;
 		}
 	}
@@ -119,18 +117,21 @@ static void add_section(struct tally_apply *apply, const struct tally_section *s
 	}
 }
 
+static bool has_table(struct tally_apply *apply, const char *name)
+{
+	return tally_report_result(&apply->report, tally_natives_match_pfm_pmu(
+							   tally_catalog_natives(apply->catalog), name)) > 0;
+}
+
 /* The name in the header that this machine has, or NULL. */
-static const char *fitting_name(struct tally_apply *apply, const struct tally_section *section)
+static const char *matching_name(struct tally_apply *apply, const struct tally_section *section)
 {
 	for (size_t i = 0; i < section->names.n; i++) {
 		const struct tally_word *name = &section->names.items[i];
-
-		if (tally_word_is(name, EVERY_MACHINE) ||
-		    tally_natives_match_pfm_pmu(tally_catalog_natives(apply->catalog), name->text))
-			return name->text;
 		/* libpfm4's name for Zen 1 before there was a Zen 2 */
-		if (tally_word_is(name, "amd64_fam17h") &&
-		    tally_natives_match_pfm_pmu(tally_catalog_natives(apply->catalog), "amd64_fam17h_zen1"))
+		const char *table = tally_word_is(name, "amd64_fam17h") ? "amd64_fam17h_zen1" : name->text;
+
+		if (has_table(apply, name->text) || has_table(apply, table))
 			return name->text;
 	}
 	return NULL;
@@ -154,7 +155,7 @@ static void list_name(struct name_list *list, const char *name, unsigned line)
 		tally_buf_printf(&list->text, "%s%s", before, name);
 }
 
-static void warn_that_none_fits(struct tally_apply *apply, const struct name_list *skipped)
+static void warn_that_none_matches(struct tally_apply *apply, const struct name_list *skipped)
 {
 	const struct tally_natives *natives = tally_catalog_natives(apply->catalog);
 	struct name_list found = { 0 };
@@ -162,13 +163,13 @@ static void warn_that_none_fits(struct tally_apply *apply, const struct name_lis
 
 	for (size_t i = 0; (pmu = tally_natives_pfm_pmu(natives, i)); i++)
 		list_name(&found, pmu, 0);
-	if (found.n == 0)
-		list_name(&found, EVERY_MACHINE, 0);
+
 	tally_report(
 		&apply->report, TALLY_WARNING, (struct tally_position){ 0 },
-		"no section fits this machine, whose PMUs are %s; skipped %s; add one of these PMUs to a "
-		"header, or add a [perf] section, which fits every machine",
+		"no section matches this machine, whose PMUs are %s; skipped %s; add one of these PMUs to a "
+		"header, or add a [perf] section, which matches every machine",
 		tally_buf_text(&found.text), tally_buf_text(&skipped->text));
+	apply->report.out_of_memory |= found.text.failed;
 	tally_buf_free(&found.text);
 }
 
@@ -183,7 +184,7 @@ static void add_pmu_sections(struct tally_apply *apply, struct turns *turns)
 		if (section->kind != TALLY_SECTION_PMUS)
 			continue;
 
-		const char *name = fitting_name(apply, section);
+		const char *name = matching_name(apply, section);
 
 		if (!name) {
 			list_name(&skipped, section->names.items[0].text, section->at.line);
@@ -195,13 +196,14 @@ static void add_pmu_sections(struct tally_apply *apply, struct turns *turns)
 		}
 	}
 	if (!used && skipped.n > 0)
-		warn_that_none_fits(apply, &skipped);
+		warn_that_none_matches(apply, &skipped);
 	if (used && hidden.n > 0 && !apply->syntax->sections_chosen)
-		tally_report(
-			&apply->report, TALLY_WARNING, used->at,
-			"only [%s] is used, the first section that fits, and not %s; to count them too, put "
-			"\"sections all\" under [settings]",
-			fitting_name(apply, used), tally_buf_text(&hidden.text));
+		tally_report(&apply->report, TALLY_WARNING, used->at,
+			     "only [%s] is used, the first section that matches, and not %s; to count them "
+			     "too, put "
+			     "\"sections all\" under [settings]",
+			     matching_name(apply, used), tally_buf_text(&hidden.text));
+	apply->report.out_of_memory |= hidden.text.failed || skipped.text.failed;
 	tally_buf_free(&hidden.text);
 	tally_buf_free(&skipped.text);
 }

@@ -7,7 +7,7 @@
 bool tally_part_has_own_cpus(const struct tally_part *part);
 
 /*
- * Narrows an event that is not shared yet to the CPUs of its entry's placement, keeping off the excluded
+ * Narrows an event that has one reference to the CPUs of its entry's placement, keeping off the excluded
  * ones. `turn` is how many events had this round-robin placement before it.
  */
 MUST_CHECK int tally_choose_cpus(struct tally_event *event, const struct tally_entry *entry, size_t turn,

@@ -2,6 +2,7 @@
 /* The default set: what the recipes suggest, as far as it needs no multiplexing. */
 #include "config/apply.h"
 
+#include "catalog/sum.h"
 #include "plan/fit.h"
 
 #include <stdlib.h>
@@ -10,19 +11,12 @@
 /* For a user's cycles and instructions, whose fixed counters the set takes, or for an on-demand preset. */
 #define SPARE_COUNTERS 2
 
-typedef TALLY_LIST(const struct tally_part *) part_list;
-
 struct picker {
 	struct tally_apply *apply;
 	struct tally_position at;
-	part_list core_parts; /* each counter once */
+	TALLY_LIST(const struct tally_part *) core_parts; /* each counter once */
 	struct tally_buf picked;
 };
-
-static bool same_counter(const struct tally_part *a, const struct tally_part *b)
-{
-	return strcmp(a->pmu, b->pmu) == 0 && memcmp(&a->encoding, &b->encoding, sizeof(a->encoding)) == 0;
-}
 
 static void count_in(struct picker *picker, const struct tally_event *event)
 {
@@ -31,8 +25,7 @@ static void count_in(struct picker *picker, const struct tally_event *event)
 		bool wanted = part->kind == TALLY_KIND_CORE;
 
 		for (size_t j = 0; wanted && j < picker->core_parts.n; j++)
-			wanted = !same_counter(picker->core_parts.items[j], part) ||
-				 !tally_cpuset_equal(&picker->core_parts.items[j]->cpus, &part->cpus);
+			wanted = !tally_same_counter(picker->core_parts.items[j], part);
 		if (wanted && tally_list_push(&picker->core_parts, part) < 0)
 			picker->apply->report.out_of_memory = true;
 	}
@@ -73,66 +66,45 @@ static bool fits(const struct picker *picker, size_t first, bool essential)
 	return true;
 }
 
-struct candidate {
-	const struct tally_pick *pick;
-	tally_config_events *list;
-	char *leaf;
-	struct tally_event *event; /* NULL if the config has that name already */
-};
-
-static bool find(struct picker *picker, struct candidate *candidate)
+/* Whether the config still lacks this name. If so, and there is an event, it is added. */
+static bool add(struct picker *picker, const struct tally_pick *pick, struct tally_event *event)
 {
 	struct tally_apply *apply = picker->apply;
-	const struct tally_pick *pick = candidate->pick;
 	bool portable = tally_catalog_find_portable(apply->catalog, pick->name);
+	tally_config_events *list = portable ? &apply->config->portable : &apply->config->counters;
+	AUTO_FREE char *leaf = tally_report_allocated(&apply->report, tally_metric_leaf(pick->name));
 
-	candidate->list = portable ? &apply->config->portable : &apply->config->counters;
-	candidate->leaf = tally_report_allocated(&apply->report, tally_metric_leaf(pick->name));
-	if (!candidate->leaf || tally_config_find(candidate->list, candidate->leaf))
-		return candidate->leaf;
-	candidate->event = tally_apply_resolve(apply, pick->event, NULL);
-	count_in(picker, candidate->event);
-	return candidate->event;
-}
-
-static void take(struct picker *picker, struct candidate *candidate)
-{
-	struct tally_apply *apply = picker->apply;
-	struct tally_word typed = { candidate->pick->name, picker->at };
-
-	tally_buf_printf(&picker->picked, "%s%s%s", picker->picked.length > 0 ? ", " : "",
-			 candidate->list == &apply->config->portable ? "tally." : "perfevent.hwcounters.",
-			 candidate->leaf);
-	tally_apply_add(apply, candidate->list, &typed, candidate->leaf, candidate->event, NULL);
-	candidate->event = NULL;
+	if (!leaf || tally_config_find(list, leaf))
+		return false;
+	if (event) {
+		tally_buf_printf(&picker->picked, "%s%s%s", picker->picked.length > 0 ? ", " : "",
+				 portable ? "tally." : "perfevent.hwcounters.", leaf);
+		tally_apply_add(apply, list, &(struct tally_word){ pick->name, picker->at }, leaf,
+				tally_event_ref(event), NULL);
+	}
+	return true;
 }
 
 /* Takes all of a suggestion or none of it. */
 static void consider(struct picker *picker, const struct tally_suggestion *suggestion)
 {
-	struct tally_apply *apply = picker->apply;
-	struct candidate *candidates = calloc(suggestion->picks.n, sizeof(*candidates));
-
+	struct tally_event *events[TALLY_MAX_TERMS] = { 0 }; /* NULL where the config has that name already */
 	size_t before = picker->core_parts.n;
 	bool wanted = true;
 
-	if (!tally_report_allocated(&apply->report, candidates))
-		return;
 	for (size_t i = 0; wanted && i < suggestion->picks.n; i++) {
-		candidates[i].pick = &suggestion->picks.items[i];
-		wanted = find(picker, &candidates[i]);
+		if (!add(picker, &suggestion->picks.items[i], NULL))
+			continue;
+		events[i] = tally_apply_resolve(picker->apply, suggestion->picks.items[i].event, NULL);
+		count_in(picker, events[i]);
+		wanted = events[i];
 	}
 	wanted = wanted && fits(picker, before, suggestion->essential);
 	for (size_t i = 0; i < suggestion->picks.n; i++) {
-		if (wanted && candidates[i].event &&
-		    !tally_config_find(candidates[i].list, candidates[i].leaf))
-			take(picker, &candidates[i]);
-		else if (candidates[i].event)
-			picker->core_parts.n = TALLY_MIN(picker->core_parts.n, before);
-		tally_event_unref(candidates[i].event);
-		free(candidates[i].leaf);
+		if (events[i] && !(wanted && add(picker, &suggestion->picks.items[i], events[i])))
+			picker->core_parts.n = before;
+		tally_event_unref(events[i]);
 	}
-	free(candidates);
 }
 
 static void count_in_list(struct picker *picker, const tally_config_events *list)
@@ -163,6 +135,7 @@ void tally_apply_default_set(struct tally_apply *apply, struct tally_position at
 			     picker.picked.length > 0 ? tally_buf_text(&picker.picked)
 						      : "counted already or does not fit");
 
+	apply->report.out_of_memory |= picker.picked.failed;
 	tally_buf_free(&picker.picked);
 	free(picker.core_parts.items);
 }

@@ -30,7 +30,7 @@ static bool is_in_some_pmu_section(const struct tally_syntax *syntax, const stru
 	return false;
 }
 
-/* -ENXIO if the event belongs to another machine's section, which is no fault. */
+/* -ENXIO if the event belongs to another machine's section, which is no error. */
 static MUST_CHECK int explain_missing(struct tally_apply *apply, const struct tally_entry *entry,
 				      struct tally_err *err)
 {
@@ -58,7 +58,7 @@ static MUST_CHECK int find_scale(struct tally_apply *apply, const struct tally_e
 	    (tally_cpuset_count(&cpus) > 1 || !tally_cpuset_has(&cpus, (int)entry->cpu)))
 		return tally_fail(
 			err, -EINVAL,
-			"%d on line %u is a CPU, and %s is placed otherwise; for a scale, write %d.0",
+			"%d on line %u is a CPU, and %s has another placement; for a scale, write %d.0",
 			(int)entry->cpu, entry->name.at.line, entry->name.text, (int)entry->cpu);
 	*out = entry->perf_scale ? event->scale : entry->scale;
 	if (entry->perf_scale && event->scale == 1 &&
@@ -95,12 +95,11 @@ static MUST_CHECK int add_term(struct tally_apply *apply, const struct tally_ent
 		return tally_fail(
 			err, -EINVAL, "%s counts on %zu CPUs and %s on %zu; give them one placement",
 			first->typed, count_cpus(first->event), counter->typed, count_cpus(counter->event));
-
-	int rc = find_scale(apply, entry, counter->event, &term.scale, err);
-
-	if (rc == 0 && tally_report_result(&apply->report, tally_list_push(&derived->terms, term)) < 0)
-		return tally_no_memory(err);
-	return rc;
+	if (find_scale(apply, entry, counter->event, &term.scale, err) < 0)
+		return -EINVAL;
+	return tally_report_result(&apply->report, tally_list_push(&derived->terms, term)) < 0
+		       ? tally_no_memory(err)
+		       : 0;
 }
 
 /* On failure err tells of the first alternative that is meant for this machine, if there is one. */
@@ -120,8 +119,7 @@ static MUST_CHECK int choose(struct tally_apply *apply, const struct tally_secti
 		int rc = 0;
 
 		for (; i < section->entries.n && entries[i].alternative == alternative; i++)
-			if (rc == 0)
-				rc = add_term(apply, &entries[i], derived, &why);
+			rc = rc ?: add_term(apply, &entries[i], derived, &why);
 		if (rc == 0)
 			return 0;
 		derived->terms.n = 0;

@@ -52,7 +52,7 @@ static bool set_cpu_choice(struct line *line, const struct tally_word *word, enu
 
 	if (entry->cpu_choice_at.line && line->kind == TALLY_SECTION_DERIVED &&
 	    cpu_choice == TALLY_ON_ONE_CPU)
-		return reject(line, word->at, "a whole number is a CPU; for a scale, write %.40s.0",
+		return reject(line, word->at, "an integer is a CPU number; for a scale, write %.40s.0",
 			      word->text);
 	if (entry->cpu_choice_at.line)
 		return reject(line, word->at, "\"%.80s\" is a second placement; keep one", word->text);
@@ -140,10 +140,11 @@ static bool parse_option(struct line *line, const struct tally_word *word)
 		return reject(line, word->at, "\"%.80s\" follows a comma; put one event on a line",
 			      word->text);
 	if (colon || tally_word_is(word, "perf_scale"))
-		return reject(line, word->at,
-			      "\"%.80s\" is not a placement; put one event on a line, with no blank in it; "
-			      "chip:N and its kin belong under [dynamic], and scales under [NAME:derived]",
-			      word->text);
+		return reject(
+			line, word->at,
+			"\"%.80s\" is not a placement; put one event on a line, with no blank in it; "
+			"parameters such as chip:N belong under [dynamic], and scales under [NAME:derived]",
+			word->text);
 	tally_word_reject(line->report, word, derived ? "a placement or scale" : "a placement or CPU number",
 			  derived ? derived_options : placements);
 	return false;
@@ -179,7 +180,7 @@ static bool apply_parameters(struct line *line, struct tally_buf *name, struct t
 static bool finish(struct line *line)
 {
 	struct tally_entry *entry = line->entry;
-	struct tally_buf name = { 0 }, spelling = { 0 };
+	AUTO_BUF struct tally_buf name = { 0 }, spelling = { 0 };
 	bool good = true;
 
 	tally_buf_printf(&name, "%s", entry->name.text);
@@ -190,12 +191,11 @@ static bool finish(struct line *line)
 			      entry->name.text);
 	else
 		good = apply_parameters(line, &name, &spelling);
-	if (spelling.length > 0)
+	if (spelling.length > 0 || spelling.failed)
 		entry->spelling = tally_report_allocated(line->report, tally_buf_take(&spelling));
 	entry->leaf = tally_report_allocated(line->report,
 					     name.failed ? NULL : tally_metric_leaf(tally_buf_text(&name)));
-	tally_buf_free(&name);
-	tally_buf_free(&spelling);
+
 	return good && entry->leaf;
 }
 

@@ -91,8 +91,7 @@ static void add_cgroup_event(struct tally_apply *apply, const struct tally_entry
 	for (size_t i = 0; event && i < event->parts.n; i++) {
 		if (event->parts.items[i].system_only) {
 			tally_err_set(&why, -EINVAL,
-				      "the PMU %s cannot tell cgroups apart; count it for the whole machine "
-				      "instead",
+				      "the PMU %s cannot count for a cgroup; count it system-wide instead",
 				      event->parts.items[i].pmu);
 			tally_event_unref(event);
 			event = NULL;

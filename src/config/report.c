@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* More than this is no config with slips in it, but some other file. */
+/* More than this is no config with errors in it, but some other file. */
 #define MOST_SYNTAX_ERRORS 100
 
 const char *tally_severity_name(enum tally_severity severity)

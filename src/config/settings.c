@@ -220,7 +220,8 @@ static void add_principal(struct line *line, void *data)
 		const char *name = !colon ? text : colon[1] ? colon + 1 : "NAME";
 
 		tally_report(line->report, TALLY_SYNTAX_ERROR, line->value.at,
-			     "\"%.80s\" names nobody; write user:%.80s or group:%.80s", text, name, name);
+			     "\"%.80s\" is not a user or group; write user:%.80s or group:%.80s", text, name,
+			     name);
 		return;
 	}
 	principal.name = tally_report_allocated(line->report, strdup(colon + 1));
@@ -258,7 +259,7 @@ void tally_syntax_access(struct tally_report *report, struct tally_words *words)
 	}
 	if (rule >= 0)
 		end_line(&line);
-	/* An empty list would let everyone in, which a slip must not. */
+	/* An empty list would give everyone access, which a typo must not. */
 	if (line.key.text && tally_word_is(&line.key, "release") && access->release.n == 0) {
 		line.value = (struct tally_word){ "user:0", line.key.at };
 		add_principal(&line, &access->release);

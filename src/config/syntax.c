@@ -51,7 +51,7 @@ static enum tally_section_kind derived_header(struct tally_report *report, struc
 	return TALLY_SECTION_DERIVED;
 }
 
-/* Such a slip would otherwise pass for a PMU of some other machine, and its lines be skipped in silence. */
+/* Such a typo would otherwise pass for a PMU of some other machine, and its lines be skipped in silence. */
 static bool is_misspelt_section(struct tally_report *report, const struct tally_word *name)
 {
 	struct tally_suggest suggest = { .wrong = name->text };
@@ -120,7 +120,7 @@ static void parse_header(struct parser *parser, struct tally_words *words)
 	tally_words_skip(words, 1);
 	if (close_header(report, words)) {
 		while (tally_words_next(words, ",", &name))
-			tally_ignore(tally_report_result(report, tally_list_push(&section.names, name)));
+			report->out_of_memory |= tally_list_push(&section.names, name) < 0;
 		if (section.names.n == 0)
 			return; /* as in pmdaperfevent, the section before [] goes on */
 		section.kind = kind_of(report, &section);

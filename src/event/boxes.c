@@ -31,12 +31,10 @@ static bool matches(const struct tally_boxes *boxes, const struct tally_pmu *pmu
 
 const struct tally_pmu *tally_boxes_next(const struct tally_boxes *boxes, const struct tally_pmu *after)
 {
-	const struct tally_pmu *pmu =
-		after ? tally_machine_next_pmu(boxes->machine, after) : tally_machine_pmu(boxes->machine, 0);
-
-	while (pmu && !matches(boxes, pmu))
-		pmu = tally_machine_next_pmu(boxes->machine, pmu);
-	return pmu;
+	do
+		after = tally_machine_next_pmu(boxes->machine, after);
+	while (after && !matches(boxes, after));
+	return after;
 }
 
 static bool try_pattern(struct tally_boxes *boxes, const char *before, const char *name, const char *after,
@@ -68,8 +66,7 @@ bool tally_boxes_pattern(const struct tally_machine *machine, const struct tally
 {
 	size_t n = 0;
 
-	tally_for_each_pmu(other, machine)
-	{
+	tally_for_each_pmu (other, machine) {
 		if (pmu->class == TALLY_PMU_CORE || !tally_pmu_same_kind(pmu->name, other->name))
 			continue;
 		if (n++ == 0 && other != pmu)

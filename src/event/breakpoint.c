@@ -54,10 +54,10 @@ int tally_resolve_breakpoint(struct lookup *lookup, char *name)
 		return tally_fail(lookup->err, -EINVAL,
 				  "'%s' is not a breakpoint's length, such as 1, 2, 4 or 8", length);
 
-	int rc = tally_modifiers_parse(&lookup->modifiers, rest, tally_modifier_any, lookup->err);
+	if (tally_modifiers_parse(&lookup->modifiers, rest, tally_modifier_any, lookup->err) < 0)
+		return -EINVAL;
 
-	if (rc == 0)
-		rc = tally_lookup_add(lookup, tally_machine_find_pmu(lookup->machine, "breakpoint"), encoding,
-				      1);
+	int rc = tally_lookup_add(lookup, tally_machine_find_pmu(lookup->machine, "breakpoint"), encoding, 1);
+
 	return rc < 0 ? rc : tally_lookup_describe(lookup, "Hits of a hardware breakpoint");
 }

@@ -105,7 +105,7 @@ static unsigned intel_core_counters(const struct tally_machine *machine, const s
 	if (by_table > 8 || pmu->hybrid || tally_dir_line(pmu->events, "slots") ||
 	    (!by_table && tally_machine_cpu_model(machine).model >= 0xa7))
 		return 8;
-	return by_table == 8 && !tally_machine_lacks_smt(machine) ? 4 : by_table;
+	return by_table == 8 && tally_machine_smt(machine) != TALLY_SMT_ABSENT ? 4 : by_table;
 }
 
 unsigned tally_pmu_counters(struct tally_natives *natives, const struct tally_pmu *pmu)

@@ -6,17 +6,11 @@
 
 struct tally_event *tally_event_new(const char *name)
 {
-	struct tally_event *event = calloc(1, sizeof(*event));
+	size_t size = strlen(name) + 1;
+	struct tally_event *event = malloc(sizeof(*event) + size);
 
-	if (!event)
-		return NULL;
-	event->name = strdup(name);
-	event->scale = 1;
-	event->refs = 1;
-	if (!event->name) {
-		free(event);
-		return NULL;
-	}
+	if (event)
+		*event = (struct tally_event){ .name = memcpy(event + 1, name, size), .scale = 1, .refs = 1 };
 	return event;
 }
 
@@ -34,11 +28,10 @@ void tally_event_unref(struct tally_event *event)
 		free(event->parts.items[i].name);
 	free(event->parts.items);
 	free(event->description);
-	free(event->name);
 	free(event);
 }
 
-static bool same_counter(const struct tally_part *a, const struct tally_part *b)
+bool tally_same_counter(const struct tally_part *a, const struct tally_part *b)
 {
 	return memcmp(&a->encoding, &b->encoding, sizeof(a->encoding)) == 0 && strcmp(a->pmu, b->pmu) == 0 &&
 	       a->every_cpu == b->every_cpu && (a->every_cpu || tally_cpuset_equal(&a->cpus, &b->cpus));
@@ -47,7 +40,7 @@ static bool same_counter(const struct tally_part *a, const struct tally_part *b)
 int tally_event_add_part(struct tally_event *event, const struct tally_part *part)
 {
 	for (size_t i = 0; i < event->parts.n; i++) {
-		if (same_counter(&event->parts.items[i], part)) {
+		if (tally_same_counter(&event->parts.items[i], part)) {
 			event->parts.items[i].weight += part->weight;
 			return 0;
 		}
@@ -90,7 +83,7 @@ bool tally_event_same(const struct tally_event *a, const struct tally_event *b)
 	for (size_t i = 0; i < a->parts.n; i++) {
 		const struct tally_part *in_a = &a->parts.items[i], *in_b = &b->parts.items[i];
 
-		if (!same_counter(in_a, in_b) || in_a->weight != in_b->weight)
+		if (!tally_same_counter(in_a, in_b) || in_a->weight != in_b->weight)
 			return false;
 	}
 	return true;

@@ -68,7 +68,7 @@ struct tally_part {
 /*
  * Anything that a user can name. Its value on a CPU is the weighted sum of the parts that count there. This
  * one shape covers formulas (several parts on one PMU, kept in one group), wildcards (one part for each box)
- * and hybrid machines (one part for each kind of core). It does not change once it is shared.
+ * and hybrid machines (one part for each kind of core). It does not change once it has a second reference.
  */
 struct tally_event {
 	char *name;	   /* as typed */
@@ -84,11 +84,20 @@ struct tally_event *tally_event_new(const char *name); /* NULL if memory ran out
 struct tally_event *tally_event_ref(struct tally_event *event);
 void tally_event_unref(struct tally_event *event); /* NULL is fine */
 
+static inline void tally_event_unref_at(struct tally_event **event)
+{
+	tally_event_unref(*event);
+}
+
+#define AUTO_EVENT __attribute__((cleanup(tally_event_unref_at)))
+
 /* Copies part and its name. A part that the event already has only gains the weight. */
 MUST_CHECK int tally_event_add_part(struct tally_event *event, const struct tally_part *part);
 /* Adds factor times each part of other. */
 MUST_CHECK int tally_event_add(struct tally_event *event, const struct tally_event *other, double factor);
 
+/* Whether two parts have one encoding, on one PMU and the same CPUs. */
+bool tally_same_counter(const struct tally_part *a, const struct tally_part *b);
 /* The CPUs on which any part counts. */
 void tally_event_cpus(const struct tally_event *event, struct tally_cpuset *out);
 /* Whether two events give the same value, whatever their names. */

@@ -28,10 +28,10 @@ static const struct generic hardware[] = {
 	{ "branch-misses", NULL, "BRANCH_MISSES", "Mispredicted branches", "br_mis_pred" },
 	{ "bus-cycles", NULL, "BUS_CYCLES", "Bus clock cycles", "bus_cycles" },
 	{ "stalled-cycles-frontend", "idle-cycles-frontend", "STALLED_CYCLES_FRONTEND",
-	  "Cycles in which the front end delivered nothing", "stall_frontend" },
+	  "Cycles stalled in the front end", "stall_frontend" },
 	{ "stalled-cycles-backend", "idle-cycles-backend", "STALLED_CYCLES_BACKEND",
-	  "Cycles in which the back end accepted nothing", "stall_backend" },
-	{ "ref-cycles", NULL, "REF_CPU_CYCLES", "Cycles of a constant clock while not halted", NULL },
+	  "Cycles stalled in the back end", "stall_backend" },
+	{ "ref-cycles", NULL, "REF_CPU_CYCLES", "Reference cycles while not halted", NULL },
 };
 
 static const struct generic software[] = {
@@ -39,10 +39,10 @@ static const struct generic software[] = {
 	{ "task-clock", NULL, "TASK_CLOCK", "Nanoseconds in which the task ran", NULL },
 	{ "page-faults", "faults", "PAGE_FAULTS", "Page faults", NULL },
 	{ "context-switches", "cs", "CONTEXT_SWITCHES", "Context switches", NULL },
-	{ "cpu-migrations", "migrations", "CPU_MIGRATIONS", "Moves of a task to another CPU", NULL },
+	{ "cpu-migrations", "migrations", "CPU_MIGRATIONS", "Migrations of a task to another CPU", NULL },
 	{ "minor-faults", NULL, "PAGE_FAULTS_MIN", "Page faults that needed no I/O", NULL },
 	{ "major-faults", NULL, "PAGE_FAULTS_MAJ", "Page faults that needed I/O", NULL },
-	{ "alignment-faults", NULL, "ALIGNMENT_FAULTS", "Unaligned accesses that the kernel mended", NULL },
+	{ "alignment-faults", NULL, "ALIGNMENT_FAULTS", "Unaligned accesses that the kernel fixed up", NULL },
 	{ "emulation-faults", NULL, "EMULATION_FAULTS", "Instructions that the kernel emulated", NULL },
 	{ "dummy", NULL, "DUMMY", "Nothing: a placeholder that stays at 0", NULL },
 	{ "bpf-output", NULL, "BPF_OUTPUT", "Nothing: a channel for BPF programs", NULL },
@@ -192,16 +192,23 @@ int tally_resolve_generic(struct lookup *lookup, char *name)
 
 	bool is_software = generic.type == PERF_TYPE_SOFTWARE;
 	tally_modifier_fn *take = is_software ? tally_modifier_any : tally_modifier_hardware;
-	int rc = tally_modifiers_extract(&lookup->modifiers, name, take, lookup->err);
 
+	if (tally_modifiers_extract(&lookup->modifiers, name, take, lookup->err) < 0)
+		return -EINVAL;
 	snprintf(modifiers, sizeof(modifiers), "%s", parse_generic(name, &generic, &description) ?: name);
-	if (rc == 0)
-		rc = tally_modifiers_parse(&lookup->modifiers, modifiers, take, lookup->err);
-	if (rc == 0 && !is_software && !tally_machine_has_core_pmu(lookup->machine))
+	if (tally_modifiers_parse(&lookup->modifiers, modifiers, take, lookup->err) < 0)
+		return -EINVAL;
+	if (!is_software && !tally_machine_has_core_pmu(lookup->machine))
 		return tally_lookup_no_core_pmu(lookup);
-	tally_for_each_pmu(pmu, lookup->machine) if (rc == 0 && counts(pmu, &generic)) rc =
-		tally_lookup_add(lookup, pmu, aim_at(lookup->machine, pmu, generic), 1);
-	return rc < 0 ? rc : tally_lookup_describe(lookup, description);
+	tally_for_each_pmu (pmu, lookup->machine) {
+		int rc = counts(pmu, &generic)
+				 ? tally_lookup_add(lookup, pmu, aim_at(lookup->machine, pmu, generic), 1)
+				 : 0;
+
+		if (rc < 0)
+			return rc;
+	}
+	return tally_lookup_describe(lookup, description);
 }
 
 void tally_offer_software(struct tally_suggest *suggest)

@@ -109,8 +109,7 @@ void tally_natives_snapshot(struct tally_natives *natives, struct tally_buf *out
 	for (size_t i = 0; tally_natives_pfm_pmu(natives, i); i++)
 		tally_buf_printf(out, "%s%s", i ? " " : "", tally_natives_pfm_pmu(natives, i));
 	tally_buf_printf(out, "\n");
-	tally_for_each_pmu(pmu, natives->machine)
-	{
+	tally_for_each_pmu (pmu, natives->machine) {
 		unsigned counters = tally_pmu_counters(natives, pmu);
 
 		if (counters > 0)

@@ -22,38 +22,24 @@ static const char *value_of(const char *word, const char *key)
 }
 
 /* As libpfm4 reads a switch. */
-static MUST_CHECK int parse_switch(const char *word, const char *value, bool *on, struct tally_err *err)
+static MUST_CHECK int take_switch(const char *word, const char *key, unsigned bit, unsigned *named,
+				  unsigned *on, struct tally_err *err)
 {
-	*on = !*value || strchr("1yYtT", *value);
-	if (*value && (value[1] || (!*on && !strchr("0nNfF", *value))))
+	const char *value = value_of(word, key);
+
+	if (!value)
+		return 0;
+	if (*value && (value[1] || !strchr("1yYtT0nNfF", *value)))
 		return tally_fail(err, -EINVAL, "modifier '%s' takes 0 or 1", word);
+	*named |= bit;
+	*on |= strchr("1yYtT", *value) ? bit : 0;
 	return 1;
 }
 
 static MUST_CHECK int take_mode(struct tally_modifiers *modifiers, const char *word, const char *key,
 				unsigned mode, struct tally_err *err)
 {
-	const char *value = value_of(word, key);
-	bool on = false;
-	int rc = value ? parse_switch(word, value, &on, err) : 0;
-
-	if (rc > 0) {
-		modifiers->named |= mode;
-		modifiers->wanted |= on ? mode : 0;
-	}
-	return rc;
-}
-
-static MUST_CHECK int take_flag(struct tally_modifiers *modifiers, const char *word, const char *key,
-				uint32_t flag, struct tally_err *err)
-{
-	const char *value = value_of(word, key);
-	bool on = false;
-	int rc = value ? parse_switch(word, value, &on, err) : 0;
-
-	if (rc > 0 && on)
-		modifiers->flags |= flag;
-	return rc;
+	return take_switch(word, key, mode, &modifiers->named, &modifiers->wanted, err);
 }
 
 int tally_modifier_place(struct tally_modifiers *modifiers, const char *word, struct tally_err *err)
@@ -62,7 +48,7 @@ int tally_modifier_place(struct tally_modifiers *modifiers, const char *word, st
 	char *end;
 
 	if (!value || !strchr(word, '='))
-		return take_flag(modifiers, word, "pinned", TALLY_PINNED, err);
+		return take_switch(word, "pinned", TALLY_PINNED, &(unsigned){ 0 }, &modifiers->flags, err);
 	errno = 0;
 
 	uint64_t cpu = strtoull(value, &end, 0); /* any base, as in libpfm4 */
@@ -80,29 +66,18 @@ int tally_modifier_place(struct tally_modifiers *modifiers, const char *word, st
 int tally_modifier_os(struct tally_modifiers *modifiers, const char *word, struct tally_err *err)
 {
 	/* These shape samples, and leave a count as it is. */
-	static const char *const sampling[] = { "period", "freq", "precise", "hw_smpl" };
-	int rc = take_flag(modifiers, word, "excl", TALLY_EXCLUSIVE, err);
-	uint64_t unused;
+	const char *sampling = value_of(word, "period") ?: value_of(word, "freq") ?: value_of(word, "precise") ?: value_of(word, "hw_smpl");
 
-	if (rc == 0)
-		rc = take_mode(modifiers, word, "mg", TALLY_MODE_GUEST, err);
-	if (rc == 0)
-		rc = take_mode(modifiers, word, "mh", TALLY_MODE_HOST, err);
-	for (size_t i = 0; rc == 0 && i < TALLY_COUNT_OF(sampling); i++) {
-		const char *value = value_of(word, sampling[i]);
-
-		rc = value && (!*value || tally_parse_u64(value, &unused) == 0);
-	}
-	return rc;
+	if (sampling)
+		return !*sampling || tally_parse_u64(sampling, &(uint64_t){ 0 }) == 0;
+	return take_switch(word, "excl", TALLY_EXCLUSIVE, &(unsigned){ 0 }, &modifiers->flags, err)
+	       ?: take_mode(modifiers, word, "mg", TALLY_MODE_GUEST, err) ?: take_mode(modifiers, word, "mh", TALLY_MODE_HOST, err);
 }
 
-int tally_modifier_level(struct tally_modifiers *modifiers, const char *word, struct tally_err *err)
+/* libpfm4's u, k and h, in either case and with =0 or =1. */
+static MUST_CHECK int take_level(struct tally_modifiers *modifiers, const char *word, struct tally_err *err)
 {
-	int rc = take_mode(modifiers, word, "u", TALLY_MODE_USER, err);
-
-	if (rc == 0)
-		rc = take_mode(modifiers, word, "k", TALLY_MODE_KERNEL, err);
-	return rc == 0 ? take_mode(modifiers, word, "h", TALLY_MODE_HYPERVISOR, err) : rc;
+	return take_mode(modifiers, word, "u", TALLY_MODE_USER, err) ?: take_mode(modifiers, word, "k", TALLY_MODE_KERNEL, err) ?: take_mode(modifiers, word, "h", TALLY_MODE_HYPERVISOR, err);
 }
 
 int tally_modifier_letters(struct tally_modifiers *modifiers, const char *word, struct tally_err *err)
@@ -128,20 +103,12 @@ int tally_modifier_letters(struct tally_modifiers *modifiers, const char *word, 
 
 int tally_modifier_any(struct tally_modifiers *modifiers, const char *word, struct tally_err *err)
 {
-	int rc = tally_modifier_place(modifiers, word, err);
-
-	if (rc == 0)
-		rc = tally_modifier_os(modifiers, word, err);
-	if (rc == 0)
-		rc = tally_modifier_letters(modifiers, word, err);
-	return rc == 0 ? tally_modifier_level(modifiers, word, err) : rc;
+	return tally_modifier_place(modifiers, word, err) ?: tally_modifier_os(modifiers, word, err) ?: tally_modifier_letters(modifiers, word, err) ?: take_level(modifiers, word, err);
 }
 
 int tally_modifier_hardware(struct tally_modifiers *modifiers, const char *word, struct tally_err *err)
 {
-	int rc = tally_modifier_level(modifiers, word, err);
-
-	return rc == 0 ? tally_modifier_any(modifiers, word, err) : rc;
+	return take_level(modifiers, word, err) ?: tally_modifier_any(modifiers, word, err);
 }
 
 int tally_modifiers_extract(struct tally_modifiers *modifiers, char *name, tally_modifier_fn *take,

@@ -25,11 +25,11 @@ struct tally_modifiers {
 
 /* Each of these takes one modifier and gives 1, gives 0 for a word that is not of its kind, or fails. */
 typedef int tally_modifier_fn(struct tally_modifiers *modifiers, const char *word, struct tally_err *err);
-tally_modifier_fn tally_modifier_place;	   /* cpu=N, pinned */
-tally_modifier_fn tally_modifier_os;	   /* libpfm4's for perf_event: excl, mg, mh, period=N... */
-tally_modifier_fn tally_modifier_level;	   /* libpfm4's u, k and h, in either case and with =0 or =1 */
+tally_modifier_fn tally_modifier_place; /* cpu=N, pinned */
+tally_modifier_fn tally_modifier_os;	/* libpfm4's for perf_event: excl, mg, mh, period=N... */
+
 tally_modifier_fn tally_modifier_letters;  /* perf's, such as ukD */
-tally_modifier_fn tally_modifier_any;	   /* all of these; perf's letters come before libpfm4's levels */
+tally_modifier_fn tally_modifier_any;	   /* all of these, then libpfm4's u, k and h */
 tally_modifier_fn tally_modifier_hardware; /* the same, but libpfm4 has the first say: to it H is h */
 
 /* Removes from name, in place, each word after a ':' or '.' that `take` takes. */

@@ -61,13 +61,14 @@ static int resolve_pfm_or_newer(struct lookup *lookup, char *name)
 
 	if (rc == NOT_MINE)
 		return offer(tally_resolve_standin, lookup, name);
-	if (rc == 0 || lookup->event->parts.n > 0)
+	if (rc == 0 || rc == -ENOMEM || lookup->event->parts.n > 0)
 		return rc;
 	lookup->err = NULL;
-	if (offer(rc == -EINVAL ? tally_resolve_vendor : tally_resolve_standin, lookup, name) == 0)
-		rc = 0;
+
+	int second = offer(rc == -EINVAL ? tally_resolve_vendor : tally_resolve_standin, lookup, name);
+
 	lookup->err = err;
-	return rc;
+	return second == -ENOMEM ? tally_no_memory(err) : second == 0 ? 0 : rc;
 }
 
 static MUST_CHECK int find_parts(struct lookup *lookup, char *name)
@@ -79,14 +80,14 @@ static MUST_CHECK int find_parts(struct lookup *lookup, char *name)
 		tally_resolve_dotted, tally_resolve_alias,	tally_resolve_tracepoint,
 		tally_resolve_vendor,
 	};
-	int rc = tally_modifiers_extract(&lookup->modifiers, name, tally_modifier_place, lookup->err);
 
-	if (rc == 0 && lookup->modifiers.bound)
-		rc = tally_machine_check_cpu(lookup->machine, lookup->modifiers.cpu, lookup->err);
-	if (rc < 0)
-		return rc;
+	if (tally_modifiers_extract(&lookup->modifiers, name, tally_modifier_place, lookup->err) < 0 ||
+	    (lookup->modifiers.bound &&
+	     tally_machine_check_cpu(lookup->machine, lookup->modifiers.cpu, lookup->err) < 0))
+		return -EINVAL;
 	for (size_t i = 0; i < TALLY_COUNT_OF(resolvers); i++) {
-		rc = offer(resolvers[i], lookup, name);
+		int rc = offer(resolvers[i], lookup, name);
+
 		if (rc != NOT_MINE)
 			return rc;
 	}
@@ -95,7 +96,7 @@ static MUST_CHECK int find_parts(struct lookup *lookup, char *name)
 
 static MUST_CHECK int explain_no_parts(const struct lookup *lookup)
 {
-	struct tally_buf cpus = { 0 };
+	AUTO_BUF struct tally_buf cpus = { 0 };
 
 	if (lookup->lacking)
 		return tally_fail(lookup->err, -ENODEV, "the kernel's %s PMU does not have this event",
@@ -103,10 +104,8 @@ static MUST_CHECK int explain_no_parts(const struct lookup *lookup)
 	if (!lookup->uncovered)
 		return tally_fail(lookup->err, -ENODEV, "every CPU that could count it is offline");
 	tally_cpuset_format(&lookup->uncovered->cpus, &cpus);
-	tally_err_set(lookup->err, -EINVAL, "CPU %d cannot count it: PMU %s is on CPUs %.200s",
-		      (int)lookup->modifiers.cpu, lookup->uncovered->name, tally_buf_text(&cpus));
-	tally_buf_free(&cpus);
-	return -EINVAL;
+	return tally_fail(lookup->err, -EINVAL, "CPU %d cannot count it: PMU %s is on CPUs %.200s",
+			  (int)lookup->modifiers.cpu, lookup->uncovered->name, tally_buf_text(&cpus));
 }
 
 static MUST_CHECK int check_spelling(const char *name, struct tally_err *err)
@@ -117,7 +116,7 @@ static MUST_CHECK int check_spelling(const char *name, struct tally_err *err)
 		return tally_fail(err, -EINVAL, "an event name is limited to %d bytes", TALLY_MAX_EVENT_NAME);
 	if (strpbrk(name, "{}"))
 		return tally_fail(err, -EINVAL,
-				  "pmtally makes the groups itself; list the events without perf's braces");
+				  "pmtally groups events itself; list the events without perf's braces");
 	for (const unsigned char *at = (const unsigned char *)name; *at; at++)
 		if (*at <= ' ' || *at > '~')
 			return tally_fail(
@@ -130,24 +129,23 @@ static MUST_CHECK int check_spelling(const char *name, struct tally_err *err)
 int tally_natives_resolve(struct tally_natives *natives, const char *name, struct tally_event **out,
 			  struct tally_err *err)
 {
-	struct lookup lookup = { .natives = natives, .machine = natives->machine, .err = err };
 	char copy[NAME_SIZE];
-	int rc = check_spelling(name, err);
+
+	if (check_spelling(name, err) < 0)
+		return -EINVAL;
+	snprintf(copy, sizeof(copy), "%s", name);
+
+	AUTO_EVENT struct tally_event *event = tally_event_new(name);
+	struct lookup lookup = {
+		.natives = natives, .machine = natives->machine, .event = event, .err = err
+	};
+	int rc = event ? find_parts(&lookup, copy) : tally_no_memory(err);
 
 	if (rc < 0)
 		return rc;
-	lookup.event = tally_event_new(name);
-	if (!lookup.event)
-		return tally_no_memory(err);
-	snprintf(copy, sizeof(copy), "%s", name);
-	rc = find_parts(&lookup, copy);
-	if (rc == 0 && lookup.event->parts.n == 0)
-		rc = explain_no_parts(&lookup);
-	if (rc < 0) {
-		tally_event_unref(lookup.event);
-		return rc;
-	}
-	*out = lookup.event;
+	if (event->parts.n == 0)
+		return explain_no_parts(&lookup);
+	*out = tally_event_ref(event);
 	return 0;
 }
 

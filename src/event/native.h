@@ -31,8 +31,9 @@ const char *tally_natives_pfm_pmu(const struct tally_natives *natives, size_t in
 /*
  * Whether a config section for this libpfm4 PMU applies, in any letter case. If a machine file does not say
  * which CPU it has, the first model asked for that its PMUs allow is assumed from then on, with a warning.
+ * 1, 0 or -ENOMEM.
  */
-bool tally_natives_match_pfm_pmu(struct tally_natives *natives, const char *name);
+MUST_CHECK int tally_natives_match_pfm_pmu(struct tally_natives *natives, const char *name);
 
 /* The .scale of the sysfs event that has this part's encoding, whatever name it came by. False if there is
  * none. */

@@ -18,24 +18,14 @@
 #define AMD_UNCORE_READ_NS (TALLY_SECOND * 3600)
 #define AMD_UMC_REOPEN_AT (UINT64_C(1) << 46)
 
-static enum tally_kind kind_of(const struct tally_pmu *pmu)
-{
-	switch (pmu->class) {
-	case TALLY_PMU_SOFTWARE:
-		return TALLY_KIND_SOFTWARE;
-	case TALLY_PMU_BREAKPOINT:
-		return TALLY_KIND_BREAKPOINT;
-	case TALLY_PMU_CORE:
-		return TALLY_KIND_CORE;
-	case TALLY_PMU_FREE:
-		return TALLY_KIND_FREE;
-	default:
-		return TALLY_KIND_UNCORE;
-	}
-}
+static const enum tally_kind kinds[] = {
+	[TALLY_PMU_SOFTWARE] = TALLY_KIND_SOFTWARE, [TALLY_PMU_BREAKPOINT] = TALLY_KIND_BREAKPOINT,
+	[TALLY_PMU_CORE] = TALLY_KIND_CORE,	    [TALLY_PMU_FREE] = TALLY_KIND_FREE,
+	[TALLY_PMU_UNCORE] = TALLY_KIND_UNCORE,	    [TALLY_PMU_SAMPLING] = TALLY_KIND_UNCORE,
+};
 
 /* False if no CPU is left. */
-static bool place(struct lookup *lookup, const struct tally_pmu *pmu, struct tally_part *part)
+static bool choose_cpus(struct lookup *lookup, const struct tally_pmu *pmu, struct tally_part *part)
 {
 	int cpu = (int)lookup->modifiers.cpu;
 
@@ -84,7 +74,7 @@ int tally_lookup_add(struct lookup *lookup, const struct tally_pmu *pmu, struct 
 		     double weight)
 {
 	struct tally_part part = {
-		.pmu_type = pmu->type, .kind = kind_of(pmu), .encoding = encoding, .weight = weight
+		.pmu_type = pmu->type, .kind = kinds[pmu->class], .encoding = encoding, .weight = weight
 	};
 
 	if (pmu->unreadable)
@@ -94,7 +84,7 @@ int tally_lookup_add(struct lookup *lookup, const struct tally_pmu *pmu, struct 
 			pmu->name);
 	if (pmu->class == TALLY_PMU_SAMPLING)
 		return tally_fail(lookup->err, -EINVAL,
-				  "PMU %s serves sampling and tracing, and gives no count; use 'perf record' "
+				  "PMU %s is for sampling or tracing, and cannot count; use 'perf record' "
 				  "or 'perf probe' for it",
 				  pmu->name);
 
@@ -105,7 +95,7 @@ int tally_lookup_add(struct lookup *lookup, const struct tally_pmu *pmu, struct 
 
 	int rc = tally_modifiers_apply(&lookup->modifiers, lookup->machine, pmu, &part.encoding, lookup->err);
 
-	if (rc < 0 || !place(lookup, pmu, &part))
+	if (rc < 0 || !choose_cpus(lookup, pmu, &part))
 		return rc;
 	memcpy(part.pmu, pmu->name, sizeof(part.pmu));
 	if (strcmp(pmu->name, "power") == 0 || strcmp(pmu->name, "power_core") == 0)

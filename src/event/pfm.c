@@ -71,9 +71,11 @@ static MUST_CHECK int explain_words(const pfm_event_info_t *event, const char *n
 static MUST_CHECK int explain_refusal(const pfm_event_info_t *event, const char *name, int code,
 				      struct tally_err *err)
 {
-	struct tally_buf masks = { 0 };
+	AUTO_BUF struct tally_buf masks = { 0 };
 	pfm_event_attr_info_t attribute;
 
+	if (code == PFM_ERR_NOMEM)
+		return tally_no_memory(err);
 	if (!err || explain_words(event, name, err) < 0)
 		return -EINVAL;
 	for (int i = 0; code == PFM_ERR_UMASK && masks.length < 200 && get_attribute(event, i, &attribute);
@@ -81,10 +83,8 @@ static MUST_CHECK int explain_refusal(const pfm_event_info_t *event, const char 
 		if (attribute.type == PFM_ATTR_UMASK)
 			tally_buf_printf(&masks, "%s%s", masks.length ? ", " : "; its masks include ",
 					 attribute.name);
-	tally_err_set(err, -EINVAL, "libpfm4 refuses it: %s%s (see 'pmtally list -m %s')", pfm_strerror(code),
-		      tally_buf_text(&masks), event->name);
-	tally_buf_free(&masks);
-	return -EINVAL;
+	return tally_fail(err, -EINVAL, "libpfm4 refuses it: %s%s (see 'pmtally list -m %s')",
+			  pfm_strerror(code), tally_buf_text(&masks), event->name);
 }
 
 /* Every kind of core counts the events that the architecture defines. */
@@ -101,8 +101,7 @@ static MUST_CHECK int add_code(struct lookup *lookup, struct tally_pfm_code *cod
 	int rc = tally_lookup_describe(lookup, code->description);
 
 	lookup->modifiers = code->modifiers;
-	tally_for_each_pmu(pmu, lookup->machine)
-	{
+	tally_for_each_pmu (pmu, lookup->machine) {
 		bool applies = pmu == code->pmu || (on_all_cores && pmu->class == TALLY_PMU_CORE);
 
 		code->encoding.type = pmu->type;

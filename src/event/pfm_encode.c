@@ -78,7 +78,7 @@ static MUST_CHECK int encode_raw(const struct tally_pfm_table *table, const char
 }
 
 /* libpfm4 4.13 leaves out the event code of TOPDOWN:*_SLOTS, which makes them count something else. */
-static void mend_topdown(const char *full, struct tally_encoding *encoding)
+static void fix_topdown(const char *full, struct tally_encoding *encoding)
 {
 	if (full && strstr(full, "::TOPDOWN:") && strstr(full, "_SLOTS:") && (encoding->config & 0x80ff) == 0)
 		encoding->config |= INTEL_TOPDOWN_EVENT;
@@ -86,7 +86,9 @@ static void mend_topdown(const char *full, struct tally_encoding *encoding)
 
 static const struct tally_pmu *uncore_of_type(const struct tally_machine *machine, uint32_t type)
 {
-	tally_for_each_pmu(pmu, machine) if (pmu->type == type && pmu->class == TALLY_PMU_UNCORE) return pmu;
+	tally_for_each_pmu (pmu, machine)
+		if (pmu->type == type && pmu->class == TALLY_PMU_UNCORE)
+			return pmu;
 	return NULL;
 }
 
@@ -96,7 +98,7 @@ static MUST_CHECK int encode(const struct tally_pfm *pfm, const struct tally_pfm
 	pfm_event_info_t info = { .size = sizeof(info) };
 	/* For a table whose PMU we cannot name, libpfm4 may still find one on a live machine. */
 	bool ask_sysfs = !table->core && !table->pmu && tally_machine_is_live(pfm->machine);
-	char *full = NULL;
+	AUTO_FREE char *full = NULL;
 	uint32_t type = 0;
 	int index = -1;
 	int rc = table->core || ask_sysfs ? encode_for_perf(qualified, out, &index, &full, &type)
@@ -106,11 +108,11 @@ static MUST_CHECK int encode(const struct tally_pfm *pfm, const struct tally_pfm
 	if (rc == PFM_ERR_NOTSUPP)
 		rc = encode_raw(table, qualified, out, &index);
 	if (rc == PFM_SUCCESS) {
-		mend_topdown(full, &out->encoding);
+		fix_topdown(full, &out->encoding);
 		out->description =
 			pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS ? info.desc : NULL;
 	}
-	free(full);
+
 	return rc;
 }
 

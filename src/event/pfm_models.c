@@ -207,8 +207,7 @@ static const struct tally_pmu *core_pmu(const struct tally_machine *machine, con
 
 	if (named)
 		return named;
-	tally_for_each_pmu(pmu, machine)
-	{
+	tally_for_each_pmu (pmu, machine) {
 		if (pmu->class != TALLY_PMU_CORE)
 			continue;
 

@@ -3,54 +3,40 @@
 #include "event/resolver.h"
 
 #include <perfmon/pfmlib.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define DISABLED "LIBPFM_DISABLED_PMUS"
+#define INACTIVE "LIBPFM_ENCODE_INACTIVE"
 /* The library may be newer than the header that gave PFM_PMU_MAX. */
 #define MAX_TABLE_ID 2048
 
-/* Sets a variable until restore() is called with the result. */
-static char * override(const char *name, const char *value)
+static bool set_variable(const char *name, const char *value)
 {
-	const char *before = getenv(name);
-	char *saved = before ? strdup(before) : NULL;
-
-	setenv(name, value, 1);
-	return saved;
-}
-
-static void restore(const char *name, char *saved)
-{
-	if (saved)
-		setenv(name, saved, 1);
-	else
-		unsetenv(name);
-	free(saved);
+	return (value ? setenv(name, value, 1) : unsetenv(name)) == 0;
 }
 
 /*
- * libpfm4 takes its settings from the environment, once for the process. Its perf:: table is left out because
+ * libpfm4 takes its settings from the environment, once for the process. Its perf:: table is disabled because
  * setting it up reads every tracepoint in debugfs; generic.c and tracepoint.c answer to those names.
  */
-static MUST_CHECK int start_library(void)
+static int start_library(void)
 {
-	const char *users_own = getenv("LIBPFM_DISABLED_PMUS");
-	struct tally_buf disabled = { 0 };
+	/* The C library never frees a variable's old value. */
+	const char *disabled = getenv(DISABLED), *inactive = getenv(INACTIVE);
 	pfm_pmu_info_t any = { .size = sizeof(any) };
+	char more[4096];
 
 	/* By a reload there may be other threads, and then the environment must not change. */
 	if (pfm_get_pmu_info(PFM_PMU_NONE, &any) != PFM_ERR_NOINIT)
 		return PFM_SUCCESS;
-	tally_buf_printf(&disabled, "perf,%s", users_own ? users_own : "");
+	snprintf(more, sizeof(more), "perf,%s", disabled ?: "");
 
-	char *saved_disabled = override("LIBPFM_DISABLED_PMUS", tally_buf_text(&disabled));
-	char *saved_inactive = override("LIBPFM_ENCODE_INACTIVE", "1");
-	int rc = pfm_initialize();
+	int rc = set_variable(DISABLED, more) && set_variable(INACTIVE, "1") ? pfm_initialize()
+									     : PFM_ERR_NOMEM;
 
-	restore("LIBPFM_ENCODE_INACTIVE", saved_inactive);
-	restore("LIBPFM_DISABLED_PMUS", saved_disabled);
-	tally_buf_free(&disabled);
-	return rc;
+	return set_variable(DISABLED, disabled) && set_variable(INACTIVE, inactive) ? rc : PFM_ERR_NOMEM;
 }
 
 static bool next_info(int *id, pfm_pmu_info_t *info)
@@ -138,17 +124,6 @@ static MUST_CHECK int add_table(struct tally_pfm *pfm, struct tally_pfm_table ta
 	return 0;
 }
 
-static MUST_CHECK int add_present(struct tally_pfm *pfm)
-{
-	pfm_pmu_info_t info;
-	int rc = 0;
-
-	for (int id = 0; rc == 0 && next_info(&id, &info);)
-		if (info.is_present)
-			rc = add_table(pfm, table_of(pfm, &info));
-	return rc;
-}
-
 /* name must outlive pfm. A table of another architecture is not in this build, but sections still match it.
  */
 static MUST_CHECK int add_named(struct tally_pfm *pfm, const char *name)
@@ -162,25 +137,28 @@ static MUST_CHECK int add_named(struct tally_pfm *pfm, const char *name)
 	return add_table(pfm, table);
 }
 
+/* The tables that come with a core table, or with NULL those that libpfm4 finds on this machine. */
 static MUST_CHECK int add_model(struct tally_pfm *pfm, const char *core)
 {
 	pfm_pmu_info_t info;
-	int rc = add_named(pfm, core);
 
-	for (int id = 0; rc == 0 && next_info(&id, &info);)
-		if (tally_pfm_comes_with(core, info.name))
-			rc = add_table(pfm, table_of(pfm, &info));
-	return rc;
+	if (core && add_named(pfm, core) < 0)
+		return -ENOMEM;
+	for (int id = 0; next_info(&id, &info);)
+		if ((core ? tally_pfm_comes_with(core, info.name) : info.is_present) &&
+		    add_table(pfm, table_of(pfm, &info)) < 0)
+			return -ENOMEM;
+	return 0;
 }
 
 static MUST_CHECK int add_recorded(struct tally_pfm *pfm, const char *names)
 {
 	char *rest = pfm->recorded = strdup(names);
-	int rc = rest ? 0 : -ENOMEM;
 
-	for (const char *name; rc == 0 && (name = tally_next_event_name(&rest));)
-		rc = add_named(pfm, name);
-	return rc;
+	for (const char *name; (name = tally_next_event_name(&rest));)
+		if (add_named(pfm, name) < 0)
+			return -ENOMEM;
+	return pfm->recorded ? 0 : -ENOMEM;
 }
 
 static MUST_CHECK int find_tables(struct tally_pfm *pfm)
@@ -191,7 +169,7 @@ static MUST_CHECK int find_tables(struct tally_pfm *pfm)
 	const char *core = tally_pfm_core_table(cpu, cpu_id);
 
 	if (tally_machine_is_live(pfm->machine))
-		return add_present(pfm);
+		return add_model(pfm, NULL);
 	if (recorded)
 		return add_recorded(pfm, recorded);
 	if (core)
@@ -207,9 +185,7 @@ int tally_pfm_new(struct tally_ctx *ctx, const struct tally_machine *machine, st
 
 	if (!pfm)
 		return -ENOMEM;
-	*pfm = (struct tally_pfm){ .ctx = ctx,
-				   .machine = machine,
-				   .any_table = getenv("LIBPFM_ENCODE_INACTIVE") != NULL };
+	*pfm = (struct tally_pfm){ .ctx = ctx, .machine = machine, .any_table = getenv(INACTIVE) != NULL };
 
 	int rc = start_library();
 
@@ -217,7 +193,7 @@ int tally_pfm_new(struct tally_ctx *ctx, const struct tally_machine *machine, st
 	if (rc != PFM_SUCCESS && rc != PFM_ERR_NOTSUPP)
 		tally_log(ctx, TALLY_LOG_WARNING,
 			  "libpfm4 cannot start (%s), so only the kernel's names work", pfm_strerror(rc));
-	if (find_tables(pfm) < 0) {
+	if (rc == PFM_ERR_NOMEM || find_tables(pfm) < 0) {
 		tally_pfm_free(pfm);
 		return -ENOMEM;
 	}
@@ -271,32 +247,33 @@ static const char *model_of(const struct tally_pfm_table *table)
 	return NULL;
 }
 
-static void assume(struct tally_pfm *pfm, const char *name)
+static MUST_CHECK int assume(struct tally_pfm *pfm, const char *name)
 {
 	struct tally_pfm_table table;
 	int id = 0;
 
 	if (!tally_pfm_next_known(pfm, name, &id, &table) || !table.pmu ||
 	    !tally_pfm_is_plausible(pfm, table.name))
-		return;
+		return 0;
 
 	const char *core = model_of(&table);
 
-	if (!core) {
-		tally_ignore(add_table(pfm, table));
-	} else if (tally_pfm_fits_uncore(pfm->machine, core) && add_model(pfm, core) == 0) {
-		pfm->model_unknown = false;
-		tally_log(pfm->ctx, TALLY_LOG_WARNING,
-			  "%s does not say which CPU it has; taking it to be libpfm4's %s",
-			  tally_machine_origin(pfm->machine), core);
-	}
+	if (!core)
+		return add_table(pfm, table);
+	if (!tally_pfm_fits_uncore(pfm->machine, core))
+		return 0;
+	pfm->model_unknown = false;
+	tally_log(pfm->ctx, TALLY_LOG_WARNING,
+		  "%s does not say which CPU it has; taking it to be libpfm4's %s",
+		  tally_machine_origin(pfm->machine), core);
+	return add_model(pfm, core);
 }
 
-bool tally_natives_match_pfm_pmu(struct tally_natives *natives, const char *name)
+int tally_natives_match_pfm_pmu(struct tally_natives *natives, const char *name)
 {
 	if (strcasecmp(name, "perf") == 0 || strcasecmp(name, "perf_raw") == 0)
 		return true;
-	if (natives->pfm->model_unknown)
-		assume(natives->pfm, name);
+	if (natives->pfm->model_unknown && assume(natives->pfm, name) < 0)
+		return -ENOMEM;
 	return tally_pfm_has(natives->pfm, name);
 }

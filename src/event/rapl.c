@@ -42,9 +42,9 @@ static MUST_CHECK int from_power_pmu(struct lookup *lookup, const struct rapl_ev
 
 	struct tally_terms terms = tally_terms_start(lookup->machine, pmu);
 
-	rc = tally_terms_apply(&terms, alias.terms, lookup->err);
-	if (rc == 0)
-		rc = tally_lookup_add_alias(lookup, &terms, &alias);
+	if (tally_terms_apply(&terms, alias.terms, lookup->err) < 0)
+		return -EINVAL;
+	rc = tally_lookup_add_alias(lookup, &terms, &alias);
 	for (size_t i = 0; i < event->parts.n; i++) {
 		event->parts.items[i].weight = event->scale * 1000;
 		if (rapl->domain == RAPL_PLATFORM)
@@ -127,13 +127,12 @@ int tally_resolve_rapl(struct lookup *lookup, char *name)
 void tally_list_rapl(const struct lister *lister)
 {
 	for (size_t i = 0; i < TALLY_COUNT_OF(events); i++) {
-		struct tally_event *event = NULL;
+		AUTO_EVENT struct tally_event *event = NULL;
 		char name[32];
 
 		snprintf(name, sizeof(name), PREFIX "%s", events[i].name);
 		if (lister->for_suggestions ||
 		    tally_natives_resolve(lister->natives, name, &event, NULL) == 0)
 			tally_list_event(lister, "energy", name, events[i].description);
-		tally_event_unref(event);
 	}
 }

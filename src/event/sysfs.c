@@ -58,7 +58,7 @@ static MUST_CHECK int split_body(struct lookup *lookup, const struct tally_pmu *
 	}
 	if (!body->event && used == 0)
 		return tally_fail(lookup->err, -EINVAL,
-				  "no event stands between the slashes; write %s/EVENT/ or %s/event=0xNN/",
+				  "there is no event between the slashes; write %s/EVENT/ or %s/event=0xNN/",
 				  pmu->name, pmu->name);
 	return 0;
 }
@@ -162,34 +162,39 @@ static MUST_CHECK int unknown_pmu(struct lookup *lookup, const char *pattern)
 	    (strcmp(pattern, "cpu") == 0 || tally_starts_with(pattern, "cpu_") ||
 	     tally_starts_with(pattern, "armv")))
 		return tally_lookup_no_core_pmu(lookup);
-	tally_for_each_pmu(pmu, lookup->machine) tally_suggest_offer(&suggest, pmu->name);
-	tally_ignore(tally_lookup_no_pmu(lookup, pattern));
+	tally_for_each_pmu (pmu, lookup->machine)
+		tally_suggest_offer(&suggest, pmu->name);
+
+	int rc = tally_lookup_no_pmu(lookup, pattern);
+
 	tally_suggest_append(&suggest, lookup->err);
-	return -ENODEV;
+	return rc;
 }
 
-static MUST_CHECK int add_on_boxes(struct lookup *lookup, const char *pattern, char *text)
+static MUST_CHECK int add_on_boxes(struct lookup *lookup, const char *pattern, char *text, char *modifiers)
 {
 	struct tally_boxes boxes = tally_boxes_match(lookup->machine, pattern);
 	const struct tally_pmu *first = tally_boxes_next(&boxes, NULL), *lacking = NULL;
 	struct body body = { 0 };
 	bool found = false;
 
+	if (tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err) < 0)
+		return -EINVAL;
 	if (!first)
 		return unknown_pmu(lookup, pattern);
+	if (split_body(lookup, first, text, &body) < 0)
+		return -EINVAL;
+	for (const struct tally_pmu *pmu = first; pmu; pmu = tally_boxes_next(&boxes, pmu)) {
+		int rc = add_on_pmu(lookup, pmu, &body);
 
-	int rc = split_body(lookup, first, text, &body);
-
-	for (const struct tally_pmu *pmu = first; rc >= 0 && pmu; pmu = tally_boxes_next(&boxes, pmu)) {
-		rc = add_on_pmu(lookup, pmu, &body);
+		if (rc < 0)
+			return rc;
 		found |= rc == 0;
 		/* A kind of core may lack an event, but a sum over some boxes of a kind would be a wrong
 		 * number. */
 		if (rc == NOT_MINE && !lacking && pmu->class != TALLY_PMU_CORE && boxes.one_kind)
 			lacking = pmu;
 	}
-	if (rc < 0)
-		return rc;
 	return found && !lacking ? 0 : unknown_alias(lookup, lacking ? lacking : first, body.event);
 }
 
@@ -203,10 +208,7 @@ int tally_resolve_slashed(struct lookup *lookup, char *name)
 		return tally_fail(lookup->err, -EINVAL,
 				  "expected PMU/EVENT/ or PMU/FIELD=VALUE,.../, with both slashes");
 	*text++ = *modifiers++ = '\0';
-
-	int rc = tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err);
-
-	return rc < 0 ? rc : add_on_boxes(lookup, name, text);
+	return add_on_boxes(lookup, name, text, modifiers);
 }
 
 /* PMUs that people name on machines that lack them; the word before another dot may be anything. */
@@ -230,10 +232,7 @@ int tally_resolve_dotted(struct lookup *lookup, char *name)
 
 	if (!tally_boxes_next(&boxes, NULL))
 		return is_usual_pmu(pmu) ? unknown_pmu(lookup, pmu) : NOT_MINE;
-
-	int rc = tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err);
-
-	return rc < 0 ? rc : add_on_boxes(lookup, pmu, event);
+	return add_on_boxes(lookup, pmu, event, modifiers);
 }
 
 int tally_resolve_raw(struct lookup *lookup, char *name)
@@ -246,52 +245,49 @@ int tally_resolve_raw(struct lookup *lookup, char *name)
 	if (!parse_raw(strsep(&modifiers, ":."), &config))
 		return NOT_MINE;
 
-	int rc = tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_hardware, lookup->err);
+	if (tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_hardware, lookup->err) < 0)
+		return -EINVAL;
+	tally_for_each_pmu (pmu, lookup->machine) {
+		struct tally_encoding raw = { .type = pmu->type, .config = config };
+		int rc = pmu->class == TALLY_PMU_CORE ? tally_lookup_add(lookup, pmu, raw, 1) : 0;
 
-	if (rc == 0 && !tally_machine_has_core_pmu(lookup->machine))
-		return tally_lookup_no_core_pmu(lookup);
-	tally_for_each_pmu(pmu, lookup->machine) if (rc == 0 && pmu->class == TALLY_PMU_CORE) rc =
-		tally_lookup_add(lookup, pmu, (struct tally_encoding){ .type = pmu->type, .config = config },
-				 1);
-	return rc;
+		if (rc < 0)
+			return rc;
+	}
+	return tally_machine_has_core_pmu(lookup->machine) ? 0 : tally_lookup_no_core_pmu(lookup);
 }
 
 /* A bare name is on the core PMUs that have it, else on the boxes of the one kind that has it. */
 int tally_resolve_alias(struct lookup *lookup, char *name)
 {
 	char *modifiers = tally_skip_perf_prefix(name), *event = strsep(&modifiers, ":");
-	const struct tally_pmu *owner = NULL, *rival = NULL;
+	const struct tally_pmu *owner = NULL, *other = NULL;
 	char kind[sizeof(owner->name)];
 	struct tally_alias alias;
 
-	tally_for_each_pmu(pmu, lookup->machine)
-	{
+	tally_for_each_pmu (pmu, lookup->machine) {
 		if (tally_alias_find(lookup->machine, pmu, event, &alias, NULL) == 0)
 			continue;
 		if (!owner || pmu->class == TALLY_PMU_CORE)
 			owner = pmu;
 		else if (!tally_pmu_same_kind(owner->name, pmu->name))
-			rival = pmu;
+			other = pmu;
 	}
 	if (!owner)
 		return NOT_MINE;
-	if (rival && owner->class != TALLY_PMU_CORE)
+	if (other && owner->class != TALLY_PMU_CORE)
 		return tally_fail(lookup->err, -EINVAL,
 				  "several kinds of PMU have this event; write %s/%s/ or %s/%s/", owner->name,
-				  event, rival->name, event);
+				  event, other->name, event);
 	snprintf(kind, sizeof(kind), "%.*s", (int)tally_pmu_kind_length(owner->name), owner->name);
-
-	int rc = tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err);
-
-	return rc < 0 ? rc : add_on_boxes(lookup, owner->class == TALLY_PMU_CORE ? "cpu" : kind, event);
+	return add_on_boxes(lookup, owner->class == TALLY_PMU_CORE ? "cpu" : kind, event, modifiers);
 }
 
 void tally_list_sysfs(const struct lister *lister)
 {
 	const struct tally_machine *machine = lister->natives->machine;
 
-	tally_for_each_pmu(pmu, machine)
-	{
+	tally_for_each_pmu (pmu, machine) {
 		struct tally_dir events = tally_pmu_events(machine, pmu);
 		char pattern[sizeof(pmu->name) + 2], name[NAME_SIZE], description[256];
 		struct tally_alias alias;

@@ -101,7 +101,7 @@ static MUST_CHECK int unknown_field(const struct tally_terms *terms, const char 
 {
 	struct tally_dir formats = terms->pmu->formats;
 	struct tally_suggest suggest = { .wrong = name };
-	struct tally_buf fields = { 0 };
+	AUTO_BUF struct tally_buf fields = { 0 };
 
 	for (size_t i = 0; i < formats.n; i++) {
 		tally_suggest_offer(&suggest, tally_dir_name(formats, i));
@@ -110,7 +110,7 @@ static MUST_CHECK int unknown_field(const struct tally_terms *terms, const char 
 	tally_err_set(err, -EINVAL, "PMU %s has no field '%s' (it has %.300sconfig)", terms->pmu->name, name,
 		      tally_buf_text(&fields));
 	tally_suggest_append(&suggest, err);
-	tally_buf_free(&fields);
+
 	return -EINVAL;
 }
 
@@ -134,8 +134,8 @@ static MUST_CHECK int apply_term(struct tally_terms *terms, const char *name, co
 
 	if (!word)
 		return tally_fail(err, -EINVAL,
-				  "field %s of PMU %s has a format that pmtally cannot follow: '%.60s'", name,
-				  terms->pmu->name, format);
+				  "field %s of PMU %s has a format that pmtally does not support: '%.60s'",
+				  name, terms->pmu->name, format);
 	close_parameter(terms, name);
 	if (strcmp(text, "?") == 0 && terms->n_open < TALLY_COUNT_OF(terms->open)) {
 		snprintf(terms->open[terms->n_open++], sizeof(terms->open[0]), "%s", name);
@@ -163,32 +163,30 @@ bool tally_terms_has_field(const struct tally_terms *terms, const char *name)
 
 int tally_terms_apply(struct tally_terms *terms, const char *list, struct tally_err *err)
 {
-	char *copy = strdup(list), *rest = copy;
-	int rc = copy ? 0 : tally_no_memory(err);
+	char copy[4096], *rest = copy; /* the most that a sysfs file holds */
 
-	for (char *value; rc == 0 && (value = strsep(&rest, ","));) {
+	if (snprintf(copy, sizeof(copy), "%s", list) >= (int)sizeof(copy))
+		return tally_fail(err, -EINVAL, "its fields are longer than %zu bytes", sizeof(copy) - 1);
+	for (char *value; (value = strsep(&rest, ","));) {
 		char *name = tally_trim(strsep(&value, "="));
 
-		if (*name || value)
-			rc = apply_term(terms, name, value ? tally_trim(value) : "1", err);
+		if ((*name || value) && apply_term(terms, name, value ? tally_trim(value) : "1", err) < 0)
+			return -EINVAL;
 	}
-	free(copy);
-	return rc;
+	return 0;
 }
 
 int tally_terms_finish(const struct tally_terms *terms, struct tally_err *err)
 {
-	struct tally_buf wanted = { 0 };
+	AUTO_BUF struct tally_buf wanted = { 0 };
 
 	if (terms->n_open == 0)
 		return 0;
 	for (size_t i = 0; i < terms->n_open; i++)
 		tally_buf_printf(&wanted, ",%s=N", terms->open[i]);
-	tally_err_set(err, -EINVAL,
-		      "it needs a value for '%s': write %s/EVENT%s/, or %s:N after it under [dynamic]",
-		      terms->open[0], terms->pmu->name, tally_buf_text(&wanted), terms->open[0]);
-	tally_buf_free(&wanted);
-	return -EINVAL;
+	return tally_fail(err, -EINVAL,
+			  "it needs a value for '%s': write %s/EVENT%s/, or %s:N after it under [dynamic]",
+			  terms->open[0], terms->pmu->name, tally_buf_text(&wanted), terms->open[0]);
 }
 
 bool tally_names_alike(const char *a, const char *b)

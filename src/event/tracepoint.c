@@ -57,14 +57,13 @@ int tally_tracefs_problem(const struct tally_machine *machine, struct tally_err 
 	int rc = tally_machine_is_live(machine) ? find_tracefs(machine, events) : 0;
 
 	if (rc == -EACCES)
-		return tally_fail(
-			err, -ENODEV,
-			"tracepoints cannot be looked up, since this user may not read tracefs; run "
-			"as root, or remount it with -o mode=750,gid=GROUP");
+		return tally_fail(err, -ENODEV,
+				  "tracepoints cannot be looked up: this user may not read tracefs; run as "
+				  "root, or remount it with -o mode=750,gid=GROUP");
 	if (rc < 0)
 		return tally_fail(err, -ENODEV,
-				  "tracepoints cannot be looked up, since tracefs is not mounted; run "
-				  "'mount -t tracefs nodev /sys/kernel/tracing' as root");
+				  "tracepoints cannot be looked up: tracefs is not mounted; run 'mount -t "
+				  "tracefs nodev /sys/kernel/tracing' as root");
 	return 0;
 }
 
@@ -73,18 +72,18 @@ static MUST_CHECK int search_tracefs(const char *events, const char *pattern, bo
 {
 	char path[PATH_MAX + NAME_SIZE + 8];
 	glob_t files = { 0 };
-	int rc = 0;
 
 	snprintf(path, sizeof(path), "%s/%s", events, pattern);
-	glob(path, 0, NULL, &files);
+
+	int rc = glob(path, 0, NULL, &files) == GLOB_NOSPACE ? -ENOMEM : 0;
+
 	for (size_t i = 0; rc >= 0 && i < files.gl_pathc; i++) {
-		char *id = NULL;
+		AUTO_FREE char *id = NULL;
 
 		if (with_ids)
 			rc = tally_file_read(AT_FDCWD, files.gl_pathv[i], 32, &id, NULL, NULL);
 		if (rc >= 0)
 			rc = found(data, files.gl_pathv[i] + strlen(events) + 1, id ? tally_trim(id) : NULL);
-		free(id);
 	}
 	globfree(&files);
 	return rc;
@@ -108,23 +107,18 @@ static MUST_CHECK int search(const struct tally_machine *machine, const char *pa
 	return rc;
 }
 
-struct matches {
-	TALLY_LIST(uint64_t) ids;
-};
+typedef TALLY_LIST(uint64_t) id_list;
 
 static MUST_CHECK int collect(void *data, const char *found, const char *text)
 {
-	struct matches *matches = data;
 	uint64_t id;
 
-	if (tally_parse_u64(text, &id) < 0)
-		return -EINVAL;
-	return tally_list_push(&matches->ids, id);
+	return tally_parse_u64(text, &id) < 0 ? -EINVAL : tally_list_push((id_list *)data, id);
 }
 
 /* Names are mostly in lower case, and libpfm4 takes them in any. */
 static MUST_CHECK int find_ids(const struct tally_machine *machine, const char *subsystem, const char *event,
-			       struct matches *matches)
+			       id_list *matches)
 {
 	char pattern[NAME_SIZE + 4];
 
@@ -132,7 +126,7 @@ static MUST_CHECK int find_ids(const struct tally_machine *machine, const char *
 
 	int rc = search(machine, pattern, true, collect, matches);
 
-	if (rc < 0 || matches->ids.n > 0)
+	if (rc < 0 || matches->n > 0)
 		return rc;
 	for (char *at = pattern; *at; at++)
 		*at = (char)tolower((unsigned char)*at);
@@ -158,19 +152,19 @@ bool tally_looks_like_tracepoint(const char *name)
 	       !isupper((unsigned char)*event) && tally_modifier_any(&unused, event, NULL) == 0;
 }
 
-static MUST_CHECK int add_tracepoints(struct lookup *lookup, const struct matches *matches, char *modifiers)
+static MUST_CHECK int add_tracepoints(struct lookup *lookup, const id_list *matches, char *modifiers)
 {
 	const struct tally_pmu *pmu = tally_machine_find_pmu(lookup->machine, "tracepoint");
 	int rc = tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err);
 
-	if (matches->ids.n > TALLY_MAX_EVENTS)
+	if (matches->n > TALLY_MAX_EVENTS)
 		return tally_fail(lookup->err, -EINVAL, "it matches %zu tracepoints, and the limit is %d",
-				  matches->ids.n, TALLY_MAX_EVENTS);
-	for (size_t i = 0; rc == 0 && i < matches->ids.n; i++)
-		rc = tally_lookup_add(lookup, pmu,
-				      (struct tally_encoding){ .type = PERF_TYPE_TRACEPOINT,
-							       .config = matches->ids.items[i] },
-				      1);
+				  matches->n, TALLY_MAX_EVENTS);
+	for (size_t i = 0; rc == 0 && i < matches->n; i++)
+		rc = tally_lookup_add(
+			lookup, pmu,
+			(struct tally_encoding){ .type = PERF_TYPE_TRACEPOINT, .config = matches->items[i] },
+			1);
 	return rc < 0 ? rc : tally_lookup_describe(lookup, "Hits of a kernel tracepoint");
 }
 
@@ -181,7 +175,7 @@ int tally_resolve_tracepoint(struct lookup *lookup, char *name)
 			tally_dir_below(tally_machine_files(lookup->machine), RECORDED_FOLDER).n == 0;
 	char *rest = tally_skip_perf_prefix(name);
 	const char *subsystem = strsep(&rest, ":."), *event = strsep(&rest, ":.");
-	struct matches matches = { 0 };
+	id_list matches = { 0 };
 
 	if (!is_word(subsystem) || !is_word(event))
 		return NOT_MINE;
@@ -194,8 +188,8 @@ int tally_resolve_tracepoint(struct lookup *lookup, char *name)
 			      rc == -EACCES ? "; tracefs is for root, unless it is mounted with gid=GROUP"
 					    : "");
 	else
-		rc = matches.ids.n > 0 ? add_tracepoints(lookup, &matches, rest) : NOT_MINE;
-	free(matches.ids.items);
+		rc = matches.n > 0 ? add_tracepoints(lookup, &matches, rest) : NOT_MINE;
+	free(matches.items);
 	return rc;
 }
 
@@ -213,7 +207,9 @@ void tally_list_tracepoints(const struct lister *lister)
 {
 	struct lister copy = *lister;
 
-	tally_ignore(search(lister->natives->machine, "*/*/id", false, list_one, &copy));
+	if (search(lister->natives->machine, "*/*/id", false, list_one, &copy) < 0)
+		tally_log(lister->natives->ctx, TALLY_LOG_WARNING,
+			  "out of memory: tracepoints are not listed");
 }
 
 static int record_one(void *data, const char *found, const char *id)
@@ -224,5 +220,6 @@ static int record_one(void *data, const char *found, const char *id)
 
 void tally_snapshot_tracepoints(const struct tally_machine *machine, struct tally_buf *out)
 {
-	tally_ignore(search(machine, "*/*/id", true, record_one, out));
+	/* A user who may not read the ids gets a file without tracepoints. */
+	out->failed |= search(machine, "*/*/id", true, record_one, out) == -ENOMEM;
 }

@@ -47,12 +47,12 @@ static void add_background(const struct lookup *lookup, const char *name)
 {
 	const struct tally_pfm *pfm = lookup->natives->pfm;
 	const char *table = tally_pfm_other_table(lookup->natives, name),
-		   *fault = tally_vendor_fault(lookup->natives);
+		   *error = tally_vendor_error(lookup->natives);
 	bool knows_cpu = pfm->tables.n > 0 && strcmp(pfm->tables.items[0].name, "ix86arch") != 0;
 	struct tally_err *err = lookup->err;
 
-	if (fault)
-		tally_err_set(err, err->code, "%s (a vendor event file was skipped: %s)", err->text, fault);
+	if (error)
+		tally_err_set(err, err->code, "%s (a vendor event file was skipped: %s)", err->text, error);
 	else if (table && pfm->model_unknown)
 		tally_err_set(err, err->code,
 			      "%s: %s does not say which CPU it has, so name libpfm4's PMU, as in %s::%s",

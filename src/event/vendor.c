@@ -8,18 +8,18 @@
 #include <stdio.h>
 #include <string.h>
 
+static const struct tally_vendor_events no_memory = { .error = { -ENOMEM, "out of memory" } };
+
 static const struct tally_vendor_events *loaded(struct tally_natives *natives)
 {
-	static const struct tally_vendor_events none;
-
 	if (!natives->vendor)
 		natives->vendor = tally_vendor_load(natives);
-	return natives->vendor ? natives->vendor : &none;
+	return natives->vendor ? natives->vendor : &no_memory;
 }
 
-const char *tally_vendor_fault(struct tally_natives *natives)
+const char *tally_vendor_error(struct tally_natives *natives)
 {
-	return loaded(natives)->fault.code ? loaded(natives)->fault.text : NULL;
+	return loaded(natives)->error.code ? loaded(natives)->error.text : NULL;
 }
 
 bool tally_vendor_has_events(struct tally_natives *natives)
@@ -41,13 +41,13 @@ static bool is_on(const struct tally_machine *machine, const struct tally_vendor
 static MUST_CHECK int apply(struct lookup *lookup, const struct tally_vendor_event *event,
 			    struct tally_terms *terms, struct tally_alias *alias)
 {
-	struct tally_err fault;
+	struct tally_err error;
 
 	if (*event->refusal)
 		return tally_fail(lookup->err, -EINVAL, "%s", event->refusal);
-	if (tally_terms_apply(terms, event->terms, &fault) < 0)
-		return tally_fail(lookup->err, fault.code, "this kernel cannot program the vendor's %s: %s",
-				  event->terms, fault.text);
+	if (tally_terms_apply(terms, event->terms, &error) < 0)
+		return tally_fail(lookup->err, error.code, "this kernel cannot program the vendor's %s: %s",
+				  event->terms, error.text);
 	*alias = (struct tally_alias){
 		.name = event->name, .terms = event->terms, .unit = event->unit, .scale = event->scale
 	};
@@ -59,6 +59,8 @@ int tally_vendor_apply(struct lookup *lookup, const char *name, struct tally_ter
 {
 	const struct tally_vendor_events *vendor = loaded(lookup->natives);
 
+	if (vendor == &no_memory)
+		return tally_no_memory(lookup->err);
 	for (size_t i = 0; i < vendor->events.n; i++) {
 		const struct tally_vendor_event *event = &vendor->events.items[i];
 
@@ -136,10 +138,10 @@ int tally_vendor_resolve_among(struct lookup *lookup, const struct tally_vendor_
 	size_t length = longest_match(events, n, name);
 	const char *absent = NULL;
 	bool found = false;
-	int rc = 0;
+	int rc;
 
 	/* Each kind of core has its own entry. Where files repeat one, the first counts. */
-	for (size_t i = 0; rc == 0 && length > 0 && i < n; i++) {
+	for (size_t i = 0; length > 0 && i < n; i++) {
 		const struct tally_vendor_event *event = &events[i];
 
 		if (strlen(event->name) != length || !starts_with_event(name, event->name))
@@ -148,13 +150,13 @@ int tally_vendor_resolve_among(struct lookup *lookup, const struct tally_vendor_
 		struct tally_boxes boxes = tally_boxes_match(lookup->machine, event->pmu);
 
 		absent = event->pmu;
-		for (const struct tally_pmu *pmu = NULL; rc == 0 && (pmu = tally_boxes_next(&boxes, pmu));
-		     found = true)
-			if (!tally_lookup_counts_on(lookup, pmu))
-				rc = add_on_pmu(lookup, event, pmu, name + length);
+		for (const struct tally_pmu *pmu = NULL; (pmu = tally_boxes_next(&boxes, pmu)); found = true)
+			if (!tally_lookup_counts_on(lookup, pmu) &&
+			    (rc = add_on_pmu(lookup, event, pmu, name + length)) < 0)
+				return rc;
 	}
 	if (found || !absent)
-		return found ? rc : NOT_MINE;
+		return found ? 0 : NOT_MINE;
 	return tally_starts_with(absent, "cpu") && !tally_machine_has_core_pmu(lookup->machine)
 		       ? tally_lookup_no_core_pmu(lookup)
 		       : tally_lookup_no_pmu(lookup, absent);
@@ -164,6 +166,8 @@ int tally_resolve_vendor(struct lookup *lookup, char *name)
 {
 	const struct tally_vendor_events *vendor = loaded(lookup->natives);
 
+	if (vendor == &no_memory)
+		return tally_no_memory(lookup->err);
 	return tally_vendor_resolve_among(lookup, vendor->events.items, vendor->events.n, name);
 }
 

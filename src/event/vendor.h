@@ -18,7 +18,7 @@ struct tally_vendor_event {
 
 struct tally_vendor_events {
 	TALLY_LIST(struct tally_vendor_event) events;
-	struct tally_err fault; /* of the first file that was skipped; code 0 if none was */
+	struct tally_err error; /* of the first file that was skipped; code 0 if none was */
 };
 
 /* vendor_files.c: loads the files that fit the machine. NULL if memory ran out. */
@@ -40,5 +40,5 @@ MUST_CHECK int tally_vendor_apply(struct lookup *lookup, const char *name, struc
 /* A resolver for the events of one list. */
 MUST_CHECK int tally_vendor_resolve_among(struct lookup *lookup, const struct tally_vendor_event *events,
 					  size_t n, const char *name);
-const char *tally_vendor_fault(struct tally_natives *natives); /* NULL if no file was skipped */
+const char *tally_vendor_error(struct tally_natives *natives); /* NULL if no file was skipped */
 bool tally_vendor_has_events(struct tally_natives *natives);

@@ -29,11 +29,12 @@ struct row {
 	const char *cpus, *path, *type, *role;
 };
 
-static void note_fault(struct loader *loader, const struct tally_err *fault)
+static void note_error(struct loader *loader, const struct tally_err *error)
 {
-	tally_log(loader->natives->ctx, TALLY_LOG_WARNING, "%s; its events are left out", fault->text);
-	if (!loader->vendor->fault.code)
-		loader->vendor->fault = *fault;
+	loader->out_of_memory |= error->code == -ENOMEM;
+	tally_log(loader->natives->ctx, TALLY_LOG_WARNING, "%s; its events are skipped", error->text);
+	if (!loader->vendor->error.code)
+		loader->vendor->error = *error;
 }
 
 static unsigned line_at(const char *text, size_t offset)
@@ -47,11 +48,11 @@ static unsigned line_at(const char *text, size_t offset)
 
 static struct json_object *read_json(struct loader *loader, const char *path)
 {
-	struct tally_err fault;
-	char *text;
+	AUTO_FREE char *text = NULL;
+	struct tally_err error;
 
-	if (tally_text_load(path, MAX_FILE_BYTES, &text, &fault) < 0) {
-		note_fault(loader, &fault);
+	if (tally_text_load(path, MAX_FILE_BYTES, &text, &error) < 0) {
+		note_error(loader, &error);
 		return NULL;
 	}
 
@@ -61,14 +62,13 @@ static struct json_object *read_json(struct loader *loader, const char *path)
 
 	loader->out_of_memory |= !parser;
 	if (parser && !document) {
-		tally_err_set(&fault, -EINVAL, "%s:%u: not JSON: %s", path,
+		tally_err_set(&error, -EINVAL, "%s:%u: not JSON: %s", path,
 			      line_at(text, json_tokener_get_parse_end(parser)),
 			      json_tokener_error_desc(json_tokener_get_error(parser)));
-		note_fault(loader, &fault);
+		note_error(loader, &error);
 	}
 	if (parser)
 		json_tokener_free(parser);
-	free(text);
 	return document;
 }
 
@@ -88,22 +88,23 @@ static void read_entries(struct loader *loader, const char *path, entry_fn *take
 	json_object_put(document);
 }
 
-static void find_files(const char *folder, const char *pattern, int flags, glob_t *files)
+static void find_files(struct loader *loader, const char *folder, const char *pattern, int flags,
+		       glob_t *files)
 {
-	struct tally_buf path = { 0 };
+	AUTO_BUF struct tally_buf path = { 0 };
 
 	for (; *folder; folder++)
 		tally_buf_printf(&path, "%s%c", strchr("*?[\\", *folder) ? "\\" : "", *folder);
 	tally_buf_printf(&path, "/%s", pattern);
-	glob(tally_buf_text(&path), flags, NULL, files);
-	tally_buf_free(&path);
+	loader->out_of_memory |=
+		path.failed || glob(tally_buf_text(&path), flags, NULL, files) == GLOB_NOSPACE;
 }
 
 static void read_folder(struct loader *loader, const char *folder, entry_fn *take, const char *core_pmu)
 {
 	glob_t files = { 0 };
 
-	find_files(folder, "*.json", 0, &files);
+	find_files(loader, folder, "*.json", 0, &files);
 	for (size_t i = 0; i < files.gl_pathc; i++)
 		if (!strstr(strrchr(files.gl_pathv[i], '/'), "metric"))
 			read_entries(loader, files.gl_pathv[i], take, core_pmu);
@@ -112,8 +113,9 @@ static void read_folder(struct loader *loader, const char *folder, entry_fn *tak
 
 static void take_standard(struct loader *loader, struct json_object *entry, const char *core_pmu)
 {
-	json_object_object_add(loader->standard, tally_vendor_field(entry, "EventName"),
-			       json_object_get(entry));
+	loader->out_of_memory |=
+		json_object_object_add(loader->standard, tally_vendor_field(entry, "EventName"),
+				       json_object_get(entry)) < 0;
 }
 
 /* An Arm core's file gives only the name of an event that the architecture defines, beside the map file. */
@@ -123,11 +125,13 @@ static void complete(struct loader *loader, struct json_object *entry, const cha
 
 	if (!loader->standard && (loader->standard = json_object_new_object()))
 		read_folder(loader, loader->folder, take_standard, NULL);
+	loader->out_of_memory |= !loader->standard;
 	if (!json_object_object_get_ex(loader->standard, name, &standard))
 		return;
 	json_object_object_foreach (standard, key, value)
 		if (!json_object_object_get_ex(entry, key, NULL))
-			json_object_object_add(entry, key, json_object_get(value));
+			loader->out_of_memory |=
+				json_object_object_add(entry, key, json_object_get(value)) < 0;
 }
 
 static void take_event(struct loader *loader, struct json_object *entry, const char *core_pmu)
@@ -169,12 +173,12 @@ static bool fits_cpu(const char *cpus, const char *cpu_id)
  */
 static void read_row(struct loader *loader, const struct row *row, const char *core_pmu)
 {
-	const char *places[] = { row->path, strrchr(row->path, '/') };
+	const char *paths[] = { row->path, strrchr(row->path, '/') };
 	char path[PATH_MAX];
 	struct stat status;
 
-	for (size_t i = 0; i < TALLY_COUNT_OF(places) && places[i]; i++) {
-		snprintf(path, sizeof(path), "%s/%s", loader->folder, places[i] + (*places[i] == '/'));
+	for (size_t i = 0; i < TALLY_COUNT_OF(paths) && paths[i]; i++) {
+		snprintf(path, sizeof(path), "%s/%s", loader->folder, paths[i] + (*paths[i] == '/'));
 		if (stat(path, &status) < 0)
 			continue;
 		if (S_ISDIR(status.st_mode))
@@ -199,8 +203,7 @@ static void apply_row(struct loader *loader, const struct row *row)
 
 	if (!strstr(row->type, "core")) /* core, hybridcore or uncore; not metrics or bit fields */
 		return;
-	tally_for_each_pmu(pmu, machine)
-	{
+	tally_for_each_pmu (pmu, machine) {
 		if (!pmu->hybrid || tally_machine_cpu_model(machine).vendor != TALLY_VENDOR_ARM)
 			continue;
 		big_little = true;
@@ -213,11 +216,11 @@ static void apply_row(struct loader *loader, const struct row *row)
 
 static void read_map(struct loader *loader, char *path)
 {
-	struct tally_err fault;
+	struct tally_err error;
 	char *text, *rest;
 
-	if (tally_text_load(path, MAX_FILE_BYTES, &text, &fault) < 0) {
-		note_fault(loader, &fault);
+	if (tally_text_load(path, MAX_FILE_BYTES, &text, &error) < 0) {
+		note_error(loader, &error);
 		return;
 	}
 	*strrchr(path, '/') = '\0';
@@ -243,14 +246,14 @@ static void read_data_folder(struct loader *loader, const char *data_folder)
 	glob_t maps = { 0 };
 
 	snprintf(events, sizeof(events), "%s/events", data_folder);
-	find_files(events, "mapfile.csv", 0, &maps);
+	find_files(loader, events, "mapfile.csv", 0, &maps);
 	if (maps.gl_pathc == 0) {
 		loader->folder = events;
 		read_folder(loader, events, take_event, "cpu");
 		json_object_put(loader->standard);
 		loader->standard = NULL;
 	}
-	find_files(events, "*/mapfile.csv", maps.gl_pathc ? GLOB_APPEND : 0, &maps);
+	find_files(loader, events, "*/mapfile.csv", maps.gl_pathc ? GLOB_APPEND : 0, &maps);
 	for (size_t i = 0; i < maps.gl_pathc; i++)
 		read_map(loader, maps.gl_pathv[i]);
 	loader->folder = NULL;
@@ -260,7 +263,8 @@ static void read_data_folder(struct loader *loader, const char *data_folder)
 struct tally_vendor_events *tally_vendor_load(const struct tally_natives *natives)
 {
 	struct loader loader = { .natives = natives, .vendor = calloc(1, sizeof(*loader.vendor)) };
-	char *folders = strdup(natives->data_path), *rest = folders;
+	AUTO_FREE char *folders = strdup(natives->data_path);
+	char *rest = folders;
 
 	for (const char *folder; loader.vendor && (folder = strsep(&rest, ":"));)
 		if (*folder)
@@ -269,7 +273,7 @@ struct tally_vendor_events *tally_vendor_load(const struct tally_natives *native
 		tally_vendor_free(loader.vendor);
 		loader.vendor = NULL;
 	}
-	free(folders);
+
 #ifdef __GLIBC__
 	if (loader.vendor && loader.vendor->events.n > 0)
 		malloc_trim(0); /* a parsed file takes many times the memory that its events keep */

@@ -33,7 +33,8 @@ static void note_failure(struct capture *capture, int code)
 static void copy_as(struct capture *capture, const char *folder, const char *name,
 		    const char *recorded_folder)
 {
-	char path[PATH_MAX], *text;
+	AUTO_FREE char *text = NULL;
+	char path[PATH_MAX];
 
 	if (strpbrk(name, ":#\n") || snprintf(path, sizeof(path), "%s/%s", folder, name) >= (int)sizeof(path))
 		return;
@@ -45,7 +46,6 @@ static void copy_as(struct capture *capture, const char *folder, const char *nam
 		return;
 	*strchrnul(text, '\n') = '\0';
 	tally_buf_printf(capture->out, "%s/%s:%s\n", recorded_folder, name, text);
-	free(text);
 }
 
 static void copy_files(struct capture *capture, const char *folder, const char *const *names)
@@ -87,7 +87,7 @@ static void visit_file(struct capture *capture, const char *path, const char *na
 	copy_as(capture, path, name, path);
 }
 
-static void visit_cpu(struct capture *capture, const char *path, const char *name)
+static void visit_cpu_or_node(struct capture *capture, const char *path, const char *name)
 {
 	static const char *const files[] = { "topology/core_id",
 					     "topology/die_id",
@@ -101,13 +101,6 @@ static void visit_cpu(struct capture *capture, const char *path, const char *nam
 	snprintf(folder, sizeof(folder), "%s/%s", path, name);
 	if (is_numbered(name, "cpu"))
 		copy_files(capture, folder, files);
-}
-
-static void visit_node(struct capture *capture, const char *path, const char *name)
-{
-	char folder[PATH_MAX];
-
-	snprintf(folder, sizeof(folder), "%s/%s", path, name);
 	if (is_numbered(name, "node"))
 		copy_as(capture, folder, "cpulist", folder);
 }
@@ -173,8 +166,8 @@ int tally_sysfs_capture(const char *sysfs_root, struct tally_buf *out, struct ta
 		tally_buf_printf(out, "pmtally/nmi_watchdog:0\n"); /* unless the kernel has one */
 		copy_as(&capture, "../proc/sys/kernel", "nmi_watchdog", "pmtally");
 		copy_files(&capture, CPU_FOLDER, cpu_lists);
-		visit_folder(&capture, CPU_FOLDER, "", visit_cpu);
-		visit_folder(&capture, NODE_FOLDER, "", visit_node);
+		visit_folder(&capture, CPU_FOLDER, "", visit_cpu_or_node);
+		visit_folder(&capture, NODE_FOLDER, "", visit_cpu_or_node);
 		visit_folder(&capture, PMU_FOLDER, "", visit_pmu);
 		visit_folder(&capture, "class/powercap", "", visit_zone);
 		close(capture.root_fd);

@@ -22,7 +22,6 @@ struct tally_machine {
 	struct tally_cpuset online, present, isolated;
 	struct cpu_topology *topology; /* by CPU number */
 	int n_topology;
-	bool has_smt;
 
 	char cpu_id[TALLY_CPU_ID_SIZE];
 	struct tally_cpu_model model;

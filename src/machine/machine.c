@@ -84,47 +84,46 @@ static MUST_CHECK int check_format(const struct tally_machine *machine, struct t
 	return 0;
 }
 
+static MUST_CHECK int parse(struct tally_machine *machine, struct tally_err *err)
+{
+	int rc;
+
+	if (!machine->text || !machine->origin)
+		return tally_no_memory(err);
+	if ((rc = split_lines(machine, err)) < 0 || (rc = check_format(machine, err)) < 0 ||
+	    (rc = tally_machine_find_cpus(machine, err)) < 0)
+		return rc;
+	tally_machine_identify(machine);
+	return tally_machine_find_pmus(machine, err);
+}
+
 /* Takes text, which is NULL if memory ran out. */
 static MUST_CHECK int build(const char *origin, char *text, bool live, struct tally_machine **out,
 			    struct tally_err *err)
 {
-	struct tally_machine *machine = calloc(1, sizeof(*machine));
+	struct tally_machine *machine = malloc(sizeof(*machine));
 
 	if (!machine) {
 		free(text);
 		return tally_no_memory(err);
 	}
-	machine->origin = strdup(origin);
-	machine->text = text;
-	machine->live = live;
+	*machine = (struct tally_machine){ .origin = strdup(origin), .text = text, .live = live };
 
-	int rc = text && machine->origin ? split_lines(machine, err) : tally_no_memory(err);
+	int rc = parse(machine, err);
 
-	if (rc == 0)
-		rc = check_format(machine, err);
-	if (rc == 0)
-		rc = tally_machine_find_cpus(machine, err);
-	if (rc == 0) {
-		tally_machine_identify(machine);
-		rc = tally_machine_find_pmus(machine, err);
-	}
-	if (rc < 0) {
+	if (rc < 0)
 		tally_machine_free(machine);
-		return rc;
-	}
-	*out = machine;
-	return 0;
+	else
+		*out = machine;
+	return rc;
 }
 
 int tally_machine_read(const char *sysfs_root, struct tally_machine **out, struct tally_err *err)
 {
-	struct tally_buf text = { 0 };
+	AUTO_BUF struct tally_buf text = { 0 };
 	int rc = tally_sysfs_capture(sysfs_root, &text, err);
 
-	if (rc == 0)
-		rc = build(sysfs_root, tally_buf_take(&text), true, out, err);
-	tally_buf_free(&text);
-	return rc;
+	return rc < 0 ? rc : build(sysfs_root, tally_buf_take(&text), true, out, err);
 }
 
 int tally_machine_load(const char *path, struct tally_machine **out, struct tally_err *err)
@@ -175,27 +174,26 @@ void tally_machine_format(const struct tally_machine *machine, struct tally_buf 
 				 machine->lines.items[i].content);
 }
 
-/* Says where the fault that err describes was found. */
 static MUST_CHECK int fail_at(const struct tally_machine *machine, const struct tally_line *line,
-			      const struct tally_err *fault, struct tally_err *err)
+			      const struct tally_err *error, struct tally_err *err)
 {
 	if (machine->live)
-		return tally_fail(err, fault->code, "%s/%s: %s", machine->origin, line->path, fault->text);
-	return tally_fail(err, fault->code, "%s:%u: %s", machine->origin, line->number, fault->text);
+		return tally_fail(err, error->code, "%s/%s: %s", machine->origin, line->path, error->text);
+	return tally_fail(err, error->code, "%s:%u: %s", machine->origin, line->number, error->text);
 }
 
 int tally_machine_cpu_list(const struct tally_machine *machine, struct tally_dir dir, const char *path,
 			   struct tally_cpuset *out, struct tally_err *err)
 {
 	const struct tally_line *line = tally_dir_line(dir, path);
-	struct tally_err fault;
+	struct tally_err error;
 
 	/* Some kernels print an unset nohz_full mask as "(null)". */
 	if (!line || strcmp(line->content, "(null)") == 0)
 		return 0;
 	/* HiSilicon's PMUs list -1 while all of their CPUs are offline. */
-	return tally_cpuset_parse(strcmp(line->content, "-1") == 0 ? "" : line->content, out, &fault) < 0
-		       ? fail_at(machine, line, &fault, err)
+	return tally_cpuset_parse(strcmp(line->content, "-1") == 0 ? "" : line->content, out, &error) < 0
+		       ? fail_at(machine, line, &error, err)
 		       : 1;
 }
 
@@ -203,15 +201,15 @@ int tally_machine_number(const struct tally_machine *machine, struct tally_dir d
 			 int *out, struct tally_err *err)
 {
 	const struct tally_line *line = tally_dir_line(dir, path);
-	struct tally_err fault;
+	struct tally_err error;
 	uint64_t number;
 
 	if (!line || strcmp(line->content, "-1") == 0)
 		return 0;
 	if (tally_parse_u64(line->content, &number) < 0 || number > INT_MAX) {
-		tally_err_set(&fault, -EINVAL, "'%.60s' is not a number from 0 to %d", line->content,
+		tally_err_set(&error, -EINVAL, "'%.60s' is not a number from 0 to %d", line->content,
 			      INT_MAX);
-		return fail_at(machine, line, &fault, err);
+		return fail_at(machine, line, &error, err);
 	}
 	*out = (int)number;
 	return 1;

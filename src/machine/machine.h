@@ -52,9 +52,14 @@ bool tally_machine_same_unit(const struct tally_machine *machine, enum tally_sco
 /* Leaves in cpus only the first CPU of each unit. */
 void tally_machine_one_per_unit(const struct tally_machine *machine, enum tally_scope scope,
 				struct tally_cpuset *cpus);
-bool tally_machine_has_smt(const struct tally_machine *machine); /* a core has several threads online */
-/* Whether SMT is absent, or off in the firmware. Linux's own switch only takes CPUs offline. */
-bool tally_machine_lacks_smt(const struct tally_machine *machine);
+
+enum tally_smt {
+	TALLY_SMT_ON,	   /* or the machine does not say */
+	TALLY_SMT_OFFLINE, /* off by Linux's switch, which gives a thread no more counters */
+	TALLY_SMT_ABSENT,  /* or off in the firmware */
+};
+
+enum tally_smt tally_machine_smt(const struct tally_machine *machine);
 /* Whether the NMI watchdog uses a core counter. An x86 machine file that does not say is taken to have it. */
 bool tally_machine_has_watchdog(const struct tally_machine *machine);
 
@@ -106,8 +111,9 @@ struct tally_pmu {
 	struct tally_dir formats, events;
 };
 
-/* In natural order: uncore_imc_2 comes before uncore_imc_10. NULL past the last. */
-const struct tally_pmu *tally_machine_pmu(const struct tally_machine *machine, size_t index);
+/* In natural order: uncore_imc_2 comes before uncore_imc_10. NULL is before the first and after the last. */
+const struct tally_pmu *tally_machine_next_pmu(const struct tally_machine *machine,
+					       const struct tally_pmu *after);
 const struct tally_pmu *tally_machine_find_pmu(const struct tally_machine *machine, const char *name);
 /* Whether an event that is opened on `cpu` reaches this PMU. */
 bool tally_pmu_covers(const struct tally_machine *machine, const struct tally_pmu *pmu, int cpu);
@@ -116,7 +122,4 @@ size_t tally_pmu_kind_length(const char *name);
 bool tally_pmu_same_kind(const char *a, const char *b);
 
 #define tally_for_each_pmu(pmu, machine)                                                                     \
-	for (const struct tally_pmu *(pmu) = tally_machine_pmu((machine), 0); (pmu);                         \
-	     (pmu) = tally_machine_next_pmu((machine), (pmu)))
-const struct tally_pmu *tally_machine_next_pmu(const struct tally_machine *machine,
-					       const struct tally_pmu *pmu);
+	for (const struct tally_pmu *(pmu) = NULL; ((pmu) = tally_machine_next_pmu((machine), (pmu)));)

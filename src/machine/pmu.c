@@ -108,8 +108,8 @@ static void one_per_cache(const struct tally_machine *machine, struct tally_cpus
 		one_per_stride(cpus);
 }
 
-static int place_pmu(const struct tally_machine *machine, struct tally_dir dir, struct tally_pmu *pmu,
-		     struct tally_err *err)
+static MUST_CHECK int find_pmu_cpus(const struct tally_machine *machine, struct tally_dir dir,
+				    struct tally_pmu *pmu, struct tally_err *err)
 {
 	int listed = tally_machine_cpu_list(machine, dir, "cpumask", &pmu->cpus, err);
 
@@ -128,7 +128,8 @@ static int place_pmu(const struct tally_machine *machine, struct tally_dir dir, 
 	return 0;
 }
 
-static MUST_CHECK int add_pmu(struct tally_machine *machine, const char *name, struct tally_dir dir,
+/* The machine's own `type` file replaces the given type. */
+static MUST_CHECK int add_pmu(struct tally_machine *machine, const char *name, struct tally_dir dir, int type,
 			      struct tally_err *err)
 {
 	struct tally_dir counters = tally_dir_below(tally_machine_files(machine), "pmtally/counters");
@@ -137,23 +138,18 @@ static MUST_CHECK int add_pmu(struct tally_machine *machine, const char *name, s
 				 .scope = family.scope,
 				 .formats = tally_dir_below(dir, "format"),
 				 .events = tally_dir_below(dir, "events") };
-	int type = (int)(TALLY_TYPE_UNKNOWN + machine->pmus.n), n_counters = 0;
-	int rc = tally_machine_number(machine, dir, "type", &type, err);
+	int n_counters = 0;
 
 	if (machine->pmus.n == MAX_PMUS)
 		return tally_fail(err, -E2BIG, "%s: more PMUs than the limit of %d", machine->origin,
 				  MAX_PMUS);
 	snprintf(pmu.name, sizeof(pmu.name), "%s", name);
-	if (rc == 0 && strcmp(name, "cpu") == 0)
-		type = PERF_TYPE_RAW;
-	if (rc >= 0)
-		rc = tally_machine_number(machine, counters, name, &n_counters, err);
-	if (rc >= 0)
-		rc = place_pmu(machine, dir, &pmu, err);
+	pmu.unreadable = tally_machine_number(machine, dir, "type", &type, err) < 0 ||
+			 tally_machine_number(machine, counters, name, &n_counters, err) < 0 ||
+			 find_pmu_cpus(machine, dir, &pmu, err) < 0;
 	/* A machine file can be fixed. One driver's oddity must not stop the others. */
-	if (rc < 0 && !machine->live)
-		return rc;
-	pmu.unreadable = rc < 0;
+	if (pmu.unreadable && !machine->live)
+		return -EINVAL;
 	if (pmu.unreadable)
 		pmu.cpus = (struct tally_cpuset){ 0 };
 	pmu.type = (uint32_t)type;
@@ -161,36 +157,6 @@ static MUST_CHECK int add_pmu(struct tally_machine *machine, const char *name, s
 	memcpy(pmu.cpu_id, machine->cpu_id, sizeof(pmu.cpu_id));
 	tally_machine_arm_id(machine, tally_cpuset_next(&pmu.cpus, -1), pmu.cpu_id);
 	return tally_list_push(&machine->pmus, pmu) < 0 ? tally_no_memory(err) : 0;
-}
-
-/* Every kernel with perf_event has these, under fixed types, whether or not sysfs or a machine file shows
- * them. */
-static MUST_CHECK int add_builtin_pmus(struct tally_machine *machine, struct tally_err *err)
-{
-	static const struct {
-		const char *name;
-		uint32_t type;
-	} builtin[] = { { "software", PERF_TYPE_SOFTWARE },
-			{ "tracepoint", PERF_TYPE_TRACEPOINT },
-			{ "breakpoint", PERF_TYPE_BREAKPOINT } };
-
-	for (size_t i = 0; i < TALLY_COUNT_OF(builtin); i++) {
-		if (tally_machine_find_pmu(machine, builtin[i].name))
-			continue;
-
-		int rc = add_pmu(machine, builtin[i].name, (struct tally_dir){ 0 }, err);
-
-		if (rc < 0)
-			return rc;
-		machine->pmus.items[machine->pmus.n - 1].type = builtin[i].type;
-	}
-	return 0;
-}
-
-/* A file that describes only topology says nothing about PMUs, so it is planned with an ordinary core PMU. */
-static bool is_silent_on_pmus(const struct tally_machine *machine)
-{
-	return !machine->live && machine->pmus.n == 0;
 }
 
 static void mark_hybrids(struct tally_machine *machine)
@@ -208,7 +174,7 @@ static void mark_hybrids(struct tally_machine *machine)
 }
 
 /* In a machine file, one box may stand for the formats and events of all of its kind. */
-static void share_among_boxes(struct tally_machine *machine)
+static void fill_in_boxes(struct tally_machine *machine)
 {
 	for (size_t i = 1; i < machine->pmus.n; i++) {
 		struct tally_pmu *pmu = &machine->pmus.items[i];
@@ -230,45 +196,57 @@ static int by_name(const void *a, const void *b)
 
 int tally_machine_find_pmus(struct tally_machine *machine, struct tally_err *err)
 {
-	struct tally_dir rest = tally_dir_below(tally_machine_files(machine), PMU_FOLDER), dir;
+	/* Every kernel with perf_event has these, under fixed types, even if sysfs does not show them. */
+	static const char *const builtin[] = { [PERF_TYPE_SOFTWARE] = "software",
+					       [PERF_TYPE_TRACEPOINT] = "tracepoint",
+					       [PERF_TYPE_BREAKPOINT] = "breakpoint" };
+	struct tally_dir rest = tally_dir_below(tally_machine_files(machine), PMU_FOLDER), dir, none = { 0 };
 	char name[sizeof(machine->pmus.items->name)];
-	int rc = 0;
+	int rc;
 
-	while (rc == 0 && tally_dir_next_folder(&rest, name, sizeof(name), &dir))
-		rc = add_pmu(machine, name, dir, err);
-	if (rc == 0 && is_silent_on_pmus(machine))
-		rc = add_pmu(machine, "cpu", (struct tally_dir){ 0 }, err);
-	if (rc == 0)
-		rc = add_builtin_pmus(machine, err);
-	if (rc < 0)
+	while (tally_dir_next_folder(&rest, name, sizeof(name), &dir)) {
+		int type = strcmp(name, "cpu") == 0 ? PERF_TYPE_RAW
+						    : (int)(TALLY_TYPE_UNKNOWN + machine->pmus.n);
+
+		if ((rc = add_pmu(machine, name, dir, type, err)) < 0)
+			return rc;
+	}
+	/* A file that describes only topology is planned with an ordinary core PMU. */
+	if (!machine->live && machine->pmus.n == 0 &&
+	    (rc = add_pmu(machine, "cpu", none, PERF_TYPE_RAW, err)) < 0)
 		return rc;
+	for (int type = 0; type < (int)TALLY_COUNT_OF(builtin); type++)
+		if (builtin[type] && !tally_machine_find_pmu(machine, builtin[type]) &&
+		    (rc = add_pmu(machine, builtin[type], none, type, err)) < 0)
+			return rc;
 	qsort(machine->pmus.items, machine->pmus.n, sizeof(*machine->pmus.items), by_name);
 	mark_hybrids(machine);
 	if (!machine->live)
-		share_among_boxes(machine);
+		fill_in_boxes(machine);
 	return 0;
 }
 
-const struct tally_pmu *tally_machine_pmu(const struct tally_machine *machine, size_t index)
-{
-	return index < machine->pmus.n ? &machine->pmus.items[index] : NULL;
-}
-
 const struct tally_pmu *tally_machine_next_pmu(const struct tally_machine *machine,
-					       const struct tally_pmu *pmu)
+					       const struct tally_pmu *after)
 {
-	return tally_machine_pmu(machine, (size_t)(pmu - machine->pmus.items) + 1);
+	size_t index = after ? (size_t)(after - machine->pmus.items) + 1 : 0;
+
+	return index < machine->pmus.n ? &machine->pmus.items[index] : NULL;
 }
 
 const struct tally_pmu *tally_machine_find_pmu(const struct tally_machine *machine, const char *name)
 {
-	tally_for_each_pmu(pmu, machine) if (strcasecmp(pmu->name, name) == 0) return pmu;
+	tally_for_each_pmu (pmu, machine)
+		if (strcasecmp(pmu->name, name) == 0)
+			return pmu;
 	return NULL;
 }
 
 bool tally_machine_has_core_pmu(const struct tally_machine *machine)
 {
-	tally_for_each_pmu(pmu, machine) if (pmu->class == TALLY_PMU_CORE) return true;
+	tally_for_each_pmu (pmu, machine)
+		if (pmu->class == TALLY_PMU_CORE)
+			return true;
 	return false;
 }
 
@@ -280,8 +258,10 @@ bool tally_pmu_covers(const struct tally_machine *machine, const struct tally_pm
 		return true;
 	/* With no topology, a CPU that another box of this kind lists is taken to be on that box's package.
 	 */
-	tally_for_each_pmu(other, machine) if (!has_topology && tally_pmu_same_kind(pmu->name, other->name) &&
-					       tally_cpuset_has(&other->cpus, cpu)) return false;
+	tally_for_each_pmu (other, machine)
+		if (!has_topology && tally_pmu_same_kind(pmu->name, other->name) &&
+		    tally_cpuset_has(&other->cpus, cpu))
+			return false;
 	tally_for_each_cpu (listed, &pmu->cpus)
 		if (tally_machine_same_unit(machine, pmu->scope, listed, cpu))
 			return true;

@@ -92,22 +92,15 @@ static MUST_CHECK int first_listed(const struct tally_machine *machine, struct t
 }
 
 static MUST_CHECK int read_position(const struct tally_machine *machine, struct tally_dir dir,
-				    struct cpu_topology *position, struct tally_err *err)
+				    struct cpu_topology *at, struct tally_err *err)
 {
-	int rc = tally_machine_number(machine, dir, "topology/core_id", &position->ids.core, err);
-
-	if (rc >= 0)
-		rc = tally_machine_number(machine, dir, "topology/die_id", &position->ids.die, err);
-	if (rc >= 0)
-		rc = tally_machine_number(machine, dir, "topology/physical_package_id",
-					  &position->ids.package, err);
-	if (rc >= 0)
-		rc = first_listed(machine, dir, "topology/thread_siblings_list", &position->first_thread,
-				  err);
-	if (rc >= 0)
-		rc = first_listed(machine, dir, "cache/index3/shared_cpu_list", &position->first_in_cache,
-				  err);
-	return rc;
+	if (tally_machine_number(machine, dir, "topology/core_id", &at->ids.core, err) < 0 ||
+	    tally_machine_number(machine, dir, "topology/die_id", &at->ids.die, err) < 0 ||
+	    tally_machine_number(machine, dir, "topology/physical_package_id", &at->ids.package, err) < 0 ||
+	    first_listed(machine, dir, "topology/thread_siblings_list", &at->first_thread, err) < 0 ||
+	    first_listed(machine, dir, "cache/index3/shared_cpu_list", &at->first_in_cache, err) < 0)
+		return -EINVAL;
+	return 0;
 }
 
 static MUST_CHECK int read_nodes(struct tally_machine *machine, struct tally_err *err)
@@ -129,16 +122,6 @@ static MUST_CHECK int read_nodes(struct tally_machine *machine, struct tally_err
 	return 0;
 }
 
-static bool find_smt(const struct tally_machine *machine)
-{
-	int first = tally_cpuset_next(&machine->online, -1);
-
-	tally_for_each_cpu (cpu, &machine->online)
-		if (cpu != first && tally_machine_same_unit(machine, TALLY_SCOPE_CORE, first, cpu))
-			return true;
-	return false;
-}
-
 int tally_machine_find_cpus(struct tally_machine *machine, struct tally_err *err)
 {
 	struct tally_dir rest = tally_dir_below(tally_machine_files(machine), CPU_FOLDER), dir;
@@ -155,14 +138,13 @@ int tally_machine_find_cpus(struct tally_machine *machine, struct tally_err *err
 		return tally_no_memory(err);
 	while (machine->n_topology < n)
 		machine->topology[machine->n_topology++] = nowhere;
-	while (rc >= 0 && tally_dir_next_folder(&rest, name, sizeof(name), &dir)) {
+	while (tally_dir_next_folder(&rest, name, sizeof(name), &dir)) {
 		int cpu = folder_number(name, "cpu");
 
-		if (cpu >= 0 && cpu < n)
-			rc = read_position(machine, dir, &machine->topology[cpu], err);
+		if (cpu >= 0 && cpu < n && read_position(machine, dir, &machine->topology[cpu], err) < 0)
+			return -EINVAL;
 	}
-	machine->has_smt = find_smt(machine);
-	return rc < 0 ? rc : read_nodes(machine, err);
+	return read_nodes(machine, err);
 }
 
 const struct tally_cpuset *tally_machine_online(const struct tally_machine *machine)
@@ -182,18 +164,16 @@ struct tally_topology tally_machine_topology(const struct tally_machine *machine
 
 int tally_machine_check_cpu(const struct tally_machine *machine, uint64_t cpu, struct tally_err *err)
 {
-	struct tally_buf online = { 0 };
+	AUTO_BUF struct tally_buf online = { 0 };
 
 	if (cpu < TALLY_MAX_CPUS && tally_cpuset_has(&machine->online, (int)cpu))
 		return 0;
 	tally_cpuset_format(&machine->online, &online);
-	tally_err_set(err, -EINVAL, "CPU %" PRIu64 " %s; the online CPUs are %.200s", cpu,
-		      cpu < TALLY_MAX_CPUS && tally_cpuset_has(&machine->present, (int)cpu)
-			      ? "is offline"
-			      : "does not exist",
-		      tally_buf_text(&online));
-	tally_buf_free(&online);
-	return -EINVAL;
+	return tally_fail(err, -EINVAL, "CPU %" PRIu64 " %s; the online CPUs are %.200s", cpu,
+			  cpu < TALLY_MAX_CPUS && tally_cpuset_has(&machine->present, (int)cpu)
+				  ? "is offline"
+				  : "does not exist",
+			  tally_buf_text(&online));
 }
 
 bool tally_machine_same_unit(const struct tally_machine *machine, enum tally_scope scope, int a, int b)
@@ -233,14 +213,15 @@ void tally_machine_one_per_unit(const struct tally_machine *machine, enum tally_
 				tally_cpuset_remove(cpus, cpu);
 }
 
-bool tally_machine_has_smt(const struct tally_machine *machine)
+enum tally_smt tally_machine_smt(const struct tally_machine *machine)
 {
-	return machine->has_smt;
-}
+	int first = tally_cpuset_next(&machine->online, -1);
 
-bool tally_machine_lacks_smt(const struct tally_machine *machine)
-{
-	return !machine->has_smt &&
-	       topology_of(machine, tally_cpuset_last(&machine->online))->ids.core >= 0 &&
-	       tally_cpuset_count(&machine->present) <= tally_cpuset_count(&machine->online);
+	tally_for_each_cpu (cpu, &machine->online)
+		if (topology_of(machine, cpu)->ids.core < 0 ||
+		    (cpu != first && tally_machine_same_unit(machine, TALLY_SCOPE_CORE, first, cpu)))
+			return TALLY_SMT_ON;
+	return tally_cpuset_count(&machine->present) > tally_cpuset_count(&machine->online)
+		       ? TALLY_SMT_OFFLINE
+		       : TALLY_SMT_ABSENT;
 }

@@ -1,10 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plan/admit.h"
-
-#include "plan/duty.h"
-#include "plan/pack.h"
-#include "plan/reason.h"
-#include "plan/trial.h"
+#include "plan/internal.h"
 
 enum conflicts {
 	ALL_GROUPS,
@@ -24,7 +19,7 @@ static bool meets_watchdog(const tally_parts *parts)
 static bool name_conflicts(const struct tally_plan *plan, enum conflicts which, const tally_parts *parts,
 			   const char *before, struct tally_buf *out)
 {
-	struct tally_buf text = { 0 };
+	AUTO_BUF struct tally_buf text = { 0 };
 	struct tally_name_list names = { .out = &text };
 	bool watchdog = meets_watchdog(parts);
 
@@ -46,7 +41,7 @@ static bool name_conflicts(const struct tally_plan *plan, enum conflicts which, 
 	if (names.n > 0)
 		tally_buf_printf(out, "%s%s", before, tally_buf_text(&text));
 	out->failed |= text.failed;
-	tally_buf_free(&text);
+
 	return names.n > 0;
 }
 

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plan/duty.h"
-
-#include "plan/trial.h"
+#include "plan/internal.h"
 
 /*
  * The kernel takes flexible groups in order until one does not fit, and each tick starts one group further
- * on. So a group's duty cycle is the share of starting points from which it is reached.
+ * on. So a group's duty cycle is the fraction of starting points from which it is reached.
  */
 void tally_plan_expect_duties(struct tally_plan *plan)
 {
@@ -15,10 +13,10 @@ void tally_plan_expect_duties(struct tally_plan *plan)
 		       !tally_trial_fits(plan, 0, n, plan->spare);
 
 	for (size_t i = 0; i < n; i++) {
-		bool takes_turns = rotates && !tally_group_is_pinned(&groups[i]);
+		bool multiplexed = rotates && !tally_group_is_pinned(&groups[i]);
 
-		n_flexible += takes_turns;
-		groups[i].duty = takes_turns ? 0 : 1;
+		n_flexible += multiplexed;
+		groups[i].duty = multiplexed ? 0 : 1;
 	}
 	for (size_t first = 0; rotates && first < n; first++) {
 		run = run > 1 ? run - 1 : 1; /* what is left of the last run still fits */

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plan/pack.h"
-
-#include "plan/trial.h"
+#include "plan/internal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,13 +35,15 @@ static bool keeps_to_itself(const struct tally_part *part)
 	return stands_alone(part) || (part->encoding.flags & (TALLY_PINNED | TALLY_EXCLUSIVE));
 }
 
-static MUST_CHECK int add_part(struct tally_plan_group *group, const struct tally_part *part)
+static MUST_CHECK int add_parts(tally_parts *group, const tally_parts *parts)
 {
-	if (tally_list_push(&group->parts, part) < 0)
+	if (tally_list_reserve(group, group->n + parts->n) < 0)
 		return -ENOMEM;
-	if (part->leads) {
-		memmove(group->parts.items + 1, group->parts.items, (group->parts.n - 1) * sizeof(part));
-		group->parts.items[0] = part;
+	for (size_t i = 0; i < parts->n; i++) {
+		size_t at = parts->items[i]->leads ? 0 : group->n;
+
+		memmove(group->items + at + 1, group->items + at, (group->n++ - at) * sizeof(*group->items));
+		group->items[at] = parts->items[i];
 	}
 	return 0;
 }
@@ -62,12 +62,8 @@ static bool can_run(struct tally_plan *plan, size_t index)
 static MUST_CHECK int try_group(struct tally_plan *plan, size_t index, const tally_parts *fresh)
 {
 	struct tally_plan_group *group = &plan->groups.items[index];
-	int rc = 0;
+	int rc = add_parts(&group->parts, fresh) < 0 ? -ENOMEM : can_run(plan, index) ? 0 : -ENOSPC;
 
-	for (size_t i = 0; i < fresh->n && rc == 0; i++)
-		rc = add_part(group, fresh->items[i]);
-	if (rc == 0 && !can_run(plan, index))
-		rc = -ENOSPC;
 	group->rejections = rc < 0 ? group->rejections + 1 : 0;
 	if (rc < 0)
 		tally_pack_undo(plan, fresh);
@@ -105,39 +101,39 @@ static MUST_CHECK int pack_fresh(struct tally_plan *plan, const tally_parts *fre
 
 int tally_pack_together(struct tally_plan *plan, const tally_parts *parts)
 {
+	AUTO_FREE const struct tally_part **items = calloc(parts->n, sizeof(*items));
 	const struct tally_plan_group *kin = NULL;
-	tally_parts fresh = { 0 };
-	int rc = 0;
+	tally_parts fresh = { .items = items };
 
-	for (size_t i = 0; i < parts->n && rc == 0; i++) {
+	if (!items)
+		return -ENOMEM;
+	for (size_t i = 0; i < parts->n; i++) {
 		const struct tally_plan_group *home = tally_pack_find(plan, parts->items[i]);
 
 		if (!home)
-			rc = tally_list_push(&fresh, parts->items[i]);
+			fresh.items[fresh.n++] = parts->items[i];
 		else if (!kin || parts->items[i]->leads)
 			kin = home;
 	}
-	if (rc == 0 && fresh.n > 0)
-		rc = pack_fresh(plan, &fresh, kin);
-	free(fresh.items);
-	return rc;
+	return fresh.n > 0 ? pack_fresh(plan, &fresh, kin) : 0;
 }
 
 int tally_pack_apart(struct tally_plan *plan, const tally_parts *parts)
 {
 	const struct tally_part *leader = NULL;
-	int rc = 0;
 
 	for (size_t i = 0; i < parts->n; i++)
 		if (parts->items[i]->leads)
 			leader = parts->items[i];
-	for (size_t i = 0; i < parts->n && rc == 0; i++) {
+	for (size_t i = 0; i < parts->n; i++) {
 		const struct tally_part *pair[] = { parts->items[i], leader };
-		bool follows = leader && pair[0]->needs_leader;
+		int rc = tally_pack_together(
+			plan, &(tally_parts){ pair, leader && pair[0]->needs_leader ? 2 : 1, 0 });
 
-		rc = tally_pack_together(plan, &(tally_parts){ .items = pair, .n = follows ? 2 : 1 });
+		if (rc < 0)
+			return rc;
 	}
-	return rc;
+	return 0;
 }
 
 void tally_pack_undo(struct tally_plan *plan, const tally_parts *parts)

@@ -1,11 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plan/plan.h"
-
-#include "plan/admit.h"
-#include "plan/duty.h"
-#include "plan/pack.h"
-#include "plan/reason.h"
-#include "plan/trial.h"
+#include "plan/internal.h"
 
 #include <stdlib.h>
 
@@ -99,44 +93,45 @@ static void order(const struct tally_plan *plan, families *all)
 }
 
 /* 0, -ENOMEM, or a refusal's code with its reason, which leaves the groups as they were. */
-static MUST_CHECK int try_to_pack(struct tally_plan *plan, const tally_parts *parts, bool may_split,
-				  const double *floors, struct tally_buf *reason)
+static MUST_CHECK int assign(struct tally_plan *plan, const tally_parts *parts, bool may_split,
+			     const double *floors, struct tally_buf *reason)
 {
-	tally_parts added = { 0 };
-	int rc = 0;
+	AUTO_FREE const struct tally_part **items = calloc(parts->n, sizeof(*items));
+	tally_parts added = { .items = items };
 
-	for (size_t i = 0; i < parts->n && rc == 0; i++)
+	if (!items)
+		return -ENOMEM;
+	for (size_t i = 0; i < parts->n; i++)
 		if (!tally_pack_find(plan, parts->items[i]))
-			rc = tally_list_push(&added, parts->items[i]);
-	if (rc == 0)
-		rc = tally_pack_together(plan, parts);
-	if (rc == -ENOSPC && may_split && parts->n > 1)
-		rc = tally_pack_apart(plan, parts);
+			added.items[added.n++] = parts->items[i];
 
-	bool no_room = rc == -ENOSPC;
+	int packed = tally_pack_together(plan, parts);
 
-	if (rc == 0)
-		rc = tally_admit(plan, &added, floors, reason);
+	if (packed == -ENOSPC && may_split && parts->n > 1)
+		packed = tally_pack_apart(plan, parts);
+
+	int rc = packed < 0 ? packed : tally_admit(plan, &added, floors, reason);
+
 	if (rc < 0)
 		tally_pack_undo(plan, &added);
-	free(added.items);
-	return no_room ? tally_explain_no_room(plan, parts, reason) : rc;
+	return packed == -ENOSPC ? tally_explain_no_room(plan, parts, reason) : rc;
 }
 
-static MUST_CHECK int place_family(struct tally_plan *plan, const struct family *family, const double *floors)
+static MUST_CHECK int assign_family(struct tally_plan *plan, const struct family *family,
+				    const double *floors)
 {
-	struct tally_buf reason = { 0 };
-	int rc = family->units.n > 1 ? try_to_pack(plan, &family->parts, false, floors, &reason) : -ENOSPC;
-	bool whole = rc == 0;
+	AUTO_BUF struct tally_buf reason = { 0 };
+	int rc = family->units.n > 1 ? assign(plan, &family->parts, false, floors, &reason) : -ENOSPC;
 
-	for (size_t i = 0; i < family->units.n && !whole && rc != -ENOMEM; i++) {
+	if (rc == 0 || rc == -ENOMEM)
+		return rc;
+	for (size_t i = 0; i < family->units.n; i++) {
 		tally_buf_clear(&reason);
-		rc = try_to_pack(plan, &family->units.items[i]->parts, true, floors, &reason);
-		if (rc < 0 && rc != -ENOMEM)
-			rc = refuse(family->units.items[i], rc, &reason);
+		rc = assign(plan, &family->units.items[i]->parts, true, floors, &reason);
+		if (rc == -ENOMEM || (rc < 0 && refuse(family->units.items[i], rc, &reason) < 0))
+			return -ENOMEM;
 	}
-	tally_buf_free(&reason);
-	return rc;
+	return 0;
 }
 
 static double *find_floors(struct tally_plan *plan)
@@ -152,31 +147,35 @@ static double *find_floors(struct tally_plan *plan)
 	return floors;
 }
 
-static MUST_CHECK int place_all(struct tally_plan *plan)
+static void free_families(families *all)
 {
-	double *floors = find_floors(plan);
-	families all = { 0 };
-	int rc = floors ? 0 : -ENOMEM;
-
-	for (size_t i = 0; i < plan->units.n && rc == 0; i++)
-		if (plan->units.items[i].code == 0 && plan->units.items[i].parts.n > 0)
-			rc = join_family(&all, &plan->units.items[i]);
-	if (rc == 0)
-		order(plan, &all);
-	for (size_t i = 0; i < all.n; i++) {
-		if (rc == 0)
-			rc = place_family(plan, &all.items[i], floors);
-		free(all.items[i].parts.items);
-		free(all.items[i].units.items);
+	for (size_t i = 0; i < all->n; i++) {
+		free(all->items[i].parts.items);
+		free(all->items[i].units.items);
 	}
-	if (rc == 0)
-		tally_plan_expect_duties(plan);
-	free(all.items);
-	free(floors);
-	return rc;
+	free(all->items);
 }
 
-static MUST_CHECK int validate_and_place(struct tally_plan *plan)
+static MUST_CHECK int assign_all(struct tally_plan *plan)
+{
+	AUTO_FREE double *floors = find_floors(plan);
+	__attribute__((cleanup(free_families))) families all = { 0 };
+
+	if (!floors)
+		return -ENOMEM;
+	for (size_t i = 0; i < plan->units.n; i++)
+		if (plan->units.items[i].code == 0 && plan->units.items[i].parts.n > 0 &&
+		    join_family(&all, &plan->units.items[i]) < 0)
+			return -ENOMEM;
+	order(plan, &all);
+	for (size_t i = 0; i < all.n; i++)
+		if (assign_family(plan, &all.items[i], floors) < 0)
+			return -ENOMEM;
+	tally_plan_expect_duties(plan);
+	return 0;
+}
+
+static MUST_CHECK int validate_and_assign(struct tally_plan *plan)
 {
 	struct tally_kernel *kernel = plan->ctx->kernel;
 
@@ -184,7 +183,7 @@ static MUST_CHECK int validate_and_place(struct tally_plan *plan)
 		if (validate(plan, &plan->units.items[i]) < 0)
 			return -ENOMEM;
 	if (plan->kind != TALLY_KIND_CORE || !plan->verified)
-		return place_all(plan);
+		return assign_all(plan);
 
 	/* Core trials run on our own thread. If a cpuset keeps us off the CPU, any of its kind will do. */
 	if (kernel->run_on(kernel, plan->cpu) < 0 && plan->units.n > 0 &&
@@ -192,7 +191,7 @@ static MUST_CHECK int validate_and_place(struct tally_plan *plan)
 		plan->verified = tally_cpuset_has(&plan->units.items[0].parts.items[0]->cpus,
 						  kernel->current_cpu(kernel));
 
-	int rc = place_all(plan);
+	int rc = assign_all(plan);
 
 	kernel->run_on(kernel, -1);
 	return rc;
@@ -202,7 +201,7 @@ int tally_plan_run(struct tally_plan *plan)
 {
 	plan->core_fd = -1;
 
-	int rc = validate_and_place(plan);
+	int rc = validate_and_assign(plan);
 
 	if (plan->core_fd >= 0)
 		plan->ctx->kernel->close(plan->ctx->kernel, plan->core_fd);

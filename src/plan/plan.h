@@ -21,7 +21,7 @@ struct tally_plan_unit {
 struct tally_plan_group {
 	tally_parts parts; /* the leader first */
 	void *resident;	   /* the caller's handle of a group from an earlier request; NULL for a new one */
-	bool running;	   /* a resident that the kernel has now, where the trials take place */
+	bool running;	   /* a resident that the kernel has now, on the CPU of the trials */
 	bool guarded;
 	double duty;	     /* result */
 	unsigned rejections; /* units in a row that did not fit */
@@ -31,7 +31,7 @@ struct tally_plan {
 	struct tally_ctx *ctx;
 	enum tally_kind kind;
 	struct tally_open_args open_args; /* where the groups will be opened */
-	int cpu;			  /* where the trials take place */
+	int cpu;			  /* of the trials */
 	bool no_multiplex;
 	double duty_floor;
 	unsigned reserve; /* counters to leave free; implies no_multiplex */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plan/trial.h"
+#include "plan/internal.h"
 
 #include "plan/fit.h"
 

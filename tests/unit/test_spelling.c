@@ -77,9 +77,9 @@ static void formats_are_followed_in_full(void **state)
 	assert_refused(naming, "box/event=0x4000/", -EINVAL, "at most 0x3fff");
 	assert_refused(naming, "box/event=-1/", -EINVAL, "expected a decimal or 0x number");
 	assert_refused(naming, "box/evnt=1/", -EINVAL, "did you mean event");
-	assert_refused(naming, "box/future=1/", -EINVAL, "cannot follow: 'config4:0-7'");
+	assert_refused(naming, "box/future=1/", -EINVAL, "does not support: 'config4:0-7'");
 	assert_refused(naming, "box/event=1", -EINVAL, "both slashes");
-	assert_refused(naming, "box//", -EINVAL, "no event stands between");
+	assert_refused(naming, "box//", -EINVAL, "no event between");
 	assert_refused(naming, "bux/event=1/", -ENODEV, "did you mean box");
 }
 
