@@ -12,7 +12,7 @@ sections. The metric *tally.config.file* names the file in use. Try a file with
 counts the default set; with one, only what the file lists.
 
 ```
-[skx clx]                 # the first section that fits is used
+[skx clx]                 # the first section that matches is used
 LONGEST_LAT_CACHE:MISS
 skx_unc_imc0::UNC_M_CAS_COUNT:RD
 
@@ -29,9 +29,9 @@ names and cgroup patterns; but a metric's name keeps the case of its event.
 
 # PMU SECTIONS
 
-*[*_pmu_...*]* names libpfm4 PMUs, split by blanks or commas. It fits a machine
-that has any of them; *[perf]* fits every machine. Only the first section that
-fits is used, unless *sections all* is set. An empty *[]* is ignored. Events
+*[*_pmu_...*]* names libpfm4 PMUs, split by blanks or commas. It matches a machine
+that has any of them. *[perf]* matches every machine. Only the first section that
+matches is used, unless *sections all* is set. An empty *[]* is ignored. Events
 before any header count on every machine, with a warning.
 
 Each line is one of:
@@ -67,23 +67,23 @@ different events with one _NAME_, the second is refused.
 _N_
 	That CPU. If it is offline, absent or excluded, the event is refused.
 
-As in *pmdaperfevent*, round-robin turns are dealt from a section's last line
-upwards. They skip excluded CPUs, and on a hybrid machine those that lack the
-event.
+As in *pmdaperfevent*, round-robin starts with a section's last line and goes
+upwards. It skips excluded CPUs. On a hybrid machine it also skips those that
+lack the event.
 
 An uncore or energy event is counted once for each package, die or cache that its
-PMU covers, whatever the placement. There _N_ picks the one that holds CPU _N_.
+PMU covers, whatever the placement. There _N_ picks the one that contains CPU _N_.
 
 # [dynamic]
 
-The kernel's events, counted beside the section that fits:
+The kernel's events, counted beside the section that matches:
 
 ```
 pmu.event [placement] [parameter:N]...
 ```
 
-_pmu_ and _event_ are from _/sys/bus/event_source/devices_; *software.page-faults*
-and its kin work too. The parameters are those of POWER's *hv_24x7* and
+_pmu_ and _event_ are from _/sys/bus/event_source/devices_; software events such
+as *software.page-faults* work too. The parameters are those of POWER's *hv_24x7* and
 *hv_gpci*: *domain*, *chip*, *core*, *lpar*, *phys_processor_idx*, *partition_id*,
 *hw_chip_id* and *sibling_part_id*. They join the metric's name in that order, as
 in *hv_24x7.PM_PB_CYC_chip_1*. With a *domain* of 2 or less, *lpar* is ignored.
@@ -103,9 +103,9 @@ uncore_imc.data_reads perf_scale
 *||* separates alternatives, and the first whose events are all counted is used.
 If those belong to sections for other machines, the sum is skipped with a note.
 
-A scale is 1 unless given. It needs a decimal point or an exponent, since a whole
-number is a CPU. *perf_scale* is the *.scale* that sysfs gives the event. A
-placement may be repeated here, but it is the event's own line that places it. All
+A scale is 1 unless given. It needs a decimal point or an exponent, since an integer
+is a CPU number. *perf_scale* is the *.scale* that sysfs gives the event. A
+placement may be repeated here, but only that of the event's own line has effect. All
 events of a sum must count on equally many CPUs.
 
 # [portable]
@@ -140,13 +140,13 @@ page_faults
 One _key_ and _value_ a line; a *=* between them is allowed.
 
 *sections* *first*|*all*
-	Use the first PMU section that fits, or all that do. If unset, the first is
+	Use the first PMU section that matches, or all that do. If unset, the first is
 	used, with a warning that names the others.
 
 *exclude_cpus* _list_|*isolated*
 	Open and read nothing on these CPUs, such as *1,4-7*. *isolated* is those
 	of *isolcpus* and *nohz_full*. A package whose uncore PMU is served by an
-	excluded CPU is left out.
+	excluded CPU is skipped.
 
 *reserve_counters* _N_
 	Core counters to leave free for users' own programs. Default 0.
@@ -156,8 +156,8 @@ One _key_ and _value_ a line; a *=* between them is allowed.
 	of *papi.control.multiplex* at start. Default *on*.
 
 *duty_floor* _fraction_
-	How low an event that a fetch enables may push the duty cycle of the others.
-	Default 1, which is not at all.
+	A fetch does not enable an event that would push the others' duty cycle below
+	this. Default 1: it never causes multiplexing.
 
 *auto_enable* _seconds_
 	The value of *papi.control.auto_enable* at start. Default 120.
@@ -170,9 +170,9 @@ One _key_ and _value_ a line; a *=* between them is allowed.
 	Default *on*.
 
 *yield* *nobody*|*jobs*|*configured*
-	Who gives way on a full PMU. With *nobody*, the default, all share time. With
+	What happens on a full PMU. With *nobody*, the default, all are multiplexed. With
 	*jobs*, process and cgroup events that do not fit are refused. With
-	*configured*, they take precedence.
+	*configured*, they are pinned, and so take precedence.
 
 *keep_final* _seconds_
 	How long an ended process or cgroup stays readable. Default 600.
@@ -194,10 +194,10 @@ always do everything.
 	May also store.
 
 *release* _who_...
-	Only they may take a release. By default everyone may.
+	Only they may run *pmtally-release*(1). By default everyone may.
 
 *hide cgroups*
-	Hide *tally.cgroup.\** from clients that may not read.
+	Hide *tally.cgroup.\** from clients that have no *read* access.
 
 *public_refresh* _milliseconds_
 	Such clients cause fresh reads at most this often. Default 0.
@@ -205,20 +205,20 @@ always do everything.
 # DIAGNOSTICS
 
 *error*
-	The file is bad. A reload keeps the running set; at start, the good lines
-	apply. The first 100 are shown.
+	The file has an error. A reload keeps the running events. At start, the valid
+	lines apply. The first 100 are shown.
 
 *refused*
 	One event cannot be counted, and the rest are.
 
 *warning*, *note*
-	Something may not be as meant, such as a section that is not used.
+	Something may not be as intended, such as a section that is not used.
 
 # LIMITS
 
 A file may have 1 MiB, of which 2,048 events apply to one machine. An event's name
-may have 512 bytes. CPU numbers go up to 8,191. The counters, each times the CPUs
-that it counts on, may come to 2,097,152.
+may have 512 bytes. CPU numbers go up to 8,191. The number of counters times
+the CPUs that each counts on is limited to 2,097,152.
 
 # FILES
 

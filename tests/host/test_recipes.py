@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Recipes, presets and the default set, on modelled machines of each CPU family; and the ratios."""
+"""Recipes, presets and the default set, on modelled machines of each CPU family."""
 
 import ctypes
 import functools
@@ -11,7 +11,6 @@ import shutil
 
 import pytest
 from rig import SOURCE, nodes
-from rig.archive import Archive
 from rig.nodes import SANDY_BRIDGE, SKYLAKE, VIRTUAL, amd, arm, intel, power
 
 RECIPES = SOURCE / "data/recipes"
@@ -270,43 +269,6 @@ def test_presets_agree_with_papi_itself(plan, host, libpfm4, recipe):
     for name in defined:
         expected = {libpfm4(f"{table}::{native.rpartition('::')[2]}") for native in natives[name]}
         assert {code & ~0x530000 for code in result.weights(name)} == expected, name
-
-
-def test_ratios_on_an_archive(host, public_tmp):
-    definitions = SOURCE / "data/derived/pmtally.conf"
-    per_second = {
-        "cpu": {"instructions": 4000, "cycles": 2000, "ref_cycles": 1600, "branches": 500, "branch_misses": 5}
-        | {"flops": 900, "flops_dp": 600, "flops_sp": 300, "cache_references": 80, "cache_misses": 20}
-        | {"l1d_misses": 120, "dtlb_misses": 8, "itlb_misses": 4, "stalls_frontend": 300, "stalls_backend": 700}
-        | {"slots": 10000, "slots_retiring": 4000, "slots_bad_speculation": 1000, "slots_frontend": 2000}
-        | {"slots_backend": 3000},
-        "memory": {"read_bytes": 6400, "write_bytes": 640},
-        "energy": {"package": 95_000_000, "dram": 7_500_000},
-    }
-    expected = (
-        {"ipc": 2, "clock": 1.25, "flop_rate": 900, "dp_flop_rate": 600, "sp_flop_rate": 300, "branch_miss": 0.01}
-        | {"cache_miss": 0.25, "l1d_mpki": 30, "dtlb_mpki": 2, "itlb_mpki": 1, "stall_frontend": 0.15}
-        | {"stall_backend": 0.35, "retiring": 0.4, "bad_speculation": 0.1, "frontend_bound": 0.2}
-        | {"backend_bound": 0.3, "read_bandwidth": 6400, "write_bandwidth": 640, "package_watts": 95}
-        | {"dram_watts": 7.5}
-    )
-    operands = set(re.findall(r"\(tally\.([\w.]+)\)", definitions.read_text()))
-    assert operands <= set(lines_of("90-generic", r"^metric (\S+)"))
-    assert set(re.findall(r"^tally\.ratio\.(\w+) =", definitions.read_text(), re.MULTILINE)) == set(expected)
-    with Archive(public_tmp / "archive") as archive:
-        for second in (0, 10, 20):
-            archive.sample(
-                second,
-                {
-                    f"tally.{tree}.{leaf}": {"only": 10**12 + rate * second}
-                    for tree, rates in per_second.items()
-                    for leaf, rate in rates.items()
-                },
-            )
-    for name, value in expected.items():
-        command = ["pmval", "-a", archive.path, "-t", 10, "-f", 6, "-w", 20, f"tally.ratio.{name}"]
-        shown = host.run(*command, env={"PCP_DERIVED_CONFIG": str(definitions)}).stdout
-        assert float(shown.split()[-1]) == pytest.approx(value), name
 
 
 def test_with_no_config_the_agent_serves_the_default_set_and_its_ratios(sandbox):

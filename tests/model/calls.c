@@ -198,7 +198,7 @@ static void close_fd(struct tally_kernel *self, int fd)
 	free(event);
 	model->fds.items[fd - MODEL_FIRST_FD] = NULL;
 	model_must(tally_list_push(&model->free_fds, fd));
-	model->stats.open_fds--;
+	model->stats.times_all_closed += --model->stats.open_fds == 0;
 	model->now_ns += model->close_ns;
 }
 

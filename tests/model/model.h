@@ -24,6 +24,8 @@ struct model_pmu {
 	uint64_t (*allowed)(const struct tally_encoding *event);
 	/* Whether two events cannot be on the PMU together, as with one filter register. May be NULL. */
 	bool (*clash)(const struct tally_encoding *a, const struct tally_encoding *b);
+	/* Whether an event halves the counters while it runs, which validation does not see. May be NULL. */
+	bool (*halves)(const struct tally_encoding *event);
 	bool skips_validation; /* an old driver: it opens groups that can never run */
 };
 
@@ -44,9 +46,9 @@ struct tally_event *model_event(struct model *model, const char *name, uint32_t 
 void model_set_online(struct model *model, int cpu, bool online); /* breaks up and freezes the CPU's groups */
 void model_rival(struct model *model, int cpu,
 		 unsigned counters); /* pins that many core counters; 0 to leave */
-void model_fail_open(struct model *model, uint32_t type, uint64_t config, int code); /* code 0 to mend it */
+void model_fail_open(struct model *model, uint32_t type, uint64_t config, int code); /* code 0 to undo it */
 void model_fail_reads(struct model *model,
-		      int code); /* -errno, MODEL_EMPTY_READ, MODEL_ZEROED_READ, or 0 to mend */
+		      int code); /* -errno, MODEL_EMPTY_READ, MODEL_ZEROED_READ, or 0 to undo it */
 #define MODEL_EMPTY_READ 1
 #define MODEL_ZEROED_READ 2
 void model_slow_down(struct model *model, uint64_t open_ns, uint64_t close_ns); /* what each call takes */
@@ -58,6 +60,7 @@ void model_set_register(struct model *model, const struct tally_encoding *what, 
 struct model_stats {
 	size_t open_fds;
 	uint64_t opens, reads;
+	uint64_t times_all_closed; /* x86 frees its buffers on every CPU then */
 };
 
 struct model_stats model_stats(const struct model *model);

@@ -5,21 +5,6 @@
 
 #define MOST_EVENTS 64
 
-/* Bipartite matching: finds the event a counter, moving others to theirs if need be. */
-static bool assign(const uint64_t *allowed, size_t event, size_t *holders, uint64_t *tried)
-{
-	for (uint64_t left; (left = allowed[event] & ~*tried);) {
-		int counter = __builtin_ctzll(left);
-
-		*tried |= UINT64_C(1) << counter;
-		if (holders[counter] == 0 || assign(allowed, holders[counter] - 1, holders, tried)) {
-			holders[counter] = event + 1;
-			return true;
-		}
-	}
-	return false;
-}
-
 bool model_can_assign(struct model_fd *const *events, size_t n, unsigned taken)
 {
 	const struct model_pmu *pmu = n ? events[0]->pmu : NULL;
@@ -33,15 +18,20 @@ bool model_can_assign(struct model_fd *const *events, size_t n, unsigned taken)
 	if (!pmu->allowed || n > MOST_EVENTS)
 		return n + taken <= pmu->counters;
 
-	uint64_t allowed[MOST_EVENTS];
-	size_t holders[64] = { 0 };
+	uint64_t used = ((UINT64_C(1) << taken) - 1) << (pmu->counters - taken);
 
-	for (size_t i = 0; i < n; i++) {
-		uint64_t tried = ((UINT64_C(1) << taken) - 1) << (pmu->counters - taken);
+	/* As in x86's driver, the most constrained goes first, takes the lowest counter, and is never moved.
+	 */
+	for (int choices = 0; choices <= 64; choices++) {
+		for (size_t i = 0; i < n; i++) {
+			uint64_t allowed = pmu->allowed(&events[i]->what), left = allowed & ~used;
 
-		allowed[i] = pmu->allowed(&events[i]->what);
-		if (!assign(allowed, i, holders, &tried))
-			return false;
+			if (__builtin_popcountll(allowed) != choices)
+				continue;
+			if (!left)
+				return false;
+			used |= left & -left;
+		}
 	}
 	return true;
 }
@@ -74,6 +64,9 @@ static bool take_seats(const struct model_cpu *cpu, const struct model_fd *group
 		return false;
 	for (size_t m = 0; m < group->members.n; m++)
 		seated->events[seated->n + m] = group->members.items[m];
+	for (size_t i = 0; i < n && group->pmu->halves; i++)
+		if (group->pmu->halves(&seated->events[i]->what) && n + rival > group->pmu->counters / 2)
+			return false;
 	if (!model_can_assign(seated->events, n, rival))
 		return false;
 	seated->n = n;

@@ -165,7 +165,7 @@ static void real_pmu_lists_place_their_events(void **state)
 		     "amd_l3 :ff04 0,8,16,24,32,40,48,56,64,72,80,88,96,104,112,120");
 	naming_shared(naming, "pmus-amd-zen4-server-types", "");
 	assert_parts(naming, "amd_df/event=0x1f,umask=0x7fe/", "amd_df 11:700fe1f 0");
-	assert_refused(naming, "ibs_op/config=0/", -EINVAL, "gives no count");
+	assert_refused(naming, "ibs_op/config=0/", -EINVAL, "cannot count");
 	naming_shared(naming, "pmus-arm-big-little-types", "");
 	assert_parts(naming, "r11", "armv8_cortex_a53 8:11 0-3; armv8_cortex_a72 9:11 4-5");
 	naming_shared(naming, "pmus-arm-vera-nvdlink", "");
@@ -191,6 +191,20 @@ static void real_pmu_lists_place_their_events(void **state)
 	assert_refused(naming, "uncore_imc_*/event=4/", -ENODEV, "no PMU uncore_imc_*");
 }
 
+static void an_odd_pmu_is_counted_once_or_not_at_all_and_harms_no_other(void **state)
+{
+	struct naming *naming = *state;
+
+	naming_live(naming, "skylake-sp",
+		    "bus/event_source/devices/arm_dmc620_10008c/type:90\n"
+		    "bus/event_source/devices/hisi_sccl1_ddrc0/cpumask:-1\n"
+		    "bus/event_source/devices/odd/cpumask:none\n");
+	assert_parts(naming, "arm_dmc620_10008c/config=1/", "arm_dmc620_10008c 90:1 0");
+	assert_refused(naming, "hisi_sccl1_ddrc0/config=1/", -ENODEV, "offline");
+	assert_refused(naming, "odd/config=1/", -ENODEV, "invalid type, cpumask or cpus file");
+	assert_true(naming_part(naming, "cycles")->every_cpu);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -202,6 +216,7 @@ int main(void)
 		naming_test(the_largest_machine_loads),
 		naming_test(real_topologies_give_one_counter_for_each_die),
 		naming_test(real_pmu_lists_place_their_events),
+		naming_test(an_odd_pmu_is_counted_once_or_not_at_all_and_harms_no_other),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

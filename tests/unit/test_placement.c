@@ -2,6 +2,8 @@
 /* Which PMUs and CPUs an event is counted on. */
 #include "support/naming.h"
 
+#include <linux/perf_event.h>
+
 #include <stdio.h>
 
 #define PMUS "bus/event_source/devices/"
@@ -194,6 +196,57 @@ static void a_snapshot_asks_the_kernel_how_many_counters_there_are(void **state)
 	assert_int_equal(model_stats(naming->model).open_fds, 0);
 }
 
+static void a_live_machine_is_asked_once_how_many_counters_there_are(void **state)
+{
+	struct naming *naming = *state;
+
+	model_add_pmu(naming->model, (struct model_pmu){ .type = MODEL_CORE_TYPE, .counters = 5 });
+	naming_live(naming, "zen4", "");
+	assert_int_equal(naming_part(naming, "cycles")->pmu_counters, 5);
+	assert_int_equal(naming_part(naming, "r11")->pmu_counters, 5);
+	assert_int_equal(model_stats(naming->model).opens, 6);
+}
+
+static void a_generic_event_is_counted_on_the_kinds_of_core_that_have_it(void **state)
+{
+	struct naming *naming = *state;
+	AUTO_BUF struct tally_buf recorded = { 0 };
+
+	model_add_pmu(naming->model, (struct model_pmu){ .type = MODEL_CORE_TYPE, .counters = 8 });
+	model_add_pmu(naming->model, (struct model_pmu){ .type = 10, .counters = 6 });
+	model_fail_open(naming->model, PERF_TYPE_HW_CACHE, 0xa00010000, -ENOENT);
+	naming_live(naming, "alder-lake", "");
+	assert_parts(naming, "L1-dcache-load-misses", "cpu_core 3:400010000 0-3");
+	tally_natives_snapshot(naming->natives, &recorded);
+	naming_plan(naming, "alder-lake", recorded.text);
+	assert_parts(naming, "L1-dcache-load-misses", "cpu_core 3:400010000 0-3");
+	assert_refused(naming, "cpu_atom/L1-dcache-load-misses/", -ENODEV,
+		       "cpu_atom PMU does not have this event");
+	assert_int_equal(naming_event(naming, "L1-dcache-loads")->parts.n, 2);
+}
+
+static void amds_uncore_counters_are_read_and_reopened_before_they_stop(void **state)
+{
+	struct naming *naming = *state;
+
+	naming_plan(naming, "zen4", "bus/event_source/devices/amd_umc_99/cpumask:0\n");
+	assert_in_range(naming_part(naming, "amd_umc_99/config=0xa/")->reopen_at, 1, (UINT64_C(1) << 47) - 1);
+	assert_in_range(naming->event->parts.items[0].read_every_ns, 1, 3600 * TALLY_SECOND);
+	assert_in_range(naming_part(naming, "amd_l3/config=4/")->read_every_ns, 1, 3600 * TALLY_SECOND);
+	assert_false(naming->event->parts.items[0].reopen_at || naming->event->parts.items[0].needs_leader);
+}
+
+static void s390_counts_cycles_and_instructions_in_user_mode(void **state)
+{
+	struct naming *naming = *state;
+
+	naming_plan(naming, NULL, "bus/event_source/devices/cpum_cf/type:8\n");
+	assert_int_equal(naming_part(naming, "cycles:u")->encoding.flags, TALLY_EXCLUDE_KERNEL);
+	assert_int_equal(naming_part(naming, "instructions:u")->encoding.flags, TALLY_EXCLUDE_KERNEL);
+	assert_refused(naming, "cycles:k", -EINVAL, "cannot count user, kernel");
+	assert_refused(naming, "cpum_cf/event=4/u", -EINVAL, "cannot count user, kernel");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -209,6 +262,10 @@ int main(void)
 		naming_test(a_topdown_event_is_led_by_slots_and_read_often),
 		naming_test(parts_tell_how_they_compete),
 		naming_test(a_snapshot_asks_the_kernel_how_many_counters_there_are),
+		naming_test(a_live_machine_is_asked_once_how_many_counters_there_are),
+		naming_test(a_generic_event_is_counted_on_the_kinds_of_core_that_have_it),
+		naming_test(amds_uncore_counters_are_read_and_reopened_before_they_stop),
+		naming_test(s390_counts_cycles_and_instructions_in_user_mode),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

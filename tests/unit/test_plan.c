@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Conflicts are found when events are asked for. */
 
+#include "plan/reason.h"
 #include "support/modelled.h"
 
 #include <math.h>
@@ -300,6 +301,57 @@ static void random_requests_run_as_planned(void **state)
 	}
 }
 
+static bool is_first(const struct tally_encoding *event)
+{
+	return event->config == 0;
+}
+
+static void groups_are_sized_to_what_runs_under_the_smt_erratum(void **state)
+{
+	struct modelled rig = modelled_new(1, 4);
+	struct tally_watch *w[3];
+
+	model_add_pmu(rig.model,
+		      (struct model_pmu){ .type = MODEL_CORE_TYPE, .counters = 4, .halves = is_first });
+	assert_int_equal(modelled_open_core(&rig, 0, 3, share, w), 0);
+	modelled_run(&rig, 2 * TALLY_SECOND);
+	for (size_t i = 0; i < 3; i++) {
+		assert_int_equal(modelled_verdict(w[i]).state, TALLY_MULTIPLEXED);
+		assert_near(modelled_total(&rig, w[i]), (i + 1) * 2000000, 1e-2);
+	}
+	modelled_free(&rig);
+}
+
+static void a_failed_open_blames_the_cpu_or_the_cgroup_if_no_event_opens_there(void **state)
+{
+	struct modelled rig = modelled_new(2, 4);
+	AUTO_EVENT struct tally_event *event = modelled_core(&rig, 1);
+	const struct tally_part *part = &event->parts.items[0];
+	struct tally_open_args where = { .cpu = 1, .thread = -1, .cgroup_fd = 3 };
+	AUTO_BUF struct tally_buf why = { 0 };
+
+	assert_int_equal(tally_explain_open(model_ctx(rig.model), part, &where, -ENOENT, &why), -EOPNOTSUPP);
+	assert_contains(why.text, "does not have this event");
+	model_fail_open(rig.model, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, -ENOENT);
+	assert_int_equal(tally_explain_open(model_ctx(rig.model), part, &where, -ENOENT, &why), -EOPNOTSUPP);
+	assert_contains(why.text, "no perf_event controller");
+	model_fail_open(rig.model, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, 0);
+	model_set_online(rig.model, 1, false);
+	assert_int_equal(tally_explain_open(model_ctx(rig.model), part, &where, -ENOENT, &why), -EBUSY);
+	assert_contains(why.text, "CPU is offline");
+	modelled_free(&rig);
+}
+
+static void a_core_event_stays_open_from_the_first_trial_to_the_last(void **state)
+{
+	struct modelled rig = modelled_new(1, 4);
+	struct tally_watch *w[12];
+
+	assert_int_equal(modelled_open_core(&rig, 0, 12, share, w), 0);
+	assert_int_equal(model_stats(rig.model).times_all_closed, 1);
+	modelled_free(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -318,6 +370,9 @@ int main(void)
 		cmocka_unit_test(one_failure_on_64_cpus_is_one_reason_and_the_rest_count),
 		cmocka_unit_test(planning_without_the_kernel_is_unverified),
 		cmocka_unit_test(random_requests_run_as_planned),
+		cmocka_unit_test(groups_are_sized_to_what_runs_under_the_smt_erratum),
+		cmocka_unit_test(a_failed_open_blames_the_cpu_or_the_cgroup_if_no_event_opens_there),
+		cmocka_unit_test(a_core_event_stays_open_from_the_first_trial_to_the_last),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
