@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Processes, cgroups and `pmtally stat` on a real PMU driver."""
 
+import json
+
 import pytest
 from rig import wait_for
 from rig.jobs import Cgroups, attached, cgroup_jobs, perf_counts, perf_stat_around, stat
@@ -90,6 +92,32 @@ def test_on_a_full_pmu_the_admin_chooses_who_yields(small_guest, small_sandbox):
     assert "estimate" in found["nobody"].reason
     assert (found["jobs"].TOT_INS, found["jobs"].complete) == (None, 0)
     assert (found["configured"].TOT_INS, found["configured"].dutycycle) == (near(LOOP), 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "configured", "expected"),
+    [
+        ("multiplex off", 0, "shared"),
+        ("yield nobody", COUNTERS, "shared"),
+        ("yield jobs", COUNTERS, "refused"),
+        ("yield configured", COUNTERS, "exact"),
+    ],
+)
+def test_check_says_of_cgroups_what_the_agent_then_does(small_guest, small_sandbox, settings, configured, expected):
+    cgroups, events = v2_cgroups(small_guest), instruction_events(2 * COUNTERS + 2)
+    wanted = events[COUNTERS : COUNTERS + 1] if configured else events[COUNTERS:]
+    config = config_of(events[:configured], settings) + "\n".join([f'[cgroup "{cgroups.name("*")}"]', *wanted, ""])
+    path = small_guest.temporary_directory() / "perfevent.conf"
+    small_guest.write(path, config)
+    rows = json.loads(small_guest.run("pmtally", "check", "--json", "--config", path, check=False).stdout)["events"]
+    assert {row["state"] for row in rows if row["cgroup"]} == {expected}
+
+    client = small_sandbox(config).client()
+    cgroups.make("job")
+    wait_for(lambda: cgroups.name("job") in cgroup_jobs(client))
+    cgroups.run("job", "instructions", LOOP)
+    assert cgroup_jobs(client)[cgroups.name("job")].state == expected
+    cgroups.remove("job")
 
 
 def test_cgroup_v1_credits_two_jobs_with_their_own_instructions(small_guest, small_sandbox):

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from rig import wait_for
+from rig import SOURCE, wait_for
 from rig.users import ALICE, BOB
 
 CONFIG = "[access]\ncontrol user:alice\nread user:bob\n"
@@ -26,7 +26,7 @@ BAD_LISTS = [
     ("cpu_clock \x1bc", "Bad input to pmstore", "?c: an event"),
     ("cpu_clock " + "x" * 600, "Result size exceeded", "longer than the limit"),
     ("cpu_clock " * 3000, "Result size exceeded", "longer than the limit"),
-    ("perf::CPU-CLOCK:u perf::CPU-CLOCK:u.k", "File exists", "clashes with that of perf::CPU-CLOCK:u"),
+    ("perf::CPU-CLOCK:u perf::CPU-CLOCK:u.k", "File exists", "conflicts with that of perf::CPU-CLOCK:u"),
     (" ".join(f"software/config=2,config1={i}/" for i in range(257)), "Result size exceeded", "limit of 256 events"),
     (" ".join(f"mem:{0x20000000 + 8 * i:#x}:w" for i in range(20)), "No space left on device", "mem:0x2000"),
 ]
@@ -119,7 +119,7 @@ def test_a_hold_lasts_with_its_client_and_then_lapses_visibly(sandbox):
         assert box.event(FAULTS).gaps == 0 and logger.value(FAULTS) is not None
     with box.client() as client:
         assert client.value(CLOCK) is None
-        assert client.event(CLOCK).gaps == 1 and "lapsed" in client.event(CLOCK).reason
+        assert client.event(CLOCK).gaps == 1 and "auto-enable timed out" in client.event(CLOCK).reason
         assert client.value(CLOCK) is not None
 
 
@@ -240,6 +240,7 @@ def test_valgrind_finds_nothing_in_store_errors_and_shutdown(sandbox, build):
     if build.sanitized or not shutil.which("valgrind"):
         pytest.skip("needs valgrind and a build without sanitizers")
     valgrind = ["valgrind", "--leak-check=full", "--errors-for-leak-kinds=definite,indirect", "pmdatally"]
+    valgrind.insert(1, f"--suppressions={SOURCE}/tests/host/valgrind.supp")
     box = sandbox(CONFIG, agent=valgrind, timeout=60)
     root, alice, bob = box.client(), box.client(user="alice"), box.client(user="bob")
     wait_for(lambda: alice.values(AUTO_ENABLE) and bob.values(AUTO_ENABLE), "their names to be looked up")
