@@ -4,17 +4,11 @@
 /* The agent, apart from its link to pmcd: the daemon, tests and benchmarks all drive it through this. */
 
 #include "agent/metric.h"
+#include "base/pcp_compat.h"
 
 #include <pcp/pmda.h>
 
 #define AGENT_DOMAIN 127
-
-/* PCP 7 gave pmResult nanoseconds, and kept the old structure for agents under a new name. */
-#ifdef PMAPI_VERSION_4
-typedef pmdaResult agent_result;
-#else
-typedef pmResult agent_result;
-#endif
 
 /* Its strings must outlive the agent. */
 struct agent_options {

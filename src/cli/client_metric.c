@@ -10,15 +10,6 @@ struct domain {
 	char **names;
 };
 
-double cli_pcp_seconds(const cli_pcp_time *time)
-{
-#if PMAPI_VERSION >= 4
-	return pmtimespecToReal(time);
-#else
-	return pmtimevalToReal(time);
-#endif
-}
-
 void cli_metric_clear(struct cli_metric *metric)
 {
 	for (size_t i = 0; i < metric->values.n; i++) {
@@ -122,7 +113,7 @@ int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *resul
 			if (result->vset[j]->pmid == metrics[i].desc.pmid)
 				set = result->vset[j];
 		}
-		/* A record with no metrics marks a break in an archive. */
+		/* A record with no metrics marks a gap in an archive. */
 		if (!set && result->numpmid > 0)
 			continue;
 		cli_metric_clear(&metrics[i]);

@@ -2,14 +2,9 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/pcp_compat.h"
 
-#include <pcp/pmapi.h>
 #include <stdbool.h>
-
-/* A timeval, or a timespec from PCP 7 on. */
-typedef __typeof__(((pmResult *)NULL)->timestamp) cli_pcp_time;
-
-double cli_pcp_seconds(const cli_pcp_time *time);
 
 struct cli_value {
 	int instance;  /* -1 if the metric has no instances */

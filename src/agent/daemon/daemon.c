@@ -42,12 +42,12 @@ static const char usage[] =
 	"  -c, --config FILE    count what FILE lists\n"
 	"                       (default: $PCP_PMDAS_DIR/perfevent/perfevent.conf, if it exists)\n"
 	"      --no-config      count the default set for this machine\n"
-	"  -u, --socket PATH    wait for pmcd on a Unix socket, and outlive it\n"
+	"  -u, --socket PATH    listen on a Unix socket, and keep counting if pmcd stops\n"
 	"                       (default: talk to pmcd on standard input and output)\n"
 	"  -d, --domain N       PCP domain number (default: 127)\n"
 	"  -l, --log FILE       log to FILE; - is standard error\n"
 	"                       (default: tally.log, or standard error with --socket)\n"
-	"      --state-dir DIR  keep names and holds in DIR (default: $PCP_VAR_DIR/pmtally)\n"
+	"      --state-dir DIR  keep state files in DIR (default: $PCP_VAR_DIR/pmtally)\n"
 	"  -h, --help           print this help\n"
 	"  -V, --version        print the version\n"
 	"\n"
@@ -119,9 +119,9 @@ static int parse(struct daemon *daemon, int argc, char **argv)
 	if (status != GO_ON)
 		return status;
 	if (optind < argc)
-		return bad_usage("it takes only options");
+		return bad_usage("unexpected argument: only options are accepted");
 	if (daemon->options.config_file && daemon->options.no_config)
-		return bad_usage("--config and --no-config exclude each other");
+		return bad_usage("--config and --no-config cannot be used together");
 	if (!daemon->socket_path && isatty(STDIN_FILENO))
 		return bad_usage(
 			"standard input is a terminal, not pmcd; to try it out, run 'pmtally sandbox'");
@@ -220,18 +220,15 @@ static MUST_CHECK int catch_signals(struct daemon *daemon, struct tally_err *err
 /* pmcd gives a pipe agent three seconds for the handshake, so that comes before the counters. */
 static MUST_CHECK int start(struct daemon *daemon, struct tally_err *err)
 {
-	int rc = catch_signals(daemon, err);
+	if (catch_signals(daemon, err) < 0 || agent_link_init(&daemon->link, daemon->options.domain, err) < 0)
+		return err->code;
 
-	if (rc == 0)
-		rc = agent_link_init(&daemon->link, daemon->options.domain, err);
-	if (rc == 0)
-		rc = daemon->socket_path
-			     ? agent_listener_new(&daemon->ctx, daemon->socket_path, &daemon->listener, err)
-			     : agent_link_shake_hands(&daemon->link, err);
-	if (rc == 0)
-		rc = agent_new(&daemon->ctx, &daemon->options, &daemon->agent, err);
-	if (rc < 0)
-		return rc;
+	int rc = daemon->socket_path
+			 ? agent_listener_new(&daemon->ctx, daemon->socket_path, &daemon->listener, err)
+			 : agent_link_shake_hands(&daemon->link, err);
+
+	if (rc < 0 || agent_new(&daemon->ctx, &daemon->options, &daemon->agent, err) < 0)
+		return err->code;
 	daemon->link.agent = daemon->agent;
 	rc = agent_add_fd(daemon->agent, daemon->signal_fd, take_signals, daemon);
 	if (rc < 0)
@@ -249,6 +246,9 @@ static MUST_CHECK int run(struct daemon *daemon, struct tally_err *err)
 
 		if (rc < 0)
 			return tally_fail(err, rc, "cannot wait for events: %s", strerror(-rc));
+		if (daemon->link.out_of_memory)
+			return tally_fail(err, -ENOMEM,
+					  "libpcp ran out of memory, so the agent exits. Its state is saved");
 	}
 	tell_service_manager("STOPPING=1");
 	return 0;
@@ -258,6 +258,7 @@ int agent_daemon_main(int argc, char **argv, struct tally_kernel *kernel, struct
 {
 	struct daemon daemon = { .ctx = { .kernel = kernel, .log = log_line },
 				 .options = options,
+				 .link.null_fd = -1,
 				 .signal_fd = -1 };
 	struct tally_err err;
 

@@ -7,11 +7,13 @@
 
 /* libpcp_pmda holds on to it until the process ends, and tells of a client's end without any context. */
 static pmdaInterface dispatch;
+static pmdaResultCallBack free_values;
 
 static struct agent *agent_of(pmdaExt *ext)
 {
-	const struct agent_link *link = pmdaExtGetData(ext);
+	struct agent_link *link = pmdaExtGetData(ext);
 
+	link->decoded = true;
 	return link->agent;
 }
 
@@ -37,25 +39,11 @@ static void keep_result(agent_result *result)
 {
 }
 
-/* Since PCP 6, libpcp_pmda never frees a store's values, so any client could make the agent grow. */
-static void free_values(agent_result *values)
-{
-	size_t size = (size_t)values->numpmid * sizeof(values->vset[0]);
-	pmResult *owner = values->numpmid > 0 ? calloc(1, sizeof(*owner) + size) : NULL;
-
-	if (!owner)
-		return;
-	owner->numpmid = values->numpmid;
-	memcpy(owner->vset, values->vset, size);
-	values->numpmid = 0;
-	pmFreeResult(owner);
-} /* NOLINT(clang-analyzer-unix.Malloc): it does not know that pmFreeResult() frees */
-
 static int on_store(agent_result *values, pmdaExt *ext)
 {
 	int rc = agent_answer_store(agent_of(ext), ext->e_context, values);
 
-	free_values(values);
+	agent_free_stored(values, free_values);
 	return rc;
 }
 
@@ -96,11 +84,12 @@ static int on_label(int ident, int type, pmLabelSet **out, pmdaExt *ext)
 
 static int on_attribute(int slot, int attribute, const char *value, int length, pmdaExt *ext)
 {
+	struct agent *agent = agent_of(ext);
 	char text[24];
 
 	if (value && length > 0 && (size_t)length < sizeof(text)) {
 		*(char *)mempcpy(text, value, (size_t)length) = '\0';
-		agent_client_attribute(agent_of(ext), slot, attribute, text);
+		agent_client_attribute(agent, slot, attribute, text);
 	}
 	return 0;
 }
@@ -112,9 +101,13 @@ static void on_client_end(int slot)
 
 int agent_link_init(struct agent_link *link, int domain, struct tally_err *err)
 {
+	link->null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	if (link->null_fd < 0)
+		return tally_fail(err, tally_errno(), "cannot open /dev/null: %s", strerror(errno));
 	pmdaDaemon(&dispatch, PMDA_INTERFACE_7, pmGetProgname(), domain, NULL, NULL);
 	if (dispatch.status != 0)
-		return tally_fail(err, -EPROTO, "libpcp_pmda does not start: %s", pmErrStr(dispatch.status));
+		return tally_fail(err, -EPROTO, "cannot initialize libpcp_pmda: %s",
+				  pmErrStr(dispatch.status));
 	dispatch.version.seven.profile = on_profile;
 	dispatch.version.seven.fetch = on_fetch;
 	dispatch.version.seven.store = on_store;
@@ -126,6 +119,7 @@ int agent_link_init(struct agent_link *link, int domain, struct tally_err *err)
 	dispatch.version.seven.children = on_children;
 	dispatch.version.seven.label = on_label;
 	dispatch.version.seven.attribute = on_attribute;
+	free_values = dispatch.version.any.ext->e_resultCallBack;
 	pmdaSetResultCallBack(&dispatch, keep_result);
 	pmdaSetEndContextCallBack(&dispatch, on_client_end);
 	pmdaSetCommFlags(&dispatch, PMDA_FLAG_AUTHORIZE);
@@ -145,8 +139,17 @@ static void answer(void *data)
 {
 	struct agent_link *link = data;
 
-	if (__pmdaMainPDU(&dispatch) < 0) {
-		tally_log(agent_ctx(link->agent), TALLY_LOG_INFO, "pmcd has gone");
+	link->decoded = false;
+	errno = 0;
+
+	int rc = __pmdaMainPDU(&dispatch);
+
+	/* libpcp_pmda has then lost a client's instance profile, or keeps a pointer to freed memory. */
+	link->out_of_memory = !link->decoded && (rc == -ENOMEM || errno == ENOMEM);
+	if (link->out_of_memory) {
+		agent_link_close(link);
+	} else if (rc < 0) {
+		tally_log(agent_ctx(link->agent), TALLY_LOG_INFO, "pmcd has disconnected");
 		agent_link_hang_up(link);
 	}
 }
@@ -156,7 +159,7 @@ int agent_link_serve(struct agent_link *link, struct tally_err *err)
 	int rc = agent_add_request_fd(link->agent, STDIN_FILENO, answer, link);
 
 	if (rc < 0)
-		return tally_fail(err, rc, "standard input does not lead to pmcd (%s); see pmdatally(1)",
+		return tally_fail(err, rc, "standard input is not connected to pmcd (%s); see pmdatally(1)",
 				  strerror(-rc));
 	link->serving = true;
 	return 0;
@@ -165,16 +168,11 @@ int agent_link_serve(struct agent_link *link, struct tally_err *err)
 /* The two numbers stay taken, so that no counter ever gets one of them. */
 void agent_link_close(struct agent_link *link)
 {
-	int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-
 	if (link->serving)
 		agent_remove_fd(link->agent, STDIN_FILENO);
 	link->serving = false;
-	if (nothing >= 0) {
-		dup2(nothing, STDIN_FILENO);
-		dup2(nothing, STDOUT_FILENO);
-		close(nothing);
-	}
+	dup2(link->null_fd, STDIN_FILENO);
+	dup2(link->null_fd, STDOUT_FILENO);
 }
 
 void agent_link_hang_up(struct agent_link *link)

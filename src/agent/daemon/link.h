@@ -10,7 +10,10 @@
 
 struct agent_link {
 	struct agent *agent; /* set before serving */
+	int null_fd;
 	bool serving;
+	bool decoded;	    /* the request has reached the agent */
+	bool out_of_memory; /* libpcp_pmda must not be called again */
 };
 
 /* link must not move. */

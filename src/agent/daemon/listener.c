@@ -23,6 +23,7 @@ struct agent_listener {
 	uid_t pcp_uid;
 	gid_t pcp_gid;
 	int fd, inotify_fd;
+	int spare_fd; /* closed to accept, so that pmcd can connect when all others are in use */
 	struct stat bound;
 };
 
@@ -72,7 +73,7 @@ int agent_listener_new(struct tally_ctx *ctx, const char *path, struct agent_lis
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
 	if (!path[0] || strlen(path) >= sizeof(address.sun_path))
-		return tally_fail(err, -ENAMETOOLONG, "'%s': a socket's path has 1 to %zu bytes", path,
+		return tally_fail(err, -ENAMETOOLONG, "'%s': a socket's path must have 1 to %zu bytes", path,
 				  sizeof(address.sun_path) - 1);
 	memcpy(address.sun_path, path, strlen(path));
 
@@ -83,7 +84,9 @@ int agent_listener_new(struct tally_ctx *ctx, const char *path, struct agent_lis
 	*out = malloc(sizeof(**out));
 	if (!*out)
 		return tally_no_memory(err);
-	**out = (struct agent_listener){ .ctx = ctx, .address = address, .fd = -1, .inotify_fd = -1 };
+	**out = (struct agent_listener){
+		.ctx = ctx, .address = address, .fd = -1, .inotify_fd = -1, .spare_fd = -1
+	};
 	join_pcp_group(*out);
 	return 0;
 }
@@ -99,7 +102,7 @@ static bool is_trusted(const struct agent_listener *listener, int fd)
 	if (peer.uid == 0 || peer.uid == listener->pcp_uid || peer.uid == geteuid())
 		return true;
 	tally_log(listener->ctx, TALLY_LOG_WARNING,
-		  "turned away uid %u: only pmcd's user and root may connect", peer.uid);
+		  "refused a connection from uid %u: only root and pmcd's user may connect", peer.uid);
 	return false;
 }
 
@@ -115,38 +118,41 @@ static MUST_CHECK int adopt(struct agent_listener *listener, int fd, struct tall
 	const struct timeval stall = { .tv_sec = STALL_S };
 
 	if (listener->link->serving && !has_hung_up(STDIN_FILENO))
-		return tally_fail(err, -EBUSY, "turned away a second pmcd");
+		return tally_fail(err, -EBUSY, "refused a second pmcd");
 	agent_link_hang_up(listener->link);
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &stall, sizeof(stall));
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof(stall));
-
-	int rc =
-		dup2(fd, STDIN_FILENO) < 0 || dup2(fd, STDOUT_FILENO) < 0
-			? tally_fail(err, tally_errno(), "cannot take pmcd's connection: %s", strerror(errno))
-			: agent_link_shake_hands(listener->link, err);
-
-	if (rc == 0)
-		rc = agent_link_serve(listener->link, err);
-	if (rc < 0)
-		agent_link_hang_up(listener->link);
-	return rc;
+	if (dup2(fd, STDIN_FILENO) < 0 || dup2(fd, STDOUT_FILENO) < 0)
+		tally_err_set(err, tally_errno(), "cannot use pmcd's connection: %s", strerror(errno));
+	else if (agent_link_shake_hands(listener->link, err) == 0 &&
+		 agent_link_serve(listener->link, err) == 0)
+		return 0;
+	agent_link_hang_up(listener->link);
+	return err->code;
 }
 
-static void accept_pmcd(void *data)
+/* False if a connection is still waiting. */
+static bool accept_pmcd(struct agent_listener *listener)
 {
-	struct agent_listener *listener = data;
-	int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
 	struct tally_err err;
 
-	if (fd < 0)
-		return;
-	if (is_trusted(listener, fd) && !has_hung_up(fd)) {
+	if (listener->spare_fd >= 0)
+		close(listener->spare_fd);
+
+	int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+	bool failed = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
+
+	if (failed) {
+		tally_log(listener->ctx, TALLY_LOG_ERROR, "cannot accept pmcd's connection: %s",
+			  strerror(errno));
+	} else if (fd >= 0 && is_trusted(listener, fd) && !has_hung_up(fd)) {
 		if (adopt(listener, fd, &err) < 0)
 			tally_log(listener->ctx, TALLY_LOG_WARNING, "%s", err.text);
 		else
 			tally_log(listener->ctx, TALLY_LOG_INFO, "pmcd has connected");
 	}
-	close(fd);
+	listener->spare_fd = fd >= 0 ? dup2(listener->link->null_fd, fd) : dup(listener->link->null_fd);
+	return !failed;
 }
 
 static void close_socket(struct agent_listener *listener)
@@ -166,6 +172,19 @@ static bool is_in_place(const struct agent_listener *listener)
 	       status.st_dev == listener->bound.st_dev && status.st_ino == listener->bound.st_ino;
 }
 
+static void keep_in_place(void *data);
+
+/* A connection that cannot be accepted would wake the loop for ever. A new socket drops it. */
+static void on_connection(void *data)
+{
+	struct agent_listener *listener = data;
+
+	if (accept_pmcd(listener))
+		return;
+	close_socket(listener);
+	keep_in_place(listener);
+}
+
 static MUST_CHECK int bind_socket(struct agent_listener *listener, struct tally_err *err)
 {
 	const char *path = listener->address.sun_path;
@@ -180,20 +199,22 @@ static MUST_CHECK int bind_socket(struct agent_listener *listener, struct tally_
 	listener->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	mode_t mask = umask(0117);
+	bool listens = listener->fd >= 0 &&
+		       bind(listener->fd, (const struct sockaddr *)&listener->address,
+			    sizeof(listener->address)) == 0 &&
+		       listen(listener->fd, 8) == 0;
 
-	if (listener->fd < 0 ||
-	    bind(listener->fd, (const struct sockaddr *)&listener->address, sizeof(listener->address)) < 0 ||
-	    listen(listener->fd, 8) < 0)
-		rc = tally_errno();
 	umask(mask);
-	if (rc == 0 && lchown(path, (uid_t)-1, listener->pcp_gid) < 0 && errno != ENOENT && geteuid() == 0)
+	rc = listens ? agent_add_fd(listener->link->agent, listener->fd, on_connection, listener)
+		     : tally_errno();
+	if (rc < 0)
+		return tally_fail(err, rc, "cannot listen on %s: %s", path, strerror(-rc));
+	if (lchown(path, (uid_t)-1, listener->pcp_gid) < 0 && errno != ENOENT && geteuid() == 0)
 		tally_log(listener->ctx, TALLY_LOG_WARNING, "only root can connect to %s: %s", path,
 			  strerror(errno));
-	if (rc == 0 && lstat(path, &listener->bound) < 0)
+	if (lstat(path, &listener->bound) < 0)
 		listener->bound = (struct stat){ 0 };
-	if (rc == 0)
-		rc = agent_add_fd(listener->link->agent, listener->fd, accept_pmcd, listener);
-	return rc < 0 ? tally_fail(err, rc, "cannot listen on %s: %s", path, strerror(-rc)) : 0;
+	return 0;
 }
 
 /* pmcd removes the socket whenever it stops or drops the agent. */
@@ -215,6 +236,7 @@ int agent_listener_start(struct agent_listener *listener, struct agent_link *lin
 	const char *folder = dirname(copy.sun_path);
 
 	listener->link = link;
+	listener->spare_fd = dup(link->null_fd);
 	listener->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 
 	int rc = listener->inotify_fd < 0 || inotify_add_watch(listener->inotify_fd, folder,
@@ -238,5 +260,7 @@ void agent_listener_free(struct agent_listener *listener)
 		agent_remove_fd(listener->link->agent, listener->inotify_fd);
 		close(listener->inotify_fd);
 	}
+	if (listener->spare_fd >= 0)
+		close(listener->spare_fd);
 	free(listener);
 }
