@@ -94,7 +94,8 @@ int tally_access_configure(struct tally_access *access, const struct tally_acces
 	tally_access_cache_expire(access->cache);
 	for (size_t right = 0; right < TALLY_COUNT_OF(copies); right++)
 		for (size_t i = 0; i < copies[right].n; i++)
-			tally_ignore(number_of(access, &copies[right].items[i], &id));
+			tally_ignore(
+				number_of(access, &copies[right].items[i], &id)); /* starts the look-up */
 	return 0;
 }
 

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-/* Who the [access] section lets in. Names are looked up on another thread, since a directory server can hang.
- */
+/* Who has access, by the [access] section. Other threads look names up: a directory server can hang. */
 
 #include "config/config.h"
 
@@ -27,7 +26,7 @@ struct tally_directory {
 
 extern const struct tally_directory tally_system_directory;
 
-/* Only root is let in until there are rules. ctx must outlive it, and directory the process. */
+/* Only root has access until there are rules. ctx must outlive it, and directory the process. */
 MUST_CHECK int tally_access_new(struct tally_ctx *ctx, const struct tally_directory *directory,
 				struct tally_access **out);
 void tally_access_free(struct tally_access *access); /* does not wait for a look-up */

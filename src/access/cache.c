@@ -194,7 +194,7 @@ static void report(const struct tally_access_cache *cache, const struct job *job
 			  job->uid, strerror(-job->code));
 	else if (job->question != TALLY_ASK_GROUPS_OF)
 		tally_log(cache->ctx, TALLY_LOG_WARNING, "[access]: cannot look up the %s '%s': %s", kind,
-			  job->name, job->code == -ENOENT ? "there is none" : strerror(-job->code));
+			  job->name, job->code == -ENOENT ? "it does not exist" : strerror(-job->code));
 }
 
 /* A database that cannot tell leaves the last answer standing. */

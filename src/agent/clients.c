@@ -81,8 +81,11 @@ void agent_client_attribute(struct agent *agent, int slot, int attribute, const 
 	if (session && contradicts(&session->client, attribute, number))
 		agent_client_end(agent, slot); /* another client, and the end of the last was not reported */
 	session = find_or_begin(agent, slot);
-	if (!session)
+	if (!session) {
+		tally_log(agent->ctx, TALLY_LOG_ERROR,
+			  "out of memory: a client gets only the public metrics");
 		return;
+	}
 	if (attribute == PMDA_ATTR_USERID) {
 		session->client.uid = (uid_t)number;
 		session->client.known = true;
@@ -110,7 +113,7 @@ static void decide(struct agent *agent, struct agent_session *session)
 	session->undecided = read < 0 || control < 0;
 }
 
-/* A new client gets a moment for its look-ups, or its first request would always be turned away. */
+/* A new client gets a moment for its look-ups, or its first request would always be denied. */
 static void refresh_rights(struct agent *agent, struct agent_session *session)
 {
 	uint64_t now_ns = tally_now_ns(agent->ctx);

@@ -5,20 +5,15 @@
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 
 /* -1 if it cannot be read. */
 static int file_has(const char *path, const char *part)
 {
-	char *text = NULL;
-	int has = tally_file_read(AT_FDCWD, path, 1 << 16, &text, NULL, NULL) < 0
-			  ? -1
-			  : text && strstr(text, part);
+	AUTO_FREE char *text = NULL;
 
-	free(text);
-	return has;
+	return tally_file_read(AT_FDCWD, path, 1 << 16, &text, NULL, NULL) < 0 ? -1 : !!strstr(text, part);
 }
 
 /* Only the first user namespace maps every uid. */
@@ -30,19 +25,19 @@ static bool is_in_user_namespace(void)
 void agent_explain_confinement(struct agent *agent, int code)
 {
 	if (code == -EACCES && is_in_user_namespace())
-		agent_report(
-			agent, TALLY_LOG_WARNING,
-			"the agent is in a container's user namespace, whose root and capabilities do not "
-			"count for perf_event_open; run it on the host, or lower the host's "
-			"kernel.perf_event_paranoid to 0");
+		agent_report(agent, TALLY_LOG_WARNING,
+			     "the agent is in a container's user namespace. perf_event_open ignores root and "
+			     "capabilities "
+			     "there. Run the agent on the host, or lower the host's "
+			     "kernel.perf_event_paranoid to 0");
 	if ((code == -EPERM || code == -ENOSYS) && prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER)
 		agent_report(
 			agent, TALLY_LOG_WARNING,
-			"a seccomp filter, such as a container's, denies perf_event_open; allow that call "
-			"(Docker does with --cap-add PERFMON or SYS_ADMIN)");
+			"a seccomp filter, such as a container's, denies perf_event_open. Allow that system "
+			"call. In Docker, use --cap-add PERFMON or SYS_ADMIN");
 	if (file_has("/sys/kernel/security/lockdown", "[confidentiality]") > 0)
 		tally_log(
 			agent->ctx, TALLY_LOG_WARNING,
-			"kernel lockdown is set to confidentiality, which hides tracepoints; to count them, "
+			"kernel lockdown is set to confidentiality, which hides tracepoints. To count them, "
 			"boot with lockdown=integrity");
 }

@@ -84,45 +84,40 @@ static void replace_oddities(char *text)
 int tally_text_clean(const char *origin, const void *bytes, size_t length, char **out, struct tally_err *err)
 {
 	bool utf16 = length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
-	char *text = calloc((utf16 ? 2 * length : length) + 1, 1);
+	AUTO_FREE char *text = calloc((utf16 ? 2 * length : length) + 1, 1);
 
 	if (!text)
 		return tally_no_memory(err);
 	if (!utf16 && length > 0)
 		memcpy(text, bytes, length);
-	if (utf16 && from_utf16(bytes, length, text, &length) < 0) {
-		free(text);
-		return tally_fail(err, -EILSEQ, "%s: starts as UTF-16 but is not; save it as UTF-8", origin);
-	}
+	if (utf16 && from_utf16(bytes, length, text, &length) < 0)
+		return tally_fail(
+			err, -EILSEQ,
+			"%s: has a UTF-16 byte-order mark, but is not valid UTF-16. Save it as UTF-8",
+			origin);
 	if (strlen(text) < length) {
 		size_t line = 1;
 
 		for (const char *at = text; *at; at++)
 			line += *at == '\n';
-		free(text);
 		return tally_fail(err, -EILSEQ, "%s:%zu: a NUL byte; save the file as UTF-8 text", origin,
 				  line);
 	}
-	if (strchr(text, '\xa0') && replace_strays(text, '\xa0', ' ') < 0) { /* Latin-1's no-break space */
-		free(text);
+	if (strchr(text, '\xa0') && replace_strays(text, '\xa0', ' ') < 0) /* Latin-1's no-break space */
 		return tally_no_memory(err);
-	}
 	replace_oddities(text);
 	*out = text;
+	text = NULL;
 	return 0;
 }
 
 int tally_text_load(const char *path, size_t max_bytes, char **out, struct tally_err *err)
 {
-	char *bytes;
+	AUTO_FREE char *bytes = NULL;
 	size_t length;
 	int rc = tally_file_read(AT_FDCWD, path, max_bytes, &bytes, &length, err);
 
-	if (rc < 0)
-		return rc;
-	rc = tally_text_clean(path, bytes, length, out, err);
-	free(bytes);
-	return rc;
+	return rc < 0 ? rc : tally_text_clean(path, bytes, length, out, err);
 }
 
 char *tally_next_line(char **rest)

@@ -86,6 +86,8 @@ static MUST_CHECK int take_values(struct cli_metric *metric, const pmValueSet *s
 	if (tally_list_reserve(&metric->values, (size_t)set->numval) < 0)
 		return -ENOMEM;
 	domain_load(domain, metric->desc.indom);
+	if (domain->n == -ENOMEM)
+		return -ENOMEM;
 	for (int i = 0; i < set->numval; i++) {
 		struct cli_value *value = &metric->values.items[metric->values.n];
 

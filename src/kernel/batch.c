@@ -138,7 +138,7 @@ void tally_batcher_forget(struct tally_batcher *batcher, int fd)
 	/* The map lets go of the event only after an RCU grace period. It must not hold a counter until then.
 	 */
 	ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
-	tally_ignore(set_enrolled(program, fd, false));
+	tally_ignore(set_enrolled(program, fd, false)); /* deleting an entry that exists cannot fail */
 }
 
 void tally_batcher_free(struct tally_batcher *batcher)
@@ -158,7 +158,7 @@ int tally_batch_reads_check(struct tally_err *err)
 	struct tally_batcher batcher = { 0 };
 	const struct tally_event_read *reads;
 
-	tally_ignore(tally_batcher_read(&batcher, sched_getcpu(), NULL, 0, &reads));
+	tally_ignore(tally_batcher_read(&batcher, sched_getcpu(), NULL, 0, &reads)); /* it keeps the reason */
 	tally_batcher_free(&batcher);
 	*err = batcher.failure;
 	return err->code;

@@ -198,15 +198,11 @@ static int run_on(struct tally_kernel *self, int cpu)
 
 static int paranoia(struct tally_kernel *self)
 {
-	char *text;
+	AUTO_FREE char *text = NULL;
 
 	if (tally_file_read(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", 32, &text, NULL, NULL) < 0)
 		return INT_MIN;
-
-	int level = (int)strtol(text, NULL, 10);
-
-	free(text);
-	return level;
+	return (int)strtol(text, NULL, 10);
 }
 
 static uint64_t now_ns(struct tally_kernel *self)

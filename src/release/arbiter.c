@@ -4,6 +4,7 @@
 #include "release/lockwatch.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -19,50 +20,42 @@ struct caller {
 	bool granted;
 };
 
-struct judged_holder {
-	struct tally_holder who;
-	int verdict; /* as from may_release */
-};
-
-typedef TALLY_LIST(struct judged_holder) judged_holders;
-
 struct tally_arbiter {
 	struct tally_ctx *ctx;
 	tally_may_release_fn *may_release;
 	void *data;
 	int epoll_fd;
 	struct tally_lockwatch *watch;
-	judged_holders holders;
+	tally_holders holders;
 	struct caller callers[MAX_CALLERS];
 	size_t n_callers;
 	bool backlog; /* accepting stopped for want of room */
 	bool released;
 };
 
-static void log_if_new(const struct tally_arbiter *arbiter, const struct judged_holder *holder)
+static void log_if_new(const struct tally_arbiter *arbiter, const struct tally_holder *holder)
 {
 	for (size_t i = 0; i < arbiter->holders.n; i++)
-		if (arbiter->holders.items[i].who.pid == holder->who.pid &&
+		if (arbiter->holders.items[i].pid == holder->pid &&
 		    arbiter->holders.items[i].verdict == holder->verdict)
 			return;
-	if (holder->verdict >= 0 && holder->who.pid != 0)
-		tally_log(arbiter->ctx, TALLY_LOG_INFO, "pid %d (%s) of uid %lu %s", holder->who.pid,
-			  holder->who.command, (unsigned long)holder->who.uid,
+	if (holder->verdict >= 0 && holder->pid != 0)
+		tally_log(arbiter->ctx, TALLY_LOG_INFO, "pid %d (%s) of uid %lu %s", holder->pid,
+			  holder->command, (unsigned long)holder->uid,
 			  holder->verdict ? "holds a release"
-					  : "asks for a release, which [access] does not allow");
+					  : "asks for a release, but has no permission in [access]");
 }
 
-static void judge(struct tally_arbiter *arbiter, const tally_holders *found, judged_holders *out)
+static void judge(struct tally_arbiter *arbiter, tally_holders *found)
 {
 	bool released = false;
 
 	for (size_t i = 0; i < found->n; i++) {
-		struct judged_holder *holder = &out->items[out->n++];
+		struct tally_holder *holder = &found->items[i];
 
-		holder->who = found->items[i];
-		if (holder->who.pid == 0)
-			holder->who.uid = holder->who.gid = TALLY_UNKNOWN_ID;
-		holder->verdict = arbiter->may_release(arbiter->data, holder->who.uid, holder->who.gid);
+		if (holder->pid == 0)
+			holder->uid = holder->gid = TALLY_UNKNOWN_ID;
+		holder->verdict = arbiter->may_release(arbiter->data, holder->uid, holder->gid);
 		/* A verdict that is still to come neither starts a release nor ends one. */
 		released |= holder->verdict > 0 || (holder->verdict < 0 && arbiter->released);
 		log_if_new(arbiter, holder);
@@ -96,16 +89,17 @@ static void judge_callers(struct tally_arbiter *arbiter)
 void tally_arbiter_recheck(struct tally_arbiter *arbiter)
 {
 	tally_holders found = { 0 };
-	judged_holders judged = { 0 };
 
-	if (tally_lockwatch_look(arbiter->watch, &found) == 0 &&
-	    tally_list_reserve(&judged, found.n + 1) == 0) {
-		judge(arbiter, &found, &judged);
-		free(arbiter->holders.items);
-		arbiter->holders = judged;
-		judge_callers(arbiter);
+	if (tally_lockwatch_look(arbiter->watch, &found) < 0) {
+		tally_log(arbiter->ctx, TALLY_LOG_ERROR,
+			  "out of memory while testing the release lock; retrying in 1 s");
+		free(found.items);
+		return;
 	}
-	free(found.items);
+	judge(arbiter, &found);
+	free(arbiter->holders.items);
+	arbiter->holders = found;
+	judge_callers(arbiter);
 }
 
 int tally_arbiter_new(struct tally_ctx *ctx, const char *lock_path, tally_may_release_fn *may_release,
@@ -122,7 +116,7 @@ int tally_arbiter_new(struct tally_ctx *ctx, const char *lock_path, tally_may_re
 	arbiter->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 
 	int rc = arbiter->epoll_fd < 0
-			 ? tally_fail(err, tally_errno(), "cannot watch %s: no descriptor is left", lock_path)
+			 ? tally_fail(err, tally_errno(), "cannot watch %s: %s", lock_path, strerror(errno))
 			 : tally_lockwatch_new(ctx, lock_path, arbiter->epoll_fd, &arbiter->watch, err);
 
 	if (rc < 0) {
@@ -213,12 +207,11 @@ void tally_arbiter_describe(const struct tally_arbiter *arbiter, uid_t viewer, s
 	size_t shown = 0, others = 0;
 
 	for (size_t i = 0; i < arbiter->holders.n; i++) {
-		const struct judged_holder *holder = &arbiter->holders.items[i];
-		const struct tally_holder *who = &holder->who;
+		const struct tally_holder *who = &arbiter->holders.items[i];
 		bool visible = viewer == 0 || (who->pid != 0 && viewer == who->uid);
 
 		if (!visible || shown == MAX_DESCRIBED) {
-			others += holder->verdict != 0;
+			others += who->verdict != 0;
 			continue;
 		}
 		tally_buf_printf(out, "%s", shown++ ? ", " : "");
@@ -227,7 +220,7 @@ void tally_arbiter_describe(const struct tally_arbiter *arbiter, uid_t viewer, s
 		else
 			tally_buf_printf(out, "pid %d (%s) uid %lu", who->pid, who->command,
 					 (unsigned long)who->uid);
-		if (holder->verdict == 0)
+		if (who->verdict == 0)
 			tally_buf_printf(out, " [not allowed]");
 	}
 	if (others > 0)

@@ -10,12 +10,11 @@
 #include <unistd.h>
 
 #define MAX_PROC_FILE (64 << 20)
-#define FILE_ID_SIZE 64
 
 /* One line of /proc/locks: "1: POSIX  ADVISORY  READ 123 fe:01:4567 0 0". */
 struct listed_lock {
 	long pid; /* -1 for a lock that belongs to a descriptor */
-	char file_id[FILE_ID_SIZE];
+	char file_id[64];
 	bool on_first_byte;
 };
 
@@ -35,56 +34,46 @@ static bool parse_lock(char *line, struct listed_lock *out)
  * How /proc/locks names the file. On btrfs and overlayfs that is not what stat() says, so lock a far byte for
  * a moment and see what the kernel calls it.
  */
-static bool find_file_id(int fd, char file_id[FILE_ID_SIZE])
+static MUST_CHECK int find_file_id(int fd, struct listed_lock *out)
 {
 	struct flock probe = { .l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = 1 << 30, .l_len = 1 };
-	struct listed_lock lock;
-	char path[48], *info = NULL;
+	AUTO_FREE char *info = NULL;
+	char path[48];
 
-	if (fcntl(fd, F_OFD_SETLK, &probe) < 0)
-		return false;
 	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
 
-	char *line = tally_file_read(AT_FDCWD, path, MAX_PROC_FILE, &info, NULL, NULL) == 0
-			     ? strstr(info, "\nlock:")
-			     : NULL;
-	bool found = line && parse_lock(line + strlen("\nlock:"), &lock);
+	int rc = fcntl(fd, F_OFD_SETLK, &probe) < 0
+			 ? tally_errno()
+			 : tally_file_read(AT_FDCWD, path, MAX_PROC_FILE, &info, NULL, NULL);
+	char *line = info ? strstr(info, "\nlock:") : NULL;
 
 	probe.l_type = F_UNLCK;
 	fcntl(fd, F_OFD_SETLK, &probe);
-	free(info);
-	if (found)
-		memcpy(file_id, lock.file_id, FILE_ID_SIZE);
-	return found;
+	return rc < 0 || (line && parse_lock(line + strlen("\nlock:"), out)) ? rc : -ENOENT;
 }
 
-/* The first id on the line is the real one. */
-static bool status_id(const char *status, const char *key, unsigned long *out)
-{
-	const char *line = strstr(status, key);
-
-	if (line)
-		*out = strtoul(line + strlen(key), NULL, 10);
-	return line != NULL;
-}
-
-static struct tally_holder identify(long pid)
+static MUST_CHECK int add_holder(tally_holders *holders, long pid)
 {
 	struct tally_holder holder = { 0 };
-	char path[48], *status;
-	unsigned long uid, gid;
+	AUTO_FREE char *status = NULL;
+	char path[48];
 
 	snprintf(path, sizeof(path), "/proc/%ld/status", pid);
-	if (pid <= 0 || tally_file_read(AT_FDCWD, path, MAX_PROC_FILE, &status, NULL, NULL) < 0)
-		return holder;
+	if (pid > 0 && tally_file_read(AT_FDCWD, path, MAX_PROC_FILE, &status, NULL, NULL) == -ENOMEM)
+		return -ENOMEM;
+
 	/* The kernel escapes newlines in the name, so a process cannot forge the lines below it. */
-	if (status_id(status, "\nUid:", &uid) && status_id(status, "\nGid:", &gid)) {
-		holder = (struct tally_holder){ .pid = (pid_t)pid, .uid = (uid_t)uid, .gid = (gid_t)gid };
+	const char *uids = status ? strstr(status, "\nUid:") : NULL,
+		   *gids = status ? strstr(status, "\nGid:") : NULL;
+
+	if (uids && gids) { /* the first on each line is the real one */
+		holder = (struct tally_holder){ .pid = (pid_t)pid,
+						.uid = (uid_t)strtoul(uids + strlen("\nUid:"), NULL, 10),
+						.gid = (gid_t)strtoul(gids + strlen("\nGid:"), NULL, 10) };
 		sscanf(status, "Name:%*c%15[^\n]", holder.command);
 		tally_make_printable(holder.command);
 	}
-	free(status);
-	return holder;
+	return tally_list_push(holders, holder);
 }
 
 static bool first_holder(int fd, pid_t *pid)
@@ -106,28 +95,25 @@ bool tally_lock_is_taken(int fd)
 
 int tally_lock_holders_of(int fd, tally_holders *holders)
 {
-	char file_id[FILE_ID_SIZE], *table = NULL, *line;
-	bool listed = false;
+	AUTO_FREE char *table = NULL;
+	struct listed_lock ours = { 0 }, lock;
+	size_t n_before = holders->n;
 	pid_t first;
-	int rc = 0;
 
 	if (!tally_lock_is_taken(fd))
 		return 0;
-	if (find_file_id(fd, file_id))
-		tally_ignore(tally_file_read(AT_FDCWD, "/proc/locks", MAX_PROC_FILE, &table, NULL, NULL));
-	for (char *rest = table; rc == 0 && (line = tally_next_line(&rest));) {
-		struct listed_lock lock;
 
-		if (parse_lock(line, &lock) && lock.on_first_byte && strcmp(lock.file_id, file_id) == 0) {
-			rc = tally_list_push(holders, identify(lock.pid));
-			listed = true;
-		}
-	}
-	free(table);
+	int rc = find_file_id(fd, &ours);
+
+	if (rc == -ENOMEM || (rc == 0 && tally_file_read(AT_FDCWD, "/proc/locks", MAX_PROC_FILE, &table, NULL,
+							 NULL) == -ENOMEM))
+		return -ENOMEM;
+	for (char *rest = table, *line; (line = tally_next_line(&rest));)
+		if (parse_lock(line, &lock) && lock.on_first_byte &&
+		    strcmp(lock.file_id, ours.file_id) == 0 && add_holder(holders, lock.pid) < 0)
+			return -ENOMEM;
 	/* The table may be hidden, and it leaves out other PID namespaces. */
-	if (!listed && first_holder(fd, &first))
-		rc = tally_list_push(holders, identify(first));
-	return rc;
+	return holders->n == n_before && first_holder(fd, &first) ? add_holder(holders, first) : 0;
 }
 
 int tally_lock_holders(const char *path, tally_holders *holders, struct tally_err *err)

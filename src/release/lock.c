@@ -164,19 +164,19 @@ static MUST_CHECK int try_release(const char *path, unsigned timeout_s, struct t
 		return rc;
 	}
 	if (answer == -EAGAIN)
-		return tally_fail(err, -ETIMEDOUT, "the agent has not freed the counters after %u s",
+		return tally_fail(err, -ETIMEDOUT, "the agent has not released the counters after %u s",
 				  timeout_s);
 	if (answer < 0)
 		return tally_fail(err, answer, "cannot reach the agent at %s" TALLY_LOCK_SOCKET_SUFFIX ": %s",
 				  path, strerror(-answer));
 	if (answer == TALLY_ANSWER_DENIED)
-		return tally_fail(
-			err, -EPERM,
-			"uid %lu may not take a release; the admin can allow it with a `release` line "
-			"in the [access] section of perfevent.conf",
-			(unsigned long)getuid());
+		return tally_fail(err, -EPERM,
+				  "uid %lu has no permission to release the counters. The administrator can "
+				  "add a `release` line "
+				  "to the [access] section of perfevent.conf",
+				  (unsigned long)getuid());
 	if (answer != TALLY_ANSWER_FREE || rc < 0 || !tally_lock_is_current(path, out->fd))
-		return tally_fail(err, -EAGAIN, "the agent does not see a lock on %s; its log may say why",
+		return tally_fail(err, -EAGAIN, "the agent does not see the lock on %s. Its log may say why",
 				  path);
 	out->confirmed = true;
 	return 0;

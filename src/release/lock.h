@@ -25,7 +25,7 @@ struct tally_release {
 /*
  * Takes a release and waits until the counters are free. It lasts until tally_release_end(), exit or exec,
  * and children do not inherit it. Meanwhile do not open and close the file again: that would drop the lock.
- * -EPERM if the admin does not let this user, -ETIMEDOUT if the agent does not answer, and -ENOENT if there
+ * -EPERM if this user has no permission, -ETIMEDOUT if the agent does not answer, and -ENOENT if there
  * is neither a lock file nor an agent.
  */
 MUST_CHECK int tally_release_take(const char *path, unsigned timeout_s, struct tally_release *out,
@@ -40,6 +40,7 @@ struct tally_holder {
 	uid_t uid;
 	gid_t gid;
 	char command[16]; /* printable */
+	int verdict;	  /* the agent's: see tally_may_release_fn */
 };
 
 typedef TALLY_LIST(struct tally_holder) tally_holders;

@@ -119,7 +119,7 @@ static void repair(struct tally_lockwatch *watch)
 		rc = directory_rc < 0 ? directory_rc : socket_rc;
 	if (rc < 0 && rc != watch->last_failure)
 		tally_log(watch->ctx, TALLY_LOG_WARNING,
-			  "cannot set up %s and its socket: %s; perfalloc and pmtally release may not work",
+			  "cannot create %s and its socket: %s. perfalloc and pmtally release may not work",
 			  watch->path, strerror(-rc));
 	watch->last_failure = rc;
 }
@@ -210,8 +210,7 @@ static void take_event(struct tally_lockwatch *watch, const struct inotify_event
 bool tally_lockwatch_poll(struct tally_lockwatch *watch)
 {
 	_Alignas(struct inotify_event) char events[16384];
-	/* One helping at a time, however fast events come. What is left makes the epoll descriptor readable.
-	 */
+	/* One read at a time, however fast events come. The rest keeps the epoll descriptor readable. */
 	ssize_t length = read(watch->inotify_fd, events, sizeof(events));
 
 	for (ssize_t at = 0; at < length;) {
@@ -259,7 +258,7 @@ int tally_lockwatch_look(struct tally_lockwatch *watch, tally_holders *holders)
 	if (watch->repair_at_ns <= tally_now_ns(watch->ctx))
 		repair(watch);
 	else if (watch->repair_at_ns != TALLY_NEVER)
-		tally_ignore(adopt_file(watch, false));
+		tally_ignore(adopt_file(watch, false)); /* the repair tries again, and logs */
 
 	for (size_t i = watch->files.n; i-- > 0;) {
 		struct lock_file *file = &watch->files.items[i];

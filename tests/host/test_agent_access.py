@@ -26,7 +26,7 @@ def rights(client):
     return {right for right, error in answers.items() if error is None}
 
 
-def test_only_root_is_let_in_by_default(sandbox):
+def test_only_root_has_access_by_default(sandbox):
     box = sandbox("[perf]\npage-faults\n")
     assert rights(box.client()) == {"read", "control"}
     for user in ("carol", "pcp", "nobody"):
@@ -110,7 +110,7 @@ def test_pmproxys_anonymous_clients_can_arrive_as_pcp(sandbox, public_tmp):
     assert box.value(PRIVATE) == 120
 
 
-def test_energy_is_coarse_for_clients_that_are_not_let_in(sandbox):
+def test_energy_is_coarse_for_clients_with_no_access(sandbox):
     box = sandbox("[portable]\nenergy.package\n[access]\nread user:alice\n", agent=["pmdatally-model"])
     clients = {"alice": box.client("alice"), "bob": box.client("bob"), "tcp": box.client(host=box.tcp)}
     seen = {name: [] for name in clients}

@@ -112,7 +112,7 @@ def test_a_lock_taken_or_dropped_long_after_the_open_is_noticed(sandbox):
 def test_access_limits_hold_for_perfalloc_too(sandbox):
     box = sandbox(SOFTWARE + "[access]\nrelease group:hpc\n")
     refused = box.run("pmtally", "release", "echo", "started", user="bob", check=False)
-    assert (refused.returncode, refused.stdout) == (1, "") and "may not take a release" in refused.stderr
+    assert (refused.returncode, refused.stdout) == (1, "") and "has no permission to release" in refused.stderr
     assert box.run("pmtally", "release", "-d", user="bob", check=False).returncode == 1
     box.spawn("perfalloc", user="bob")
     wait_for(lambda: "(perfalloc) uid 61002 [not allowed]" in box.value(HOLDERS))
@@ -150,7 +150,7 @@ def test_an_agent_that_does_not_answer_is_not_taken_for_free_counters(sandbox):
     box.machine.kill(box.agent_pid, signal.SIGSTOP)
     done = box.run("pmtally", "release", "--timeout=1", "echo", "started", check=False)
     box.machine.kill(box.agent_pid, signal.SIGCONT)
-    assert (done.returncode, done.stdout) == (1, "") and "has not freed the counters" in done.stderr
+    assert (done.returncode, done.stdout) == (1, "") and "has not released the counters" in done.stderr
 
 
 @pytest.mark.parametrize("damage", ["removed", "replaced", "directory removed"])

@@ -108,7 +108,7 @@ static void test_rules_by_name_number_and_group(void **state)
 	expect(rig, 8, TALLY_MAY_READ, 0);
 	expect(rig, (uid_t)-1, TALLY_MAY_RELEASE, 0);
 	assert_int_equal(agent_user_may(rig->agent, 9, HPC, TALLY_MAY_READ), 1);
-	assert_contains(tally_buf_text(&rig->log), "the user 'nobody_here': there is none");
+	assert_contains(tally_buf_text(&rig->log), "the user 'nobody_here': it does not exist");
 	served_free(rig);
 }
 

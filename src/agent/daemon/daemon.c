@@ -121,7 +121,7 @@ static int parse(struct daemon *daemon, int argc, char **argv)
 	if (optind < argc)
 		return bad_usage("unexpected argument: only options are accepted");
 	if (daemon->options.config_file && daemon->options.no_config)
-		return bad_usage("--config and --no-config cannot be used together");
+		return bad_usage("--config and --no-config exclude each other");
 	if (!daemon->socket_path && isatty(STDIN_FILENO))
 		return bad_usage(
 			"standard input is a terminal, not pmcd; to try it out, run 'pmtally sandbox'");
@@ -271,11 +271,9 @@ int agent_daemon_main(int argc, char **argv, struct tally_kernel *kernel, struct
 	umask(022);
 	open_log(&daemon);
 
-	int rc = start(&daemon, &err);
+	bool failed = start(&daemon, &err) < 0 || run(&daemon, &err) < 0;
 
-	if (rc == 0)
-		rc = run(&daemon, &err);
-	if (rc < 0)
+	if (failed)
 		tally_log(&daemon.ctx, TALLY_LOG_ERROR, "%s", err.text);
 	/* pmcd hears first: closing many counters takes the kernel a while. */
 	agent_listener_free(daemon.listener);
@@ -283,5 +281,5 @@ int agent_daemon_main(int argc, char **argv, struct tally_kernel *kernel, struct
 	agent_free(daemon.agent);
 	if (daemon.signal_fd >= 0)
 		close(daemon.signal_fd);
-	return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
