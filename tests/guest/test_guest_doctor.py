@@ -14,7 +14,7 @@ def doctor(where, **how):
 def test_a_true_pmu_passes_until_a_rival_pins_it_all(small_sandbox):
     box = small_sandbox(None)
     found = doctor(box, user="alice")
-    assert {name for name, check in found.items() if check["level"] in ("warning", "problem")} == set()
+    assert {name for name, check in found.items() if check["level"] in ("warning", "problem")} <= {"bpf"}
     assert found["counting"]["level"] == "ok"
     box.spawn("workload", "rival", "wait").ready()
     assert "pinned every counter" in doctor(box)["counting"]["found"]

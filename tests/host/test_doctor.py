@@ -10,7 +10,7 @@ from rig.differential import start_theirs
 
 FAULTS = "[perf]\nperf::PAGE-FAULTS\n"
 OURS = "tally 127 pipe binary /usr/libexec/pmtally/pmdatally -d 127\n"
-CHECKS = "permission pmu counting watchdog libpfm4 pmcd agent config descriptors events pmlogger"
+CHECKS = "permission pmu counting watchdog libpfm4 pmcd agent config descriptors events pmlogger bpf"
 
 
 def findings(done):
@@ -137,6 +137,24 @@ def test_pmlogger_without_access(alone, access, logged, level, fix):
     assert fix in found.pmlogger.fix if fix else found.pmlogger.fix is None
 
 
+def test_bpf_that_is_missing_is_a_warning_with_its_cost(alone):
+    hide = "for library in $(ldconfig -p | grep -o '/.*/libbpf.so.*'); do mount --bind /dev/null $library; done"
+    found = alone(hide).bpf
+    assert found.level == "warning" and "once for each event group" in found.found and "libbpf" in found.fix
+    assert alone(hide, config=FAULTS + "[settings]\nbatch_reads off\n").bpf.level == "skipped"
+
+
+def test_bpf_is_reported_as_the_agent_finds_it(sandbox, cpus):
+    """Two pinned events are two groups, which the agent reads in one batch on every CPU but its own."""
+    if len(cpus) < 2:
+        pytest.skip("needs two CPUs")
+    box = sandbox("[perf]\n" + "".join(f"software/config=2,config1={n}/:pinned\n" for n in range(2)))
+    box.fetch(*box.names("perfevent.hwcounters"))
+    level = doctor(box).bpf.level
+    assert level == ("ok" if box.value("tally.agent.batches") else "warning")
+    assert doctor(box, user="alice").bpf.level in {"skipped", level} - {"ok"}
+
+
 def test_a_healthy_agent(sandbox):
     box = sandbox(FAULTS)
     found = doctor(box, user="alice")
@@ -175,7 +193,8 @@ def test_a_stalled_agent_and_nothing_else_is_blamed(sandbox, pipe, timeout):
     box.pause(agent)
     box.expected_deaths += 1  # pmcd kills a pipe agent that it drops
     impatient = {"PMCD_REQUEST_TIMEOUT": "1", "PMCD_CONNECT_TIMEOUT": "1"} if timeout > 1 else {}
-    for _ in range(1 if pipe and timeout == 1 else 2):  # a later client finds pmcd blocked, or the agent dropped
+    # A second client finds pmcd blocked, or the agent dropped. pmcd replaces a pipe agent that it has dropped.
+    for _ in range(1 if pipe else 2):
         found = doctor(box, env=impatient)
         assert problems(found) == {"agent"} and "does not answer" in found.agent.found
         assert "Install" not in found.agent.fix

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/client.h"
 #include "cli/doctor/doctor.h"
+#include "kernel/batch.h"
 #include "kernel/kernel.h"
 
 #include <math.h>
@@ -307,6 +308,32 @@ static void check_events(struct doctor *doctor, const struct cli_metric *metrics
 	}
 }
 
+static void check_bpf(struct doctor *doctor, const struct tally_config *config)
+{
+	struct tally_err err;
+
+	if (config && !config->settings.batch_reads) {
+		doctor_report(doctor, "bpf", DOCTOR_SKIPPED,
+			      "The config has 'batch_reads off', so BPF is not used.");
+	} else if (tally_batch_reads_check(&err) == 0) {
+		doctor_report(doctor, "bpf", DOCTOR_OK,
+			      "The BPF program loads, so a fetch interrupts each CPU once.");
+	} else if (err.code == -EPERM) {
+		doctor_report(doctor, "bpf", DOCTOR_SKIPPED,
+			      "You have no permission to load a BPF program. Run this as root to check it.");
+	} else {
+		doctor_report(doctor, "bpf", DOCTOR_WARNING,
+			      "BPF is not available: %s. The counts are the same, but a fetch "
+			      "interrupts each CPU once for each event group instead of once.",
+			      err.text);
+		doctor_advise(
+			doctor, "%s. To accept the cost, put 'batch_reads off' under [settings].",
+			err.code == -ENOSYS
+				? "Install libbpf, and use a pmtally that was built with clang and libbpf"
+				: "Use a kernel that accepts the program");
+	}
+}
+
 void doctor_check_service(struct doctor *doctor)
 {
 	struct cli_metric metrics[N_METRICS] = {
@@ -331,6 +358,7 @@ void doctor_check_service(struct doctor *doctor)
 	check_descriptors(doctor, metrics, config);
 	check_events(doctor, metrics, doctor_count_job_events(config) > 0);
 	doctor_check_logger(doctor, config);
+	check_bpf(doctor, config);
 	if (config)
 		tally_config_free(config);
 	cli_metrics_free(metrics, N_METRICS);
