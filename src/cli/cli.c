@@ -45,7 +45,7 @@ void cli_warn(const char *format, ...)
 	va_end(args);
 }
 
-int cli_try_help(void)
+static int try_help(void)
 {
 	fprintf(stderr, "Try '%s --help' for more information.\n", program_invocation_short_name);
 	return CLI_USAGE;
@@ -58,7 +58,7 @@ int cli_misuse(const char *format, ...)
 	va_start(args, format);
 	complain(format, args);
 	va_end(args);
-	return cli_try_help();
+	return try_help();
 }
 
 int cli_version(void)
@@ -67,10 +67,10 @@ int cli_version(void)
 	return CLI_OK;
 }
 
-int cli_other_option(int option, const char *help)
+static int take_common_option(int option, const char *help)
 {
 	if (option != 'h' && option != 'H')
-		return option == 'V' ? cli_version() : cli_try_help();
+		return option == 'V' ? cli_version() : try_help();
 	fputs(help, stdout);
 	return CLI_OK;
 }
@@ -121,7 +121,7 @@ int cli_parse_options(const struct cli_syntax *syntax, int argc, char **argv, ch
 			i++;
 
 		int exit_code = i < n ? take_option(&syntax->options[i], syntax->data)
-				      : cli_other_option(found % FIRST_LONG_OPTION, syntax->help);
+				      : take_common_option(found % FIRST_LONG_OPTION, syntax->help);
 
 		if (exit_code != CLI_GO_ON)
 			return exit_code;
@@ -186,17 +186,23 @@ struct json_object *cli_json_number(double number)
 	return cli_allocated(json_object_new_double_s(number, text));
 }
 
-void cli_json_print(struct json_object *document)
+void cli_json_write(FILE *file, struct json_object *document, bool one_line)
 {
+	int layout = one_line ? JSON_C_TO_STRING_PLAIN : JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
+
 	errno = 0;
 
-	const char *text = json_object_to_json_string_ext(
-		document, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+	const char *text = json_object_to_json_string_ext(document, layout | JSON_C_TO_STRING_NOSLASHESCAPE);
 
 	/* json-c goes on after it has failed to grow its buffer, and leaves a piece out. */
 	cli_need_memory(text && errno != ENOMEM);
-	puts(text);
+	fprintf(file, "%s\n", text);
 	json_object_put(document);
+}
+
+void cli_json_print(struct json_object *document)
+{
+	cli_json_write(stdout, document, false);
 }
 
 int cli_exit_code(int wait_status)

@@ -4,6 +4,7 @@
 #include "base/ctx.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 
 struct json_object;
 
@@ -28,10 +29,6 @@ int cli_fail(int exit_code, const char *format, ...) TALLY_PRINTF(2, 3);
 void cli_warn(const char *format, ...) TALLY_PRINTF(1, 2);
 /* Prints the message, points to --help, and returns CLI_USAGE. */
 int cli_misuse(const char *format, ...) TALLY_PRINTF(1, 2);
-/* Points to --help, and returns CLI_USAGE. For after getopt or cli_warn() has said what is wrong. */
-int cli_try_help(void);
-/* Ends the parsing at an option that is not the command's own: 'h' or 'H' for help, 'V', or a wrong one. */
-int cli_other_option(int option, const char *help);
 int cli_version(void); /* prints it, and returns CLI_OK */
 
 /* An option has a name, a letter or both, and one of the five places below. Each `take` or `call` returns
@@ -70,8 +67,9 @@ struct json_object *cli_json_array(void);
 struct json_object *cli_json_text(const char *text);
 /* A JSON number in its short form; null unless it is finite. */
 struct json_object *cli_json_number(double number);
-/* Prints the document on stdout and releases it. */
+/* Both release the document. The first prints it on stdout, indented. */
 void cli_json_print(struct json_object *document);
+void cli_json_write(FILE *file, struct json_object *document, bool one_line);
 
 /* A wait() status as a shell reports it. */
 int cli_exit_code(int wait_status);

@@ -31,15 +31,9 @@ static const char help[] = "Usage: pmtally status [OPTION...] [PATTERN...]\n\n"
 			   "usage error. See pmtally-status(1).\n";
 
 enum {
-	STATE,
-	REASON,
-	DUTY,
-	SINCE,
-	GAPS,
-	HOLDERS,
+	HOLDERS = CLI_N_COLUMNS,
 	PID,
 	CONFIG,
-	RELEASED,
 	RELEASED_TO,
 	N_METRICS
 };
@@ -49,7 +43,7 @@ struct status {
 	bool all, json;
 	char **patterns; /* ends with NULL */
 	struct cli_metric metrics[N_METRICS];
-	TALLY_LIST(const struct cli_value *) rows; /* of STATE, by name */
+	TALLY_LIST(const struct cli_value *) rows; /* of CLI_STATE, by name */
 };
 
 static const char *text_in(const struct status *status, int column, const struct cli_value *row)
@@ -63,7 +57,7 @@ static double number_in(const struct status *status, int column, const struct cl
 {
 	const struct cli_value *value = cli_metric_value(&status->metrics[column], row ? row->instance : -1);
 
-	return value && (column != SINCE || value->number > 0) ? value->number : NAN;
+	return value && (column != CLI_SINCE || value->number > 0) ? value->number : NAN;
 }
 
 /* A metric's full name finds its event too. */
@@ -92,7 +86,7 @@ static int by_name(const void *a, const void *b)
 
 static MUST_CHECK int pick_rows(struct status *status, struct tally_err *err)
 {
-	const struct cli_metric *states = &status->metrics[STATE];
+	const struct cli_metric *states = &status->metrics[CLI_STATE];
 
 	for (size_t i = 0; i < states->values.n; i++) {
 		const struct cli_value *row = &states->values.items[i];
@@ -120,18 +114,18 @@ static void print_json(const struct status *status, const char *hostname)
 
 		cli_json_set(event, "name", cli_json_text(row->name));
 		cli_json_set(event, "state", cli_json_text(row->text));
-		cli_json_set(event, "dutycycle", cli_json_number(number_in(status, DUTY, row)));
-		cli_json_set(event, "since", cli_json_number(number_in(status, SINCE, row)));
-		cli_json_set(event, "gaps", cli_json_number(number_in(status, GAPS, row)));
+		cli_json_set(event, "dutycycle", cli_json_number(number_in(status, CLI_DUTY, row)));
+		cli_json_set(event, "since", cli_json_number(number_in(status, CLI_SINCE, row)));
+		cli_json_set(event, "gaps", cli_json_number(number_in(status, CLI_GAPS, row)));
 		cli_json_set(event, "holders", cli_json_text(text_in(status, HOLDERS, row)));
-		cli_json_set(event, "reason", cli_json_text(text_in(status, REASON, row)));
+		cli_json_set(event, "reason", cli_json_text(text_in(status, CLI_REASON, row)));
 		cli_json_append(events, event);
 	}
 	cli_json_set(document, "host", cli_json_text(hostname));
 	cli_json_set(document, "pid", cli_json_number(number_in(status, PID, NULL)));
 	cli_json_set(document, "config", cli_json_text(text_in(status, CONFIG, NULL)));
 	cli_json_set(document, "released",
-		     cli_allocated(json_object_new_boolean(number_in(status, RELEASED, NULL) > 0)));
+		     cli_allocated(json_object_new_boolean(number_in(status, CLI_RELEASED, NULL) > 0)));
 	cli_json_set(document, "released_to", cli_json_text(text_in(status, RELEASED_TO, NULL)));
 	cli_json_set(document, "events", events);
 	cli_json_print(document);
@@ -195,14 +189,14 @@ static size_t note_number(notes *list, const char *reason)
 static void fill_line(const struct status *status, const struct cli_value *row, struct libscols_line *line,
 		      notes *reasons)
 {
-	const char *holders = text_in(status, HOLDERS, row), *reason = text_in(status, REASON, row);
-	double duty = number_in(status, DUTY, row), gaps = number_in(status, GAPS, row);
+	const char *holders = text_in(status, HOLDERS, row), *reason = text_in(status, CLI_REASON, row);
+	double duty = number_in(status, CLI_DUTY, row), gaps = number_in(status, CLI_GAPS, row);
 	struct tally_buf named = { 0 };
 
 	set_cell(line, 0, "%s", row->name);
 	set_cell(line, 1, "%s", row->text);
 	set_cell(line, 2, isnan(duty) ? "-" : "%.0f%%", duty < 1 ? fmin(100 * duty, 99) : 100);
-	set_age(line, 3, status->metrics[STATE].time - number_in(status, SINCE, row));
+	set_age(line, 3, status->metrics[CLI_STATE].time - number_in(status, CLI_SINCE, row));
 	set_cell(line, 4, isnan(gaps) ? "-" : "%.0f", gaps);
 	set_cell(line, 5, reason ? "[%zu]" : "-", reason ? note_number(reasons, reason) : 0);
 	set_cell(line, 6, "%s", with_user_names(status, holders ? holders : "-", &named));
@@ -216,6 +210,7 @@ static MUST_CHECK int print_table(const struct status *status, struct tally_err 
 	struct libscols_table *table = cli_allocated(scols_new_table());
 	notes reasons = { 0 };
 
+	errno = 0; /* libsmartcols leaves out a heading that it cannot copy, and does not say so */
 	for (size_t i = 0; i < TALLY_COUNT_OF(headings); i++)
 		cli_allocated(
 			scols_table_new_column(table, headings[i], 0, i >= 2 && i <= 4 ? SCOLS_FL_RIGHT : 0));
@@ -224,7 +219,8 @@ static MUST_CHECK int print_table(const struct status *status, struct tally_err 
 			  &reasons);
 	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER); /* it would drop columns */
 
-	bool failed = scols_table_set_column_separator(table, "  ") < 0 || scols_print_table(table) < 0;
+	bool failed = scols_table_set_column_separator(table, "  ") < 0 || scols_print_table(table) < 0 ||
+		      errno == ENOMEM;
 
 	for (size_t i = 0; i < reasons.n && !failed; i++) {
 		if (i == 0)
@@ -244,7 +240,7 @@ static MUST_CHECK int print_text(const struct status *status, const char *hostna
 	snprintf(line, sizeof(line), "Agent %.0f on %s, with %s.", number_in(status, PID, NULL), hostname,
 		 config ? config : "the default set");
 	cli_print_wrapped(0, line);
-	if (number_in(status, RELEASED, NULL) > 0) {
+	if (number_in(status, CLI_RELEASED, NULL) > 0) {
 		struct tally_buf named = { 0 };
 
 		snprintf(line, sizeof(line), "The hardware counters are released to %s.",
@@ -266,10 +262,10 @@ static MUST_CHECK int report(struct status *status, struct cli_client *client, s
 
 	if (rc < 0)
 		return rc;
-	if (status->metrics[STATE].code < 0)
+	if (status->metrics[CLI_STATE].code < 0)
 		return tally_fail(err, -ENOENT,
 				  "pmtally's agent does not answer on %s (%s); run 'pmtally doctor' there",
-				  hostname, pmErrStr(status->metrics[STATE].code));
+				  hostname, pmErrStr(status->metrics[CLI_STATE].code));
 	rc = pick_rows(status, err);
 	if (rc < 0)
 		return rc;
@@ -281,19 +277,15 @@ static MUST_CHECK int report(struct status *status, struct cli_client *client, s
 
 static int run(struct status *status)
 {
-	static const char *const names[N_METRICS] = {
-		[STATE] = "tally.event.state",	     [REASON] = "tally.event.reason",
-		[DUTY] = "tally.event.dutycycle",    [SINCE] = "tally.event.since",
-		[GAPS] = "tally.event.gaps",	     [HOLDERS] = "tally.event.holders",
-		[PID] = "tally.agent.pid",	     [CONFIG] = "tally.config.file",
-		[RELEASED] = "tally.release.active", [RELEASED_TO] = "tally.release.holders",
-	};
 	struct cli_client *client = NULL;
 	struct tally_err err;
 	int rc = cli_client_connect(status->host, &client, &err);
 
-	for (size_t i = 0; i < N_METRICS; i++)
-		status->metrics[i].name = names[i];
+	cli_name_columns(status->metrics);
+	status->metrics[HOLDERS].name = "tally.event.holders";
+	status->metrics[PID].name = "tally.agent.pid";
+	status->metrics[CONFIG].name = "tally.config.file";
+	status->metrics[RELEASED_TO].name = "tally.release.holders";
 	if (rc == 0)
 		rc = report(status, client, &err);
 	free(status->rows.items);

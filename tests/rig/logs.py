@@ -84,4 +84,4 @@ def report() -> list[Section]:
     running = [section for source in list(_running) for section in source.sections()]
     consoles = [("a guest's console", machine.console[old:]) for machine, old in _consoles.items()]
     files_and_programs = dict([*_ended_programs[-MOST_ENDED:], *_ended_files, *running])
-    return [*files_and_programs.items(), *(console for console in consoles if console[1])]
+    return [*files_and_programs.items(), *(console for console in consoles if console[1].strip())]
