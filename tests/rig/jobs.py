@@ -52,6 +52,12 @@ class Cgroups:
         self.start(path, *steps).finish("\n")
 
 
+def start_cgroup_v2(guest):
+    """The kernel gives v2 cgroups their perf_event state only once some controller has been set, as init does."""
+    guest.sh("cd /sys/fs/cgroup; echo +pids > cgroup.subtree_control; echo -pids > cgroup.subtree_control")
+    return guest
+
+
 def _find_mount(machine):
     mounts = [line.split() for line in machine.read("/proc/mounts").splitlines()]
     v1 = [place for _, place, kind, options, *_ in mounts if kind == "cgroup" and "perf_event" in options.split(",")]
