@@ -11,7 +11,7 @@ pmdatally - hardware performance counter agent for Performance Co-Pilot
 # DESCRIPTION
 
 *pmdatally* counts CPU, uncore, energy and kernel events with
-*perf_event_open*(2), and serves them to *pmcd*(1) in three trees that share one
+*perf_event_open*(2), and serves them to *pmcd*(1). Its three metric trees share one
 set of counters.
 
 *perfevent*
@@ -20,15 +20,16 @@ set of counters.
 
 *papi*
 	PAPI presets and native events, counted on demand for the machine or for a
-	process. Only root may use them, until the config lets others in.
+	process. Only root has access, until the config gives it to others.
 
 *tally*
 	Metrics that mean the same on every CPU, counts for each job, how each event
 	is counted, and the agent's own cost.
 
-A count that was not taken has no value; it is never 0. *tally.event.reason*, or
+An event that was not counted has no value. It is never reported as 0.
+*tally.event.reason*, or
 *pmtally-status*(1), says why. An event that cannot be counted gets one line in
-the log, and the others count. The agent stays up whatever the config holds.
+the log, and the others keep counting. Errors in the config do not stop the agent.
 
 Install it with *$PCP_PMDAS_DIR/tally/Install*, or try it without installing
 with *pmtally-sandbox*(1).
@@ -46,10 +47,10 @@ with *pmtally-sandbox*(1).
 
 *-u*, *--socket* _path_
 	Stay in the foreground, and wait for pmcd on a Unix socket. Counting then
-	goes on through restarts of pmcd. The socket's directory must exist. Only
+	continues across restarts of pmcd. The socket's directory must exist. Only
 	root and pmcd's user may connect, one at a time. Readiness is reported as by
-	*sd_notify*(3). Without this option the agent is pmcd's child, talks to it on
-	standard input and output, and ends with it.
+	*sd_notify*(3). Without this option the agent is a pipe agent. It talks to pmcd
+	on standard input and output, and exits with it.
 
 *-d*, *--domain* _domain_
 	The PCP domain number. The default is 127, which is *pmdaperfevent*'s.
@@ -59,7 +60,7 @@ with *pmtally-sandbox*(1).
 	with *--socket*, and otherwise *tally.log* in the current directory.
 
 *--state-dir* _dir_
-	Keep the registry and holds in _dir_, not in *$PCP_VAR_DIR/pmtally*.
+	Keep the state files in _dir_, not in *$PCP_VAR_DIR/pmtally*.
 
 *-h*, *--help*; *-V*, *--version*
 	Print the usage or the version.
@@ -84,7 +85,7 @@ interval:  1.00 sec
                  4877
 ```
 
-Measure one phase of a job, check that the count is whole, and let go:
+Measure one phase of a job, check that the count has no gaps, and disable the event:
 
 ```
 # pmstore papi.control.reset page_faults >/dev/null
@@ -98,37 +99,41 @@ papi.system.page_faults 1 100412
 
 If a store fails, *pminfo -f papi.control.status* gives the cause.
 
-# HOLDS
+# AUTO-ENABLE
 
-A fetch also starts a *papi* counter, and holds it until *papi.control.auto_enable*
-seconds (120) after that client has gone. For longer phases between two runs of
-*pmprobe*(1), raise that, keep a client connected, or use *papi.control.enable*.
-After a hold has lapsed or the agent has restarted, the user's next fetch has no
-value, so that a short total never passes for a whole one.
+A fetch of a *papi* metric also enables its event. The event counts until
+*papi.control.auto_enable* seconds (120) after that client disconnects. If more time
+passes between two runs of *pmprobe*(1), auto-enable times out. To avoid that, raise
+the setting, keep a client connected, or use *papi.control.enable*.
 
-Stored holds and zeros belong to the uid. Two scripts of one user share them: one's
-*reset* or *disable* is also the other's. A *reset* moves the zero only for later
-connections, so a running *pmlogger*(1) or *pmval*(1) never sees a step back.
+After a timeout or a restart of the agent, the user's next fetch has no value. So a
+partial count is never mistaken for a complete one.
+
+Enabled events and their counts belong to the uid. If two scripts run as one user, a
+*reset* or *disable* by one also affects the other. A *reset* applies only to later
+connections, so a running *pmlogger*(1) or *pmval*(1) never sees a counter decrease.
 
 # ACCESS
 
-The config can let users and groups read *papi.\**, or also store. These lines let
-*pmlogger* in:
+The config can give users and groups permission to read *papi.\**, or also to store.
+These lines give *pmlogger* read access:
 
 ```
 [access]
 read user:pcp
 ```
 
-*Anonymous clients of* *pmproxy*(1) *can arrive as the same user*, so do not give
-*pcp* control, nor read where pmproxy is open to people who should not have it.
-Clients over TCP have no credentials, and get only the public metrics. Clients that
-are not let in get a new energy reading at most once a second.
+*Anonymous clients of* *pmproxy*(1) *can connect as the same user*. So never give
+*pcp* control access. Do not give it read access if untrusted people can reach pmproxy.
+
+Clients over TCP have no credentials, and get only the public metrics. Clients without
+access get a new energy reading at most once a second.
 
 After start-up the agent keeps only CAP_PERFMON, CAP_BPF, CAP_SYS_PTRACE and
 CAP_DAC_READ_SEARCH. It also keeps CAP_SYS_ADMIN if the kernel will not count
-without it or the config has a breakpoint on a kernel address, and CAP_SYS_RAWIO if
-the config needs the MSR device. To add such an event, restart the agent.
+without it, or if the config has a breakpoint on a kernel address. It keeps
+CAP_SYS_RAWIO if the config needs the MSR device. To add such an event, restart the
+agent.
 
 # SIGNALS
 
@@ -136,7 +141,8 @@ the config needs the MSR device. To add such an event, restart the agent.
 	Reload the config, as *pmtally-reload*(1) does.
 
 *SIGTERM*, *SIGINT*
-	Stop. Stored holds come back at the next start in the same boot.
+	Stop. Events that users enabled are enabled again at the next start in the same
+	boot.
 
 # FILES
 
@@ -145,7 +151,8 @@ the config needs the MSR device. To add such an event, restart the agent.
 	pmlogger exits if a name that it logs stops resolving.
 
 *$PCP_VAR_DIR/pmtally/holds*, *$PCP_VAR_DIR/pmtally/starts*
-	The saved holds, and the number of starts. Both are ignored after a reboot.
+	Who has enabled which events, and the number of starts.
+	Both are ignored after a reboot.
 
 *$PCP_PMDAS_DIR/perfevent/perflock*, *perflock.socket*
 	Used by *pmtally-release*(1) and *perfalloc*(1).

@@ -10,30 +10,33 @@ pmtally-check - show how events or a config would be counted
 
 # DESCRIPTION
 
-Plans events as the agent would, with no pmcd, and prints a line for each event
-and PMU. An _event_ is any name that *pmtally-list*(1) shows; one argument may
-hold several, split by commas. Events and a config are planned together. With
-neither, the default set is shown.
+Assigns events to counters as the agent would, and prints a line for each event and
+PMU. It needs no pmcd.
 
-On this machine the kernel validates each group, and a short trial shows that it
-runs. The trial competes for a moment with other users of the counters, a
-running agent among them. For *--machine*, and for a user who may not count for
-the whole machine, the plan rests on the number of counters alone and is marked
-unverified.
+An _event_ is any name that *pmtally-list*(1) shows. One argument may have several,
+separated by commas. If both events and a config are given, they are checked
+together. With neither, the default event set is checked.
+
+On this machine the kernel validates each event group, and a short trial run shows
+that it is scheduled on the PMU. The trial briefly competes with other users of the
+counters, including a running agent.
+
+With *--machine*, or without permission to count system-wide, the kernel is not asked.
+The result is then marked unverified.
 
 Each *[cgroup]* section is planned by itself, as if its events had the PMU to
 themselves.
 
-All faults in a config go to standard error in one run, each as
+All errors in a config are printed to standard error in one run, each as
 _file_:_line_:_column_: _message_ [_severity_]. See *pmtally-perfevent.conf*(5).
 
 # OPTIONS
 
 *-c*, *--config* _file_
-	Plan this _perfevent.conf_.
+	Check this _perfevent.conf_.
 
 *-m*, *--machine* _file_
-	Plan for the machine that *pmtally-snapshot*(1) saved.
+	Check for the machine that *pmtally-snapshot*(1) saved.
 
 *-J*, *--json*
 	Print JSON.
@@ -52,10 +55,10 @@ _file_:_line_:_column_: _message_ [_severity_]. See *pmtally-perfevent.conf*(5).
 	A *?* marks it as unverified.
 
 *DUTY*
-	The share of the time that it is expected to be counting.
+	The expected duty cycle: time running / time enabled.
 
 *GROUP*
-	Events with one number count at the same times, and are read together.
+	The event group. Its events are scheduled and read together.
 
 The last line gives the file descriptors that the counters need.
 

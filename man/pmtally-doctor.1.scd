@@ -2,7 +2,7 @@ pmtally-doctor(1)
 
 # NAME
 
-pmtally-doctor - find what keeps counters from working, and the fix
+pmtally-doctor - diagnose setup problems, and suggest fixes
 
 # SYNOPSIS
 
@@ -10,42 +10,44 @@ pmtally-doctor - find what keeps counters from working, and the fix
 
 # DESCRIPTION
 
-Checks this machine and its pmcd, and gives a fix for each finding. It changes
-nothing, and needs neither root nor a running pmcd.
+Checks this machine and its pmcd, and suggests a fix for each finding. It changes
+nothing. It needs neither root nor a running pmcd.
 
-A finding is *ok*, a *warning* (pmtally works, but counts less than it could),
-a *problem*, or *skipped*.
+A finding is *ok*, a *warning*, a *problem*, or *skipped*. With a warning pmtally
+works, but it counts less or costs more than it could.
 
 # CHECKS
 
 *permission*
-	Whether you may count your own programs and the whole machine, by trying
-	both. Names *kernel.perf_event_paranoid* or the container as the cause.
+	Whether you have permission to count your own programs, and system-wide. It
+	tries both. For a failure it names *kernel.perf_event_paranoid* or the container as the cause.
 
 *pmu*
 	Whether the kernel has a driver for the CPU's counters. Most virtual
 	machines have none.
 
 *counting*
-	Counts the instructions of a loop of a million turns on one CPU, since some
-	hypervisors offer a PMU that runs but counts wrongly. If no counter is
+	Whether the PMU counts correctly, which some virtual PMUs do not. It counts the
+	instructions of a loop of a million iterations on one CPU. If no counter is
 	free, it takes one from the agent for about a millisecond.
 
 *watchdog*
-	Whether the NMI watchdog holds a counter.
+	Whether the NMI watchdog uses a counter.
 
 *libpfm4*
 	Whether libpfm4 has event names for this CPU.
 
 *pmcd*
-	Whether the local pmcd answers.
+	Whether the local pmcd answers. A pmcd that accepts the connection but times out
+	gets a warning, since it may be waiting for a stalled agent.
 
 *agent*
 	Whether the agent is installed and answers, whether another agent has its
 	domain (127), and whether *pmdaperfevent*(1) runs beside it.
 
 *config*
-	Whether the config has faults on this machine. It is read as it is on disk,
+	Whether the config has errors on this machine. A syntax error is a problem, and
+	so is a config with no event that can be counted. It reads the file on disk,
 	which may be newer than what the agent has loaded.
 
 *descriptors*
@@ -53,18 +55,24 @@ a *problem*, or *skipped*.
 	It warns from 80%. With no agent, it uses the caller's hard limit.
 
 *events*
-	Whether any event is estimated, refused, lost or lent out.
+	Whether any event is multiplexed, refused, lost or released. It is a problem if
+	an event is lost, or if all configured events are refused.
 
 *pmlogger*
 	Whether the primary pmlogger's config names pmtally's metrics, and whether
-	its user is let in to read those that it names.
+	its user has access to those that it names.
+
+*bpf*
+	Whether this build has the BPF program for batched reads, and the kernel accepts
+	it. Without it the counts are the same, but a fetch interrupts each CPU once for
+	each event group instead of once. Only root can check the kernel's side.
 
 If _/sys_ or the data files cannot be read, the only finding is *machine*.
 
 # OPTIONS
 
 *-c*, *--config* _file_
-	Judge this config in place of the agent's.
+	Check this config instead of the agent's.
 
 *--json*
 	Print *{"checks": [{"check", "level", "found", "fix"}]}*. *fix* is null if

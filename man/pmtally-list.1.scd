@@ -10,10 +10,11 @@ pmtally-list - search the events that a machine can count
 
 # DESCRIPTION
 
-Prints one line for each event that the machine has a PMU for: the name to use
-in a config, *pmstore*(1) or *pmtally stat*, and its source. Boxes of one kind
-are one wildcard, which counts their sum. Whether the kernel will open an event
-is for *pmtally-check*(1) to say.
+Prints one line for each event that the machine has a PMU for. The line has the
+event's source, and the name to use in a config, *pmstore*(1) or *pmtally stat*.
+Uncore PMUs of one type are listed once, as a wildcard that counts their sum.
+
+A listed event may still fail to open. *pmtally-check*(1) tests that.
 
 Each _WORD_ must be in an event's name, masks or description, in any letter
 case. A _WORD_ with *\** or *?* must match the whole name.
@@ -24,13 +25,13 @@ case. A _WORD_ with *\** or *?* must match the whole name.
 	Describe each event.
 
 *-m*, *--masks*
-	Show the masks and modifiers of libpfm4's events.
+	Show the unit masks and modifiers of libpfm4's events.
 
 *-s*, *--source* _SOURCE_
 	List only events of this source. May be repeated.
 
 *--machine* _FILE_
-	List for the machine that *pmtally-snapshot*(1) described.
+	List another machine's events, from its *pmtally-snapshot*(1).
 
 *--json*
 	Print an object whose *events* each have *name*, *source*, *description*,
@@ -58,10 +59,10 @@ case. A _WORD_ with *\** or *?* must match the whole name.
 	Those that a PMU's driver names, such as *power/energy-pkg/*.
 
 *energy*
-	*RAPL:PACKAGE_ENERGY* and its kin.
+	*RAPL:PACKAGE_ENERGY* and the other *RAPL:* events.
 
 *libpfm4*
-	libpfm4's, which take masks: *L2_RQSTS:MISS*.
+	libpfm4's, which take unit masks: *L2_RQSTS:MISS*.
 
 *vendor*
 	Those in the vendor's event files; see *FILES*.
@@ -77,14 +78,14 @@ Raw codes (*r003c*), a PMU's fields (*cpu/event=0x3c,umask=0/*) and breakpoints
 
 _/etc/pmtally/events/_, _/usr/share/pmtally/events/_
 	Event files for a CPU that libpfm4 does not know: Intel's perfmon JSON, or
-	perf's pmu-events JSON. A _mapfile.csv_ there, or one folder below, picks the
+	perf's pmu-events JSON. A _mapfile.csv_ there, or one level below, selects the
 	files for the CPU. With no map, every _\*.json_ there is used.
 
 # ENVIRONMENT
 
 *PMTALLY_DATA_PATH*
 	Data directories to use instead of _/etc/pmtally_ and _/usr/share/pmtally_,
-	split by colons.
+	separated by colons.
 
 # EXIT STATUS
 

@@ -2,7 +2,7 @@ pmtally-release(1)
 
 # NAME
 
-pmtally-release - borrow the hardware counters from the agent
+pmtally-release - make the agent release the hardware counters
 
 # SYNOPSIS
 
@@ -20,8 +20,8 @@ needs neither root nor pmcd.
 
 The _command_ starts once the counters are free. Signals sent to *pmtally
 release* are passed on to it. With no _command_, the release lasts until
-*SIGINT*, *SIGTERM* or *SIGHUP*. The agent takes the counters back when the
-last holder exits, even by *SIGKILL*.
+*SIGINT*, *SIGTERM* or *SIGHUP*. The agent resumes counting when the last process
+that took a release exits, even by *SIGKILL*.
 
 *perfevent.active* reads 0 during a release, and job-report tools then discard
 the counters of every job on the node.
@@ -31,22 +31,22 @@ The lock and the short options are those of *perfalloc*(1).
 # OPTIONS
 
 *-d*, *--background*
-	Return once the counters are free, and print the PID of a process that
-	holds them until it is killed. Ignored with a _command_.
+	Return once the counters are free, and print the PID of a background process.
+	The release lasts until that process is killed. Ignored with a _command_.
 
 *-D*, *--foreground*
-	Hold in the foreground. This is the default.
+	Stay in the foreground. This is the default.
 
 *-f*, *--file* _file_
-	Lock _file_ in place of the usual one.
+	Lock _file_ instead of the default lock file.
 
 *-t*, *--timeout* _seconds_
-	Give up if the counters are not free by then. The default is 30; 0 waits
+	Fail if the counters are not free by then. The default is 30; 0 waits
 	for ever.
 
 *-l*, *--list*
 	Show the processes that hold the lock, and take no release. The list
-	includes any that the agent ignores because they are not allowed.
+	includes any that the agent ignores because they have no permission.
 
 *--json*
 	With *--list*, print _{"holders": [{"pid", "uid", "user", "command"}]}_,
@@ -63,9 +63,9 @@ The lock and the short options are those of *perfalloc*(1).
 That of _command_, or 128 plus the number of the signal that killed it. Otherwise:
 
 [[ 0
-:[ The release was held and has ended, or is held in the background.
+:[ The release has ended, or continues in the background.
 |  1
-:  No release: the user may not take one, the agent did not answer, or the lock file cannot be opened.
+:  The counters were not released: the user has no permission, the agent did not answer, or the lock file cannot be opened.
 |  2
 :  A usage error.
 |  126
@@ -73,7 +73,7 @@ That of _command_, or 128 plus the number of the signal that killed it. Otherwis
 |  127
 :  _command_ was not found.
 
-If the usual lock file does not exist and no agent is running, _command_ runs
+If the default lock file does not exist and no agent is running, _command_ runs
 with a warning.
 
 # FILES
@@ -82,16 +82,16 @@ _$PCP_PMDAS_DIR/perfevent/perflock_
 	A release is an *fcntl*(2) read lock on its first byte.
 
 _$PCP_PMDAS_DIR/perfevent/perflock.socket_
-	Where the agent says that the counters are free.
+	The socket on which the agent reports that the counters are free.
 
 # EXAMPLES
 
 ```
 pmtally release -- perf stat -e cycles,instructions ./solver
 
-holder=$(pmtally release -d)
+pid=$(pmtally release -d)
 ./papi-run
-kill "$holder"
+kill "$pid"
 ```
 
 # SEE ALSO

@@ -13,16 +13,18 @@ pmtally-reload - make the running agent read its config again
 Asks *pmdatally*(1), through pmcd, to read its config and the machine again, and
 waits until it has. Warnings and refused events go to standard error.
 
-Events that stay lose no count. A removed event keeps its metric names, with no
-value, so a running *pmlogger*(1) carries on; it also picks up new events below a
-subtree that it logs. A file that has a syntax error or cannot be read changes
-nothing.
+Unchanged events keep counting. A removed event keeps its metric names, with no value,
+so a running *pmlogger*(1) does not exit. pmlogger also picks up new events below a
+subtree that it logs. If the file has a syntax error or cannot be read, the agent
+keeps its old config.
 
-It needs root, or a *control* line in the config's *[access]* section. Sending the
-agent SIGHUP, or storing a number to *tally.control.reload*, does the same; the
-outcome is then in *tally.config.messages* and the agent's log.
+You must be root, or be on a *control* line in the config's *[access]* section.
 
-What only the kernel refuses shows afterwards, in *pmtally-status*(1).
+Sending the agent SIGHUP also reloads, and so does storing a number to
+*tally.control.reload*. The result is then in *tally.config.messages* and the agent's log.
+
+An event that the kernel refuses to open is not reported here. *pmtally-status*(1)
+shows it.
 
 # OPTIONS
 
@@ -31,7 +33,7 @@ What only the kernel refuses shows afterwards, in *pmtally-status*(1).
 	and is refused.
 
 *--json*
-	Print *reloaded* (true or false), *file* (the one in force; null for the default
+	Print *reloaded* (true or false), *file* (the one in use; null for the default
 	set) and *messages*.
 
 *--help*; *-V*, *--version*
@@ -45,8 +47,8 @@ pmtally check --config /etc/pmtally/perfevent.conf && pmtally reload
 
 # EXIT STATUS
 
-0 if the file is in force, even with some events refused; 1 if it is not, or the
-agent could not be asked; 2 for a usage error.
+0 if the config was loaded, even with some events refused; 1 if it was not, or the
+agent does not answer; 2 for a usage error.
 
 # SEE ALSO
 

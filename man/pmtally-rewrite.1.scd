@@ -16,16 +16,17 @@ pmtally-rewrite - convert archives between pmdaperfevent and pmdatally
 position in its config. *pmdatally*(1) derives them from names and CPU numbers.
 Archives from the two do not merge, or open together, until they agree.
 
-*pmtally-rewrite* gives the *perfevent* metrics of each archive, in place, the
-identifiers that a running agent of either kind uses. Each archive gets rules
-of its own, so the config that it was written under does not matter. Values,
-other metrics, compression and ownership stay as they are.
+*pmtally-rewrite* changes the identifiers of each archive's *perfevent* metrics to
+those of a running agent, which may be either of the two. It works in place. Each
+archive gets its own rules, so the config that it was written under does not matter.
+Values, other metrics, compression and ownership stay as they are.
 
 A metric that never had a value in the archive is dropped from it, if its
 identifiers differ. A renumbered instance loses its labels. A metric that the
-agent does not serve keeps its identifiers, unless the agent uses them. An
-archive that pmlogger is still writing is refused, and while PCP's log
-management has locked a directory the program waits, for up to two minutes.
+agent does not serve keeps its identifiers, unless the agent uses them for another.
+
+An archive that pmlogger is still writing is refused. If *pmlogger_daily*(1) or
+*pmlogger_check*(1) has locked the directory, the program waits for up to two minutes.
 
 # OPTIONS
 
@@ -36,7 +37,8 @@ management has locked a directory the program waits, for up to two minutes.
 	Match a layout saved with *--layout*, or another archive.
 
 *--layout*
-	Print the agent's identifiers. The first line names the format's version.
+	Print the agent's identifiers, which are called its layout. The first
+	line names the format's version.
 
 *-n*, *--dry-run*
 	Name the archives that need rewriting, and change nothing.

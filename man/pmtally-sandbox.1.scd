@@ -11,7 +11,8 @@ pmtally-sandbox - run a command or a shell against a private pmcd and agent
 # DESCRIPTION
 
 Starts a private *pmcd*(1) with *pmdatally*(1) and PCP's *pmcd* and *linux*
-agents, runs _COMMAND_ or *$SHELL*, and then stops them and removes their files.
+agents, and runs _COMMAND_ or *$SHELL*. When that exits, it stops them and removes
+their files.
 Use it to try a config, or to count for a while, without changing the machine's
 own PCP.
 
@@ -22,13 +23,13 @@ derived metrics and pmtally's *pmrep*(1) views are loaded.
 
 A sandbox has its own config, release lock and state, so several can run at
 once, and beside a production agent. They still share the hardware counters.
-The sandbox keeps files apart; it does not confine _COMMAND_.
+The sandbox is not a security boundary: it does not confine _COMMAND_.
 
 If pmcd or the agent dies, the sandbox says so and starts it again, as a service
-manager would. Signals sent to the sandbox go on to _COMMAND_. If the sandbox is
+manager would. Signals sent to the sandbox are passed on to _COMMAND_. If the sandbox is
 killed, even by *SIGKILL*, _COMMAND_, pmcd and the agent end too.
 
-Counting for the whole machine needs root, *CAP_PERFMON*, or
+System-wide counting needs root, *CAP_PERFMON*, or
 *kernel.perf_event_paranoid* at 0 or less. Without that the sandbox still
 starts, and *pmtally status* says why each event has no value.
 
@@ -37,7 +38,7 @@ starts, and *pmtally status* says why each event has no value.
 *-c*, *--config* _FILE_
 	The agent's config; see *pmtally-perfevent.conf*(5). Its errors and warnings
 	are shown at the start. The file is used in place, so *pmtally reload* picks
-	up edits; a pipe is read once. Without this option the agent counts its
+	up edits. A pipe is read only once. Without this option the agent counts its
 	default set, whatever the machine's own config says.
 
 *-l*, *--logs* _DIR_
@@ -58,8 +59,8 @@ starts, and *pmtally status* says why each event has no value.
 *--agent* _LINE_
 	Run this shell command line in place of *pmdatally*. The sandbox appends
 	*-d 127 -l* _LOG_, and without *--pipe* also *--socket* _PATH_ and any
-	*--config* _FILE_. A line that names *pmdaperfevent* gets that agent's name
-	space, and needs *--pipe*.
+	*--config* _FILE_. A line that names *pmdaperfevent* gets that agent's
+	PMNS, and needs *--pipe*.
 
 *--pipe*
 	Run the agent as a child of pmcd. It finds the config at
@@ -75,7 +76,7 @@ starts, and *pmtally status* says why each event has no value.
 # ENVIRONMENT
 
 The sandbox's directory is made in *$TMPDIR* if every user can reach that and
-its path is short and plain, and otherwise in _/tmp_. _COMMAND_ gets:
+its path is short and needs no quoting. Otherwise it is made in _/tmp_. _COMMAND_ gets:
 
 *PMTALLY_SANDBOX*
 	The sandbox's directory.
@@ -90,8 +91,8 @@ its path is short and plain, and otherwise in _/tmp_. _COMMAND_ gets:
 	credentials.
 
 *PCP_CONF*, *PCP_PMCDCONF_PATH*, *PCP_PMDAS_DIR*, *PCP_VAR_DIR*, *PCP_SYSCONF_DIR*, *PCP_RUN_DIR*, *PCP_TMP_DIR*, *PCP_LOG_DIR*
-	The sandbox's own. What it need not change in them is a link to the
-	machine's file, so do not edit those from inside.
+	The sandbox's own files and directories. Files that it does not change are
+	symbolic links to the machine's, so do not edit them from inside.
 
 *PATH*
 	Starts with a directory that holds this *pmtally* and PCP's *perfalloc*.
@@ -124,7 +125,7 @@ echo 'log mandatory on 1 sec { tally.cpu }' > logger.conf
 pmtally sandbox -- pmlogger -c logger.conf -s 10 run1
 ```
 
-See what PCP's own agent makes of the same config:
+Compare with PCP's own agent on the same config:
 
 ```
 pmtally sandbox --config perfevent.conf --pipe \\

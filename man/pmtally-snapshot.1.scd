@@ -2,7 +2,7 @@ pmtally-snapshot(1)
 
 # NAME
 
-pmtally-snapshot - describe this machine, for planning on another
+pmtally-snapshot - save this machine's CPUs and PMUs, to check a config elsewhere
 
 # SYNOPSIS
 
@@ -10,23 +10,23 @@ pmtally-snapshot - describe this machine, for planning on another
 
 # DESCRIPTION
 
-Writes a machine file to _FILE_, or to standard output. With it, *pmtally check*
-and *pmtally list* work for this machine on any other, so that one login node can
+Writes a machine file to _FILE_, or to standard output. *pmtally check* and
+*pmtally list* read it with *--machine*, on any other machine. So one login node can
 check a config for every type of node.
 
 The file is text, with one _path_:_content_ line for each sysfs file that
 describes the CPUs, their topology and the PMUs. Lines below _pmtally/_ add the
 CPU's model, libpfm4's PMUs, the number of counters and the sources of energy.
-It holds no host name, serial number or count.
+It contains no host name, serial number or count.
 
-Any user can take a snapshot. One that root takes also has the tracepoints and
+Any user can take a snapshot. Root's also has the tracepoints and
 the energy MSRs. To learn the number of counters, it opens a group of events on
 its own thread and never starts them, so it disturbs no other user of the PMU.
 
 # OPTIONS
 
 *-o*, *--output* _FILE_
-	The same as _FILE_. A regular file is replaced whole or not at all.
+	The same as _FILE_. A regular file is replaced atomically.
 
 *--json*
 	Print an object whose *files* maps each path to its content. *--machine*

@@ -2,7 +2,7 @@ pmtally-status(1)
 
 # NAME
 
-pmtally-status - show what the agent counts, for whom, and why not
+pmtally-status - show the state of each event in the agent
 
 # SYNOPSIS
 
@@ -10,8 +10,8 @@ pmtally-status - show what the agent counts, for whom, and why not
 
 # DESCRIPTION
 
-Lists the agent's events, as *tally.event.\** describes them. It starts no
-counter. On-demand events are shown only to users who may read *papi.\**.
+Lists the agent's events, as *tally.event.\** describes them. It enables no
+event. On-demand events are shown only to users who may read *papi.\**.
 
 A _pattern_ is a glob, any part of a name, or a metric's full name, in any
 letter case.
@@ -20,45 +20,46 @@ letter case.
 	See below.
 
 *DUTY*
-	The share of the last few seconds for which the event had a counter.
+	The duty cycle: time running / time enabled, over the last few seconds.
 
-*FOR*
-	How long it has counted without a break.
+*AGE*
+	How long the event has counted without a gap.
 
 *GAPS*
-	The number of breaks: restarts, releases, lapsed holds and lost counters.
+	The number of gaps in counting. Restarts, releases, auto-enable timeouts and
+	lost counters each cause one.
 
-*WHY*
-	The number of the note below the table that gives the reason.
+*REASON*
+	The number of a note below the table. It says why the event is not exact.
 
-*HOLDERS*
-	What keeps it counting: the config, or users.
+*ENABLED-BY*
+	Who has enabled the event: the config, or users.
 
 # STATES
 
 *exact*
-	It has a counter all the time.
+	The event has a counter all the time.
 
 *shared*
-	It takes turns with other events, and its value is scaled up.
+	It is multiplexed, and its value is scaled.
 
 *starting*
-	Its counters are being opened, or wait for their first turn.
+	It is being opened, or has not been scheduled on the PMU yet.
 
 *released*
-	Its counter is lent out through *pmtally-release*(1).
+	Its counter is released to another program; see *pmtally-release*(1).
 
 *lost*
-	It ran, and something took its counter. The agent keeps trying.
+	It was counting, and another program took its counter. The agent keeps retrying.
 
 *refused*
 	It cannot be counted.
 
 *lapsed*
-	An on-demand event whose hold ran out between two fetches.
+	It is an on-demand event, and auto-enable timed out between two fetches.
 
 *idle*
-	An on-demand event that nobody holds.
+	It is an on-demand event that nobody has enabled.
 
 # OPTIONS
 
@@ -87,7 +88,7 @@ letter case.
 
 # EXIT STATUS
 
-0 whatever the events' states, 1 if the agent cannot be asked or no event
+0 whatever the events' states, 1 if the agent does not answer or no event
 matches, 2 for a usage error.
 
 # EXAMPLES

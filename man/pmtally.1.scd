@@ -12,12 +12,12 @@ pmtally - hardware performance counters for Performance Co-Pilot
 
 # DESCRIPTION
 
-*pmtally* counts hardware and software events for a program or a machine, and
-works with *pmdatally*(1), the agent that serves the same counters to PCP as
+*pmtally* counts hardware and software events for a program or a machine. It also
+controls *pmdatally*(1), the agent that serves the same events to PCP as
 *perfevent.\**, *papi.\** and *tally.\**.
 
-A value is right or absent. When it is absent, *pmtally status* gives the
-reason and *pmtally doctor* the fix.
+An event that was not counted has no value. *pmtally status* gives the reason, and
+*pmtally doctor* suggests a fix.
 
 Each command has its own *--help* and manual page.
 
@@ -35,10 +35,10 @@ These need no pmcd:
 	Show how events or a config would be counted.
 
 *pmtally-snapshot*(1)
-	Describe this machine, for planning on another.
+	Save this machine's CPUs and PMUs, to check a config elsewhere.
 
 *pmtally-doctor*(1)
-	Find what keeps counters from working, and the fix.
+	Diagnose setup problems, and suggest fixes.
 
 *pmtally-sandbox*(1)
 	Run a command or a shell against a private pmcd and agent.
@@ -46,13 +46,13 @@ These need no pmcd:
 These work with a running agent:
 
 *pmtally-top*(1)
-	Watch a node's counters, live or from an archive.
+	Show a node's counters, live or from an archive.
 
 *pmtally-status*(1)
-	Show what the agent counts, for whom, and why not.
+	Show the state of each event in the agent.
 
 *pmtally-release*(1)
-	Borrow the hardware counters from the agent.
+	Make the agent release the hardware counters.
 
 *pmtally-reload*(1)
 	Make the agent read its config again.
@@ -68,9 +68,9 @@ The packages do this themselves. After *meson install*, run as root:
 /var/lib/pcp/pmdas/tally/Install
 ```
 
-It takes over from *pmdaperfevent*(1), with that agent's config, and keeps
-pmlogger's archives mergeable. *Remove*, beside it, puts things back. With *-Q*
-neither counts the metrics afterwards.
+It replaces *pmdaperfevent*(1), and uses that agent's config. It converts pmlogger's
+archives, so that they still merge. *Remove*, in the same directory, undoes this.
+With *-Q*, both skip their final check of the number of metrics.
 
 # EXIT STATUS
 
@@ -84,7 +84,10 @@ _/etc/pmtally/perfevent.conf_, _$PCP_PMDAS_DIR/perfevent/perfevent.conf_
 	The config. The metric *tally.config.file* names the one in use.
 
 _/usr/share/pmtally_
-	Recipes, a sample config and a Grafana dashboard.
+	Recipes, the definitions of ratios, a sample config and a Grafana dashboard.
+
+_/etc/pmtally/ratios.conf_
+	If it exists, it overrides _/usr/share/pmtally/ratios.conf_.
 
 _$PCP_VAR_DIR/pmtally_
 	The agent's state.

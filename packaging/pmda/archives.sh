@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=sh disable=SC2154 # has_systemd and its kin come from pmcd.sh
-# Keeping pmlogger and its archives whole across a change of agent, for Install and Remove.
+# Keeping pmlogger and its archives intact across a change of agent, for Install and Remove.
 
 history_log=/var/log/pmtally-rewrite.log
 paused=false
@@ -23,7 +23,7 @@ pause_logger() {
 	fi
 	if has_systemd; then
 		case $(systemctl is-active pmlogger.service) in active | activating) ;; *) return 0 ;; esac
-		echo "Stopping pmlogger for the switch ..."
+		echo "Stopping pmlogger while the agent is replaced ..."
 		paused=true
 		systemctl stop pmlogger.service
 	elif [ -n "$logger" ]; then

@@ -149,7 +149,7 @@ remember_previous() {
 restore_previous() {
 	stop_agent
 	if [ -s previous/line ] && [ -f "$PCP_PMDAS_DIR/perfevent/pmns" ]; then
-		echo "Putting pmdaperfevent back ..."
+		echo "Restoring pmdaperfevent ..."
 		sed "s/PERFEVENT:/$domain:/" "$PCP_PMDAS_DIR/perfevent/pmns" >previous/pmns
 		set_names previous/pmns && set_agent_line "$(cat previous/line)" && launch_agent
 	else
@@ -165,12 +165,12 @@ begin() {
 		-Q) check=false ;;
 		-e | -V) ;;
 		*)
-			echo "Usage: ${0##*/} [-Q]    (-Q: do not count the metrics afterwards)" >&2
+			echo "Usage: ${0##*/} [-Q]    (-Q: skip the final check of the metrics)" >&2
 			exit 2
 			;;
 		esac
 	done
-	[ "$(id -u)" = 0 ] || die "only root can change what pmcd runs"
+	[ "$(id -u)" = 0 ] || die "permission denied: only root can change pmcd's agents"
 	[ -f "$PCP_PMCDCONF_PATH" ] || die "$PCP_PMCDCONF_PATH is missing: install PCP first"
 	umask 022
 	export PCP_DERIVED_CONFIG=
