@@ -225,7 +225,7 @@ def test_with_no_lock_file(pmtally, public_tmp):
     (public_tmp / "pcp.conf").write_text(f"PCP_PMDAS_DIR={public_tmp}\n")
     env = {"PCP_CONF": str(public_tmp / "pcp.conf")}
     done = pmtally("release", "echo", "started", env=env)
-    assert done.stdout == "started\n" and "no agent holds counters" in done.stderr
+    assert done.stdout == "started\n" and "no agent is using the counters" in done.stderr
     for argv in (["-d"], ["-f", public_tmp / "typo", "true"]):
         done = pmtally("release", *argv, env=env, check=False)
         assert done.returncode == 1 and "No such file" in done.stderr
