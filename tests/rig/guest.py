@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""An emulated Arm machine, whose PMU Linux's real driver drives. tests/workloads/guest_server.c is the other end."""
+"""Emulated machines, whose PMUs Linux's real drivers drive. tests/workloads/guest_server.c is the other end."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import itertools
 import os
 import queue
 import re
+import signal
 import subprocess
 import tempfile
 import threading
@@ -32,7 +33,7 @@ MESSAGE = re.compile(rb"@([poezx]) (\d+) ([0-9a-f]*)\n")
 BOOT_PATIENCE = 150.0
 
 
-def _qemu_arguments(cpus: int, initramfs: Path) -> list[str]:
+def _arm_arguments(cpus: int, initramfs: Path) -> list[str]:
     words = f"qemu-system-aarch64 -M virt -cpu neoverse-n1 -m 1024 -smp {cpus},sockets={min(cpus, 2)}".split()
     for node in range(2 if cpus > 1 else 0):
         words += ["-object", f"memory-backend-ram,id=m{node},size=512M"]
@@ -46,7 +47,7 @@ def _qemu_arguments(cpus: int, initramfs: Path) -> list[str]:
 class _Handle:
     """As much of a Popen as Process uses."""
 
-    def __init__(self, guest: Guest, pid: int, errors: IO[bytes]) -> None:
+    def __init__(self, guest: Emulated, pid: int, errors: IO[bytes]) -> None:
         self.guest, self.pid, self.errors = guest, pid, errors
         reading, self.writing = os.pipe()
         fcntl.fcntl(reading, fcntl.F_SETPIPE_SZ, 1 << 20)
@@ -54,6 +55,7 @@ class _Handle:
         self.stdin = SimpleNamespace(write=lambda data: guest.send("i", pid, data), close=self._close_input)
         self.returncode: int | None = None
         self.exited = threading.Event()
+        self.output_ended = False
 
     def _close_input(self) -> None:
         if self.returncode is None:
@@ -64,10 +66,17 @@ class _Handle:
             self.returncode = os.waitstatus_to_exitcode(int(payload))
             self.exited.set()
         elif kind == b"z":
+            self.output_ended = True
             os.close(self.writing)
         else:
             with contextlib.suppress(BrokenPipeError, ValueError):  # the test has closed its end
                 os.write(self.writing if kind == b"o" else self.errors.fileno(), payload)
+
+    def lose_machine(self) -> None:
+        if not self.output_ended:
+            self.receive(b"z", b"")
+        if self.returncode is None:
+            self.receive(b"x", b"%d" % signal.SIGKILL)
 
     def poll(self) -> int | None:
         return self.returncode
@@ -81,23 +90,35 @@ class _Handle:
             self.guest.send("k", self.pid, str(int(number)).encode())
 
 
-class Guest(Machine):
+class Emulated(Machine):
     """Has busybox, perf, pminfo, pmprobe, pmstore, pmval, perfalloc and pmdaperfevent, and cgroup v2."""
 
-    def __init__(self, cpus: int, initramfs: Path) -> None:
+    def __init__(self, cpus: int, qemu: list[str]) -> None:
+        """The server is on QEMU's standard input and output. The kernel may print there, or on standard error."""
         super().__init__()
         self.cpus = list(range(cpus))
         self.console = ""  # what the kernel and QEMU have said
         self._new: queue.Queue[_Handle | None] = queue.Queue()
         self._numbers = itertools.count()
+        self._sending = threading.Lock()
         self._qemu = subprocess.Popen(
-            ["setpriv", "--pdeathsig", "KILL", *_qemu_arguments(cpus, initramfs)],
+            ["setpriv", "--pdeathsig", "KILL", *qemu],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.PIPE,
+            pipesize=1 << 20,  # QEMU drops what a console cannot write at once
         )
+        self._logger = threading.Thread(target=self._log, daemon=True)
+        self._logger.start()
         threading.Thread(target=self._listen, daemon=True).start()
         self._next_process(BOOT_PATIENCE)
+
+    def _log(self) -> None:
+        for line in self._qemu.stderr:
+            self.console += line.decode(errors="replace")
+
+    def _new_error_file(self) -> IO[bytes]:
+        return tempfile.TemporaryFile("a+b")
 
     def _listen(self) -> None:
         handles: dict[int, _Handle] = {}
@@ -107,21 +128,30 @@ class Guest(Machine):
                 continue
             kind, pid = message[1], int(message[2])
             if kind == b"p":
-                handles[pid] = _Handle(self, pid, tempfile.TemporaryFile("a+b"))  # noqa: SIM115
+                handles[pid] = _Handle(self, pid, self._new_error_file())
                 self._new.put(handles[pid])
             else:
                 handles[pid].receive(kind, bytes.fromhex(message[3].decode()))
+        self._logger.join()
+        self._qemu.wait()
+        for handle in handles.values():
+            handle.lose_machine()
         self._new.put(None)
+
+    @property
+    def running(self) -> bool:
+        return self._qemu.returncode is None
 
     def _next_process(self, timeout: float) -> _Handle:
         with contextlib.suppress(queue.Empty):
-            if handle := self._new.get(timeout=timeout):
+            if self.running and (handle := self._new.get(timeout=timeout)):
                 return handle
         raise AssertionError(f"the guest does not answer:\n{self.console}")
 
     def send(self, kind: str, pid: int, payload: bytes = b"") -> None:
-        self._qemu.stdin.write(f"@{kind} {pid} {payload.hex()}\n".encode())
-        self._qemu.stdin.flush()
+        with self._sending, contextlib.suppress(BrokenPipeError):  # whoever waits for the answer says so
+            self._qemu.stdin.write(f"@{kind} {pid} {payload.hex()}\n".encode())
+            self._qemu.stdin.flush()
 
     def spawn(self, *argv: Any, user: Any = None, env: dict[str, str] | None = None, cwd: Any = None) -> Process:
         who = user if isinstance(user, users.User) else ACCOUNTS[user or "root"]
@@ -148,3 +178,10 @@ class Guest(Machine):
     def power_off(self) -> None:
         self._qemu.kill()
         self._qemu.wait()
+
+
+class Guest(Emulated):
+    """A Neoverse N1, under Debian's kernel."""
+
+    def __init__(self, cpus: int, initramfs: Path) -> None:
+        super().__init__(cpus, _arm_arguments(cpus, initramfs))

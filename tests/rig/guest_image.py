@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The Arm guest's initramfs, from what `scripts/cross guest` has fetched and built."""
+"""A guest's initramfs. The Arm guest's is from what `scripts/cross guest` has fetched and built."""
 
 from __future__ import annotations
 
@@ -22,14 +22,10 @@ LIBRARY_DIRECTORIES = ("usr/lib/aarch64-linux-gnu", "usr/lib")
 # From Debian's packages. The libraries that they need follow by themselves.
 WANTED = (
     "etc/pcp.conf",
-    "usr/bin/busybox",
-    "usr/bin/perf",
     "usr/bin/pminfo",
     "usr/bin/pmprobe",
     "usr/bin/pmstore",
     "usr/bin/pmval",
-    "usr/lib/aarch64-linux-gnu/libgcc_s.so.1",
-    "usr/lib/ld-linux-aarch64.so.1",
     "usr/lib/pcp/bin/pmcd",
     "usr/lib/pcp/bin/pmcpp",
     "usr/lib/pcp/bin/pmnsmerge",
@@ -41,6 +37,13 @@ WANTED = (
     "var/lib/pcp/pmdas/pmcd/*",
     "var/lib/pcp/pmns/root_linux",
     "var/lib/pcp/pmns/root_pmcd",
+)
+ARM_WANTED = (
+    "usr/bin/busybox",
+    "usr/bin/perf",
+    "usr/lib/aarch64-linux-gnu/libbpf.so.1",
+    "usr/lib/aarch64-linux-gnu/libgcc_s.so.1",
+    "usr/lib/ld-linux-aarch64.so.1",
 )
 
 INIT = """#!/bin/busybox sh
@@ -55,11 +58,9 @@ ln -s /proc/self/fd /dev/fd
 hostname guest
 ip link set lo up
 echo 2 > /proc/sys/kernel/perf_event_paranoid
-exec guest-server
 """
 
 TEXTS = {
-    "init": INIT,
     "etc/hosts": "127.0.0.1 localhost guest\n",
     "etc/passwd": users.extend_passwd(
         "root:x:0:0::/root:/bin/sh\npcp:x:999:999::/:/bin/false\nnobody:x:65534:65534::/:/bin/false\n"
@@ -71,7 +72,8 @@ TEXTS = {
 class Image:
     """A cpio archive in the kernel's "newc" format, written here so that no file needs to be root's."""
 
-    def __init__(self) -> None:
+    def __init__(self, root: Path = PACKAGES, library_directories: tuple[str, ...] = LIBRARY_DIRECTORIES) -> None:
+        self.root, self.library_directories = root, library_directories
         self.entries: dict[str, tuple[int, bytes]] = {}
 
     def add(self, name: str, mode: int, content: bytes = b"") -> None:
@@ -90,10 +92,17 @@ class Image:
                 self._add_library(library, source)
 
     def _add_library(self, library: str, user: Path) -> None:
-        for directory in LIBRARY_DIRECTORIES:
-            if (PACKAGES / directory / library).exists():
-                return self.add_file(f"{directory}/{library}", PACKAGES / directory / library)
-        raise FileNotFoundError(f"{user} needs {library}: add its package to guest_packages in scripts/cross")
+        for directory in self.library_directories:
+            if (self.root / directory / library).exists():
+                return self.add_file(f"{directory}/{library}", self.root / directory / library)
+        raise FileNotFoundError(
+            f"{user} needs {library}, which is not in {self.root}; see guest_packages in scripts/cross"
+        )
+
+    def add_from_root(self, *patterns: str) -> None:
+        for pattern in patterns:
+            for source in list(self.root.glob(pattern)) or [self.root / pattern]:
+                self.add_file(str(source.relative_to(self.root)), source)
 
     def write(self, path: Path) -> None:
         with path.open("wb") as file:
@@ -108,8 +117,8 @@ def kernel() -> Path:
     return next(PACKAGES.glob("boot/vmlinuz-*"))
 
 
-def make_initramfs(path: Path) -> Path:
-    image = Image()
+def add_system(image: Image, build: Path, end_of_init: str) -> None:
+    """What every guest has: PCP, the accounts, and the programs under test."""
     for name in ("proc", "sys", "dev", "root", "run", "usr/sbin", "var/lib/pcp/config/derived"):
         image.add(name, stat.S_IFDIR | 0o755)
     for name in ("tmp", "var/tmp"):
@@ -117,19 +126,23 @@ def make_initramfs(path: Path) -> Path:
     for name in ("bin", "sbin", "lib"):
         image.add(name, stat.S_IFLNK | 0o777, f"usr/{name}".encode())
     image.add("usr/bin/sh", stat.S_IFLNK | 0o777, b"busybox")
-    for name, text in TEXTS.items():
+    for name, text in {**TEXTS, "init": INIT + end_of_init}.items():
         image.add(name, stat.S_IFREG | 0o755, text.encode())
-    for pattern in WANTED:
-        for source in list(PACKAGES.glob(pattern)) or [PACKAGES / pattern]:
-            image.add_file(str(source.relative_to(PACKAGES)), source)
+    image.add_from_root(*WANTED)
     for name in (
         "pmtally",
         "pmdatally",
         *(f"tests/workloads/{name}" for name in ("workload", "client", "guest-server")),
     ):
-        image.add_file(f"opt/pmtally/{os.path.basename(name)}", BUILD / name)
+        image.add_file(f"opt/pmtally/{os.path.basename(name)}", build / name)
     for source in SOURCE.glob("data/**/*"):
         if source.is_file():
             image.add_file(f"opt/pmtally/pmtally-data/{source.relative_to(SOURCE / 'data')}", source)
+
+
+def make_initramfs(path: Path) -> Path:
+    image = Image()
+    add_system(image, BUILD, "exec guest-server\n")
+    image.add_from_root(*ARM_WANTED)
     image.write(path)
     return path

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 
 /*
- * Process 1 of the Arm guest: runs programs for tests/rig/guest.py, over the serial console.
+ * Process 1 of a guest: runs programs for tests/rig/guest.py, over a console.
  *
  * A message is a line "@KIND PID HEX", so the kernel's own lines can be told apart.
  *   To the guest:   s(pawn; the fields below), i(nput), c(lose the input), k(ill; a signal's number)
