@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""For seeded random sets of events, `check` says what the agent then gets."""
+
+import json
+import os
+import random
+import subprocess
+
+from rig import wait_for
+from rig.pmu import config_of
+from rig.x86 import on
+from rig.x86_rates import check, let_time_pass
+
+SETS = int(os.environ.get("PMTALLY_RANDOM_SETS", 5))
+WORST_FIRST = ["refused", "shared", "exact"]
+
+ANY = [
+    "cycles",
+    "instructions",
+    "cycles:u",
+    "instructions:k",
+    "branches",
+    "branch-misses",
+    "r01c4",
+    "r02c5:u",
+    "r04c4:D",
+]
+INTEL = [*ANY, "ref-cycles", "ref-cycles:u", "cpu.ref_cycles", "cache-misses", "cpu.cache_references"]
+SERVER = [*INTEL, "cpu.dtlb_misses", "L1_DCM", "memory.read_bytes", "memory.write_bytes", "energy.package"]
+SERVER += [f"uncore_imc_0/event={code}/" for code in (1, 2, 3)]
+OFFCORE = [f"cpu/event=0xb7,umask=1,offcore_rsp={response:#x}/" for response in (0x10001, 0x10002, 0x10004)]
+AMD = [*ANY, "cpu.ref_cycles", "cpu.flops", "r0103", "r0203", "cpu.dtlb_misses", "cpu.cache_misses", "r00c1", "r00d1"]
+
+# Each has events that only some counters can count, or that take more than one.
+POOLS = {
+    "sandy-bridge-ep": [*SERVER, *OFFCORE, "r0148", "r01c0", "r01d1", "r81d0", "r20002a3"],
+    "sandy-bridge-ep-no-smt": [*SERVER, "cpu.slots_backend", "r0148", "r01d1", "r02d1", "r04d1", "r81d0", "r82d0"],
+    "skylake-sp": [*SERVER, *OFFCORE, "cpu.flops_dp", "r01c0", "r01d1"],
+    "skylake-sp-no-smt": [*SERVER, "cpu.flops", "cpu.flops_dp", "r01d1", "r02d1", "r04d1", "r81d0", "r82d0"],
+    "sapphire-rapids": [*SERVER, "cpu.flops_dp", "cpu.slots_retiring", "r01d1", "r02d1", "r81d0", "r04a4", "r08a4"],
+    "alder-lake": [*INTEL, *(f"cpu_{kind}/event=0xd1,umask={n}/" for kind in ("core", "atom") for n in (1, 2, 4, 8))],
+    "zen3": AMD,
+    "zen4": [*AMD, "cpu.slots_bad_speculation", "memory.read_bytes", "memory.write_bytes"],
+}
+
+
+def states(rows):
+    """By the agent's name for each event. On a hybrid CPU the worse kind of core decides."""
+    found = {}
+    for row in sorted(rows, key=lambda row: -WORST_FIRST.index(row["state"])):
+        found[row["metric"].removesuffix(".value")] = row["state"]
+    return found
+
+
+def config_with(events, multiplex):
+    lines = [f"tally.{event}" if event.startswith(("cpu.", "memory.", "energy.")) else event for event in events]
+    return config_of(lines, f"multiplex {multiplex}")
+
+
+def check_offline(build, folder, config):
+    (folder / "config").write_text(config)
+    arguments = ["check", "--json", "--machine", folder / "machine", "--config", folder / "config"]
+    return json.loads(subprocess.run([build.pmtally, *arguments], capture_output=True).stdout)["events"]
+
+
+def what_the_agent_gets(client, names):
+    def settled():
+        let_time_pass(client, 0.15)
+        found = {name: event for name, event in client.events().items() if name in names}
+        return all(event.state in WORST_FIRST for event in found.values()) and found
+
+    found = wait_for(settled, "every event to be counted or refused")
+    assert all(event.dutycycle >= 0.99 for event in found.values() if event.state == "exact")
+    return {name: event.state for name, event in found.items()}
+
+
+def differences(one, other):
+    return {name: (state, other.get(name)) for name, state in one.items() if state != other.get(name)}
+
+
+@on(*POOLS)
+def test_check_tells_the_truth(x86, x86_sandbox, build, tmp_path):
+    (tmp_path / "machine").write_text(x86.run("pmtally", "snapshot").stdout)
+    box = x86_sandbox("")
+    client = box.client()
+    errors = []
+    for seed in range(SETS):
+        chance = random.Random(f"{x86.name} {seed}")
+        events = chance.sample(POOLS[x86.name], chance.randint(3, 11))
+        config = config_with(events, chance.choice(["on", "on", "off"]))
+        x86.write(box.scratch / "next.conf", config)
+        live = states(check(x86, "--config", box.scratch / "next.conf"))
+        offline = states(check_offline(build, tmp_path, config))
+        box.reload(config, check=False)
+        got = what_the_agent_gets(client, live)
+        too_hopeful = {name: pair for name, pair in differences(offline, got).items() if pair[0] == "exact"}
+        for what, wrong in (("check", differences(live, got)), ("check --machine", too_hopeful)):
+            if wrong:
+                errors.append(f"{' '.join(config.splitlines())}\n    ({what}, agent): {wrong}")
+        box.reload("")
+    assert not errors, "\n".join(errors)

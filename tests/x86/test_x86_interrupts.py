@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a fetch costs the other CPUs, on kernels that accept the BPF program and on those that refuse it."""
+
+import json
+
+import pytest
+from rig.pmu import config_of, value_of
+from rig.x86 import PARAMETERS, on
+from rig.x86_rates import assert_rates, on_cpus
+
+GROUPS = {f"r0{n}c4": n << 8 | 0xC4 for n in range(1, 5)}
+FETCHES = 20
+
+
+def start_with_a_group_for_each_event(x86_sandbox):
+    """Running groups are never rebuilt, so each reload adds one."""
+    events = list(GROUPS)
+    box = x86_sandbox(config_of(events[:1]), wrap=["taskset", "-c", 0])
+    for n in range(2, len(events) + 1):
+        box.reload(config_of(events[:n]))
+    return box
+
+
+def interrupts_for_a_fetch(x86, client):
+    """On each CPU but the agent's. The kernel's own calls only add, so the least of a few rounds is the agent's."""
+
+    def calls():
+        (line,) = (line for line in x86.read("/proc/interrupts").splitlines() if "Function call" in line)
+        return [int(word) for word in line.split()[2 : 1 + len(x86.cpus)]]
+
+    def one_round():
+        before = calls()
+        for _ in range(FETCHES):
+            client.fetch(*map(value_of, GROUPS))
+        return [after - was for was, after in zip(before, calls(), strict=True)]
+
+    return [round(min(rounds) / FETCHES) for rounds in zip(*(one_round() for _ in range(3)), strict=True)]
+
+
+@on("sapphire-rapids", "zen4")
+@pytest.mark.parametrize("bpf", [True, False], ids=["accepted", "refused"])
+def test_a_fetch_interrupts_each_cpu_once_if_the_kernel_accepts_the_program(x86, x86_sandbox, bpf):
+    x86.set(f"{PARAMETERS}/bpf_reads_counters", int(bpf))
+    # Waking a process on another CPU would interrupt it too.
+    x86.run("taskset", "-p", "1", 1)
+    x86.cleanup.callback(x86.run, "taskset", "-p", "ff", 1)
+    x86.set("/sys/devices/virtual/workqueue/cpumask", 1)
+    box = start_with_a_group_for_each_event(x86_sandbox)
+    client = box.client()
+    assert interrupts_for_a_fetch(x86, client) == [1 if bpf else len(GROUPS)] * (len(x86.cpus) - 1)
+    assert_rates(client, {value_of(event): on_cpus(x86.cpus, rate) for event, rate in GROUPS.items()})
+
+    checks = json.loads(box.run("pmtally", "doctor", "--json", check=False).stdout)["checks"]
+    (finding,) = (check for check in checks if "BPF" in check["found"])
+    assert ("each group" in finding["found"]) != bpf and "interrupt" in finding["found"], finding
