@@ -155,17 +155,21 @@ bool tally_looks_like_tracepoint(const char *name)
 static MUST_CHECK int add_tracepoints(struct lookup *lookup, const id_list *matches, char *modifiers)
 {
 	const struct tally_pmu *pmu = tally_machine_find_pmu(lookup->machine, "tracepoint");
-	int rc = tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err);
 
+	if (tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err) < 0)
+		return -EINVAL;
 	if (matches->n > TALLY_MAX_EVENTS)
 		return tally_fail(lookup->err, -EINVAL, "it matches %zu tracepoints, and the limit is %d",
 				  matches->n, TALLY_MAX_EVENTS);
-	for (size_t i = 0; rc == 0 && i < matches->n; i++)
-		rc = tally_lookup_add(
-			lookup, pmu,
-			(struct tally_encoding){ .type = PERF_TYPE_TRACEPOINT, .config = matches->items[i] },
-			1);
-	return rc < 0 ? rc : tally_lookup_describe(lookup, "Hits of a kernel tracepoint");
+	for (size_t i = 0; i < matches->n; i++) {
+		struct tally_encoding encoding = { .type = PERF_TYPE_TRACEPOINT,
+						   .config = matches->items[i] };
+		int rc = tally_lookup_add(lookup, pmu, encoding, 1);
+
+		if (rc < 0)
+			return rc;
+	}
+	return tally_lookup_describe(lookup, "Hits of a kernel tracepoint");
 }
 
 int tally_resolve_tracepoint(struct lookup *lookup, char *name)

@@ -263,8 +263,7 @@ static void read_data_folder(struct loader *loader, const char *data_folder)
 struct tally_vendor_events *tally_vendor_load(const struct tally_natives *natives)
 {
 	struct loader loader = { .natives = natives, .vendor = calloc(1, sizeof(*loader.vendor)) };
-	AUTO_FREE char *folders = strdup(natives->data_path);
-	char *rest = folders;
+	char *folders = strdup(natives->data_path), *rest = folders;
 
 	for (const char *folder; loader.vendor && (folder = strsep(&rest, ":"));)
 		if (*folder)
@@ -274,6 +273,7 @@ struct tally_vendor_events *tally_vendor_load(const struct tally_natives *native
 		loader.vendor = NULL;
 	}
 
+	free(folders);
 #ifdef __GLIBC__
 	if (loader.vendor && loader.vendor->events.n > 0)
 		malloc_trim(0); /* a parsed file takes many times the memory that its events keep */

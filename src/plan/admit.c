@@ -96,25 +96,24 @@ static bool shuts_out_a_resident(struct tally_plan *plan)
 	return false;
 }
 
-static bool breaks_a_floor(struct tally_plan *plan, const double *floors)
+static bool breaks_a_floor(struct tally_plan *plan)
 {
 	bool guarded = false;
 
 	for (size_t i = 0; i < plan->groups.n && plan->groups.items[i].resident; i++)
-		guarded |= floors[i] > 0;
+		guarded |= plan->groups.items[i].floor > 0;
 	if (!guarded)
 		return false;
 	if (plan->duty_floor >= 1)
 		return !tally_trial_fits(plan, 0, plan->groups.n, 0);
 	tally_plan_expect_duties(plan);
 	for (size_t i = 0; i < plan->groups.n && plan->groups.items[i].resident; i++)
-		if (plan->groups.items[i].duty < floors[i] - 1e-9)
+		if (plan->groups.items[i].duty < plan->groups.items[i].floor - 1e-9)
 			return true;
 	return false;
 }
 
-int tally_admit(struct tally_plan *plan, const tally_parts *added, const double *floors,
-		struct tally_buf *reason)
+int tally_admit(struct tally_plan *plan, const tally_parts *added, struct tally_buf *reason)
 {
 	if (added->n == 0 || (plan->kind != TALLY_KIND_CORE && plan->kind != TALLY_KIND_UNCORE))
 		return 0;
@@ -141,7 +140,7 @@ int tally_admit(struct tally_plan *plan, const tally_parts *added, const double 
 		name_conflicts(plan, ALL_GROUPS, added, ": it conflicts with ", reason);
 		return -ENOSPC;
 	}
-	if (breaks_a_floor(plan, floors)) {
+	if (breaks_a_floor(plan)) {
 		tally_buf_printf(reason, "it would lower the duty cycle");
 		name_conflicts(plan, GUARDED_GROUPS, added, " of ", reason);
 		return -ENOSPC;

@@ -20,8 +20,8 @@ bool tally_group_is_pinned(const struct tally_plan_group *group);
 
 /* pack.c: first-fit packing of parts into a plan's new groups. */
 
-/* The new group that has this part, or NULL. */
-struct tally_plan_group *tally_pack_find(const struct tally_plan *plan, const struct tally_part *part);
+/* Fills an empty list with the parts that are in no new group yet. */
+MUST_CHECK int tally_pack_unpacked(const struct tally_plan *plan, const tally_parts *parts, tally_parts *out);
 
 /* Puts the parts that have no group yet into one group. -ENOSPC if even an empty one cannot run with them. */
 MUST_CHECK int tally_pack_together(struct tally_plan *plan, const tally_parts *parts);
@@ -39,10 +39,8 @@ void tally_plan_expect_duties(struct tally_plan *plan);
 
 /* admit.c: whether what has just been packed may stay, and the reason if not. */
 
-/* floors[i] is the lowest duty cycle that resident i may be left with. 0, or a refusal's code with its
- * reason. */
-MUST_CHECK int tally_admit(struct tally_plan *plan, const tally_parts *added, const double *floors,
-			   struct tally_buf *reason);
+/* 0, or a refusal's code with its reason. */
+MUST_CHECK int tally_admit(struct tally_plan *plan, const tally_parts *added, struct tally_buf *reason);
 
 /* For parts that cannot run even in a group of their own. Returns the refusal's code. */
 MUST_CHECK int tally_explain_no_room(const struct tally_plan *plan, const tally_parts *parts,

@@ -16,7 +16,7 @@ bool tally_parts_have(const tally_parts *parts, const struct tally_part *part)
 	return false;
 }
 
-struct tally_plan_group *tally_pack_find(const struct tally_plan *plan, const struct tally_part *part)
+static struct tally_plan_group *new_group_of(const struct tally_plan *plan, const struct tally_part *part)
 {
 	for (size_t i = 0; i < plan->groups.n; i++)
 		if (!plan->groups.items[i].resident && tally_parts_have(&plan->groups.items[i].parts, part))
@@ -99,23 +99,31 @@ static MUST_CHECK int pack_fresh(struct tally_plan *plan, const tally_parts *fre
 	return try_group(plan, plan->groups.n - 1, fresh);
 }
 
+int tally_pack_unpacked(const struct tally_plan *plan, const tally_parts *parts, tally_parts *out)
+{
+	if (tally_list_reserve(out, parts->n) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < parts->n; i++)
+		if (!new_group_of(plan, parts->items[i]))
+			out->items[out->n++] = parts->items[i];
+	return 0;
+}
+
 int tally_pack_together(struct tally_plan *plan, const tally_parts *parts)
 {
-	AUTO_FREE const struct tally_part **items = calloc(parts->n, sizeof(*items));
 	const struct tally_plan_group *kin = NULL;
-	tally_parts fresh = { .items = items };
+	tally_parts fresh = { 0 };
 
-	if (!items)
+	if (tally_pack_unpacked(plan, parts, &fresh) < 0)
 		return -ENOMEM;
-	for (size_t i = 0; i < parts->n; i++) {
-		const struct tally_plan_group *home = tally_pack_find(plan, parts->items[i]);
+	for (size_t i = 0; i < parts->n; i++)
+		if (!kin || parts->items[i]->leads)
+			kin = new_group_of(plan, parts->items[i]) ?: kin;
 
-		if (!home)
-			fresh.items[fresh.n++] = parts->items[i];
-		else if (!kin || parts->items[i]->leads)
-			kin = home;
-	}
-	return fresh.n > 0 ? pack_fresh(plan, &fresh, kin) : 0;
+	int rc = fresh.n > 0 ? pack_fresh(plan, &fresh, kin) : 0;
+
+	free(fresh.items);
+	return rc;
 }
 
 int tally_pack_apart(struct tally_plan *plan, const tally_parts *parts)

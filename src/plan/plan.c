@@ -94,57 +94,52 @@ static void order(const struct tally_plan *plan, families *all)
 
 /* 0, -ENOMEM, or a refusal's code with its reason, which leaves the groups as they were. */
 static MUST_CHECK int assign(struct tally_plan *plan, const tally_parts *parts, bool may_split,
-			     const double *floors, struct tally_buf *reason)
+			     struct tally_buf *reason)
 {
-	AUTO_FREE const struct tally_part **items = calloc(parts->n, sizeof(*items));
-	tally_parts added = { .items = items };
+	tally_parts added = { 0 };
 
-	if (!items)
+	if (tally_pack_unpacked(plan, parts, &added) < 0)
 		return -ENOMEM;
-	for (size_t i = 0; i < parts->n; i++)
-		if (!tally_pack_find(plan, parts->items[i]))
-			added.items[added.n++] = parts->items[i];
 
 	int packed = tally_pack_together(plan, parts);
 
 	if (packed == -ENOSPC && may_split && parts->n > 1)
 		packed = tally_pack_apart(plan, parts);
 
-	int rc = packed < 0 ? packed : tally_admit(plan, &added, floors, reason);
+	int rc = packed < 0 ? packed : tally_admit(plan, &added, reason);
 
 	if (rc < 0)
 		tally_pack_undo(plan, &added);
+	free(added.items);
 	return packed == -ENOSPC ? tally_explain_no_room(plan, parts, reason) : rc;
 }
 
-static MUST_CHECK int assign_family(struct tally_plan *plan, const struct family *family,
-				    const double *floors)
+static MUST_CHECK int assign_family(struct tally_plan *plan, const struct family *family)
 {
 	AUTO_BUF struct tally_buf reason = { 0 };
-	int rc = family->units.n > 1 ? assign(plan, &family->parts, false, floors, &reason) : -ENOSPC;
+	int rc = family->units.n > 1 ? assign(plan, &family->parts, false, &reason) : -ENOSPC;
 
 	if (rc == 0 || rc == -ENOMEM)
 		return rc;
 	for (size_t i = 0; i < family->units.n; i++) {
 		tally_buf_clear(&reason);
-		rc = assign(plan, &family->units.items[i]->parts, true, floors, &reason);
+		rc = assign(plan, &family->units.items[i]->parts, true, &reason);
 		if (rc == -ENOMEM || (rc < 0 && refuse(family->units.items[i], rc, &reason) < 0))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-static double *find_floors(struct tally_plan *plan)
+static void find_floors(struct tally_plan *plan)
 {
-	double *floors = calloc(plan->groups.n + 1, sizeof(*floors));
+	if (plan->duty_floor > 0)
+		tally_plan_expect_duties(plan);
+	for (size_t i = 0; i < plan->groups.n; i++) {
+		struct tally_plan_group *group = &plan->groups.items[i];
 
-	if (!floors || plan->duty_floor <= 0)
-		return floors;
-	tally_plan_expect_duties(plan);
-	for (size_t i = 0; i < plan->groups.n; i++)
-		if (plan->groups.items[i].guarded && !tally_group_is_pinned(&plan->groups.items[i]))
-			floors[i] = TALLY_MIN(plan->groups.items[i].duty, plan->duty_floor);
-	return floors;
+		if (group->guarded && !tally_group_is_pinned(group))
+			group->floor = TALLY_MIN(group->duty, plan->duty_floor);
+	}
 }
 
 static void free_families(families *all)
@@ -158,18 +153,16 @@ static void free_families(families *all)
 
 static MUST_CHECK int assign_all(struct tally_plan *plan)
 {
-	AUTO_FREE double *floors = find_floors(plan);
 	__attribute__((cleanup(free_families))) families all = { 0 };
 
-	if (!floors)
-		return -ENOMEM;
+	find_floors(plan);
 	for (size_t i = 0; i < plan->units.n; i++)
 		if (plan->units.items[i].code == 0 && plan->units.items[i].parts.n > 0 &&
 		    join_family(&all, &plan->units.items[i]) < 0)
 			return -ENOMEM;
 	order(plan, &all);
 	for (size_t i = 0; i < all.n; i++)
-		if (assign_family(plan, &all.items[i], floors) < 0)
+		if (assign_family(plan, &all.items[i]) < 0)
 			return -ENOMEM;
 	tally_plan_expect_duties(plan);
 	return 0;

@@ -23,6 +23,7 @@ struct tally_plan_group {
 	void *resident;	   /* the caller's handle of a group from an earlier request; NULL for a new one */
 	bool running;	   /* a resident that the kernel has now, on the CPU of the trials */
 	bool guarded;
+	double floor;	     /* the lowest duty cycle that a guarded resident may be left with */
 	double duty;	     /* result */
 	unsigned rejections; /* units in a row that did not fit */
 };
