@@ -62,7 +62,7 @@ static MUST_CHECK int copy_rule(const tally_principals *from, tally_principals *
 static MUST_CHECK int number_of(struct tally_access *access, const struct tally_principal *principal,
 				id_t *out)
 {
-	const struct tally_ids *ids;
+	const tally_ids *ids;
 	uint64_t number;
 
 	if (tally_parse_u64(principal->name, &number) == 0) {
@@ -101,7 +101,7 @@ int tally_access_configure(struct tally_access *access, const struct tally_acces
 
 static MUST_CHECK int is_member(struct tally_access *access, uid_t uid, gid_t group)
 {
-	const struct tally_ids *groups = tally_access_cache_ask(access->cache, TALLY_ASK_GROUPS_OF, "", uid);
+	const tally_ids *groups = tally_access_cache_ask(access->cache, TALLY_ASK_GROUPS_OF, "", uid);
 
 	for (size_t i = 0; groups && i < groups->n; i++)
 		if (groups->items[i] == group)

@@ -17,11 +17,18 @@ enum tally_right {
 
 #define TALLY_NO_GID ((gid_t)-1)
 
-/* The user database. Its calls may block. Each returns 0, -ENOENT, or another -errno if it cannot tell. */
+enum tally_question {
+	TALLY_ASK_USER,	     /* by name */
+	TALLY_ASK_GROUP,     /* by name */
+	TALLY_ASK_GROUPS_OF, /* by uid */
+};
+
+typedef TALLY_LIST(id_t) tally_ids;
+
+/* The user database. */
 struct tally_directory {
-	int (*user)(const char *name, uid_t *out);
-	int (*group)(const char *name, gid_t *out);
-	int (*groups_of)(uid_t uid, gid_t **out, size_t *n); /* the caller frees *out */
+	/* Appends the answer, and may block. 0, -ENOENT, or another -errno if it cannot tell. */
+	int (*ask)(enum tally_question question, const char *name, uid_t uid, tally_ids *out);
 };
 
 extern const struct tally_directory tally_system_directory;

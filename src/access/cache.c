@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "access/cache.h"
 
+#include "base/file.h"
 #include "kernel/kernel.h"
 
 #include <fcntl.h>
@@ -10,7 +11,6 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <time.h>
-#include <unistd.h>
 
 #define FRESH_NS (30 * TALLY_SECOND)
 #define PATIENCE_MS 100
@@ -19,11 +19,11 @@
 
 struct entry {
 	enum tally_question question;
-	char *name;
 	uid_t uid;
-	struct tally_ids ids;
+	tally_ids ids;
 	bool answered, queued, running, reported;
 	uint64_t fresh_until_ns;
+	char name[];
 };
 
 /* A thread owns its job until it has sent the pointer back, so nothing is shared and nothing is locked. */
@@ -34,7 +34,7 @@ struct job {
 	uid_t uid;
 	int reply_fd;
 	int code;
-	struct tally_ids ids;
+	tally_ids ids;
 	char name[];
 };
 
@@ -49,21 +49,6 @@ struct tally_access_cache {
 
 /* The thread */
 
-static MUST_CHECK int look_up(struct job *job)
-{
-	if (job->question == TALLY_ASK_GROUPS_OF)
-		return job->directory->groups_of(job->uid, &job->ids.items, &job->ids.n);
-	job->ids.items = malloc(sizeof(id_t));
-	if (!job->ids.items)
-		return -ENOMEM;
-
-	int rc = job->question == TALLY_ASK_USER ? job->directory->user(job->name, job->ids.items)
-						 : job->directory->group(job->name, job->ids.items);
-
-	job->ids.n = rc == 0;
-	return rc;
-}
-
 static void free_job(struct job *job)
 {
 	free(job->ids.items);
@@ -75,7 +60,7 @@ static void *run_job(void *data)
 	struct job *job = data;
 	int fd = job->reply_fd;
 
-	job->code = look_up(job);
+	job->code = job->directory->ask(job->question, job->name, job->uid, &job->ids);
 	if (TEMP_FAILURE_RETRY(send(fd, &job, sizeof(job), MSG_NOSIGNAL)) < 0)
 		free_job(job); /* the cache has gone */
 	close(fd);
@@ -110,8 +95,7 @@ static void launch(struct tally_access_cache *cache, struct entry *entry)
 		memcpy(job->name, entry->name, size);
 	}
 	if (fd < 0 || pthread_create(&thread, NULL, run_job, job) != 0) {
-		if (fd >= 0)
-			close(fd);
+		tally_close(&fd);
 		free(job);
 		return;
 	}
@@ -125,7 +109,6 @@ static void launch(struct tally_access_cache *cache, struct entry *entry)
 static void free_entry(struct entry *entry)
 {
 	free(entry->ids.items);
-	free(entry->name);
 	free(entry);
 }
 
@@ -154,19 +137,18 @@ static struct entry *entry_for(struct tally_access_cache *cache, enum tally_ques
 	}
 	if (cache->entries.n >= MOST_ENTRIES)
 		forget_oldest_user(cache);
-	entry = malloc(sizeof(*entry));
-	if (!entry)
-		return NULL;
-	*entry = (struct entry){ .question = question, .name = strdup(name), .uid = uid };
-	if (!entry->name || tally_list_push(&cache->entries, entry) < 0) {
-		free_entry(entry);
+	entry = malloc(sizeof(*entry) + strlen(name) + 1);
+	if (!entry || tally_list_push(&cache->entries, entry) < 0) {
+		free(entry);
 		return NULL;
 	}
+	*entry = (struct entry){ .question = question, .uid = uid };
+	memcpy(entry->name, name, strlen(name) + 1);
 	return entry;
 }
 
-const struct tally_ids *tally_access_cache_ask(struct tally_access_cache *cache, enum tally_question question,
-					       const char *name, uid_t uid)
+const tally_ids *tally_access_cache_ask(struct tally_access_cache *cache, enum tally_question question,
+					const char *name, uid_t uid)
 {
 	struct entry *entry = entry_for(cache, question, name, uid);
 
@@ -205,7 +187,7 @@ static void take_in(struct tally_access_cache *cache, struct job *job)
 	if (job->code < 0 && !entry->reported)
 		report(cache, job);
 	if (job->code == 0 || job->code == -ENOENT) {
-		struct tally_ids old = entry->ids;
+		tally_ids old = entry->ids;
 
 		entry->ids = job->ids;
 		job->ids = old;

@@ -294,7 +294,7 @@ void agent_registry_save(struct agent_registry *registry)
 	    tally_now_ns(registry->ctx) < registry->retry_at_ns)
 		return;
 
-	struct tally_buf lines = { 0 };
+	AUTO_BUF struct tally_buf lines = { 0 };
 
 	if (registry->whole_bytes == 0)
 		tally_state_file_begin(&format, NULL, &lines);
@@ -315,7 +315,6 @@ void agent_registry_save(struct agent_registry *registry)
 			  registry->path, strerror(-rc));
 	}
 	registry->retry_at_ns = rc == 0 ? 0 : tally_now_ns(registry->ctx) + RETRY_NS;
-	tally_buf_free(&lines);
 }
 
 void agent_registry_free(struct agent_registry *registry)

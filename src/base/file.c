@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 static MUST_CHECK int read_all(int fd, size_t max_bytes, struct tally_buf *content)
 {
@@ -34,11 +33,9 @@ int tally_file_read(int dir_fd, const char *path, size_t max_bytes, char **out, 
 		    struct tally_err *err)
 {
 	struct tally_buf content = { 0 };
-	int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
 	int rc = fd < 0 ? tally_errno() : read_all(fd, max_bytes, &content);
 
-	if (fd >= 0)
-		close(fd);
 	if (rc < 0) {
 		tally_buf_free(&content);
 		if (rc == -EFBIG)
@@ -73,8 +70,7 @@ int tally_file_append_at(const char *path, size_t offset, const void *bytes, siz
 
 	int rc = tally_errno();
 
-	if (fd >= 0)
-		close(fd);
+	tally_close(&fd);
 	return rc;
 }
 
@@ -100,11 +96,10 @@ static MUST_CHECK int replace(const char *path, const void *bytes, size_t length
 		return tally_fail(err, rc, "cannot write %s: %s", path, strerror(-rc));
 	}
 	/* Either name is complete by now; this only hastens the rename to the disk. */
-	fd = sync ? open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-	if (fd >= 0) {
-		fsync(fd);
-		close(fd);
-	}
+	AUTO_CLOSE int folder_fd = sync ? open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (folder_fd >= 0)
+		fsync(folder_fd);
 	return 0;
 }
 

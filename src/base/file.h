@@ -5,6 +5,16 @@
 
 #include <stddef.h>
 #include <sys/types.h>
+#include <unistd.h>
+
+static inline void tally_close(const int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+}
+
+/* For a descriptor to be closed when it goes out of scope. It may be negative. */
+#define AUTO_CLOSE __attribute__((cleanup(tally_close)))
 
 /*
  * Reads all of a file, relative to dir_fd (or AT_FDCWD), and adds a NUL. The caller frees *out.

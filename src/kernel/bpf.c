@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "kernel/bpf.h"
 
+#include "base/array.h"
 #include "base/text.h"
 #include "build-config.h"
 
@@ -8,7 +9,6 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,7 +29,7 @@ static char reason[256]; /* libbpf passes no context to its printer */
 /* The verifier's log ends with its reason, and then a line of statistics. */
 static int keep_reason(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-	char *text;
+	AUTO_FREE char *text = NULL;
 
 	if (level != LIBBPF_WARN || vasprintf(&text, format, arguments) < 0)
 		return 0;
@@ -43,7 +43,6 @@ static int keep_reason(enum libbpf_print_level level, const char *format, va_lis
 
 	if (statistics || !reason[0])
 		snprintf(reason, sizeof(reason), "%s", line ? line + 1 : text);
-	free(text);
 	return 0;
 }
 

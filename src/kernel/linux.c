@@ -49,15 +49,9 @@ static bool is_offline(int cpu)
 
 	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/online", cpu);
 
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC); /* a CPU without the file cannot go offline */
 
-	if (fd < 0) /* a CPU without the file cannot go offline */
-		return false;
-
-	bool offline = read(fd, &state, 1) == 1 && state == '0';
-
-	close(fd);
-	return offline;
+	return fd >= 0 && read(fd, &state, 1) == 1 && state == '0';
 }
 
 static int open_event(struct tally_kernel *self, const struct tally_encoding *what,

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "release/arbiter.h"
 
+#include "base/file.h"
 #include "release/lockwatch.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 /* More callers than this wait in the socket's backlog. */
 #define MAX_CALLERS 64
@@ -135,8 +135,7 @@ void tally_arbiter_free(struct tally_arbiter *arbiter)
 	tally_lockwatch_free(arbiter->watch);
 	for (size_t i = 0; i < arbiter->n_callers; i++)
 		close(arbiter->callers[i].fd);
-	if (arbiter->epoll_fd >= 0)
-		close(arbiter->epoll_fd);
+	tally_close(&arbiter->epoll_fd);
 	free(arbiter->holders.items);
 	free(arbiter);
 }

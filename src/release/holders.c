@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define MAX_PROC_FILE (64 << 20)
 
@@ -118,13 +117,9 @@ int tally_lock_holders_of(int fd, tally_holders *holders)
 
 int tally_lock_holders(const char *path, tally_holders *holders, struct tally_err *err)
 {
-	int fd = tally_lock_open(path, false);
+	AUTO_CLOSE int fd = tally_lock_open(path, false);
 
 	if (fd < 0)
 		return tally_fail(err, fd, "%s: %s", path, strerror(-fd));
-
-	int rc = tally_lock_holders_of(fd, holders);
-
-	close(fd);
-	return rc < 0 ? tally_no_memory(err) : 0;
+	return tally_lock_holders_of(fd, holders) < 0 ? tally_no_memory(err) : 0;
 }

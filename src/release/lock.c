@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "release/lock.h"
 
+#include "base/file.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,7 +11,6 @@
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #define MAX_ATTEMPTS 5
 /* PCP's own agent gives no answer, and tests the lock every 100 ms. */
@@ -52,9 +53,8 @@ static int bind_for_everyone(int fd, const struct sockaddr_un *address)
 
 static int connect_to(int fd, const struct sockaddr_un *address)
 {
-	if (TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, sizeof(*address))) < 0)
-		return tally_errno();
-	return 0;
+	return TEMP_FAILURE_RETRY(connect(fd, (const void *)address, sizeof(*address))) < 0 ? tally_errno()
+											    : 0;
 }
 
 /* A socket's address is short, so a long path goes through a descriptor of its directory. */
@@ -71,17 +71,15 @@ static MUST_CHECK int at_socket(const char *path, int fd, int (*action)(int, con
 		return -ENAMETOOLONG;
 	snprintf(directory, sizeof(directory), "%.*s/", (int)(name - path), path);
 
-	int dir_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int dir_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	if (dir_fd < 0)
 		return tally_errno();
 
 	bool fits = snprintf(address.sun_path, (size_t)room, "/proc/self/fd/%d%s" TALLY_LOCK_SOCKET_SUFFIX,
 			     dir_fd, name) < room;
-	int rc = fits ? action(fd, &address) : -ENAMETOOLONG;
 
-	close(dir_fd);
-	return rc;
+	return fits ? action(fd, &address) : -ENAMETOOLONG;
 }
 
 int tally_lock_listen(const char *path)
@@ -89,21 +87,16 @@ int tally_lock_listen(const char *path)
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	int rc = fd < 0 ? tally_errno() : at_socket(path, fd, bind_for_everyone);
 
-	if (rc < 0 && fd >= 0)
-		close(fd);
+	if (rc < 0)
+		tally_close(&fd);
 	return rc < 0 ? rc : fd;
 }
 
 bool tally_lock_has_agent(const char *path)
 {
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-	if (fd < 0)
-		return false;
-
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	int rc = at_socket(path, fd, connect_to);
 
-	close(fd);
 	return rc == 0 || rc == -EAGAIN;
 }
 
@@ -111,7 +104,7 @@ bool tally_lock_has_agent(const char *path)
 static MUST_CHECK int ask_agent(const char *path, unsigned timeout_s)
 {
 	struct timeval timeout = { .tv_sec = (time_t)timeout_s };
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	unsigned char answer = 0;
 
 	if (fd < 0)
@@ -121,12 +114,9 @@ static MUST_CHECK int ask_agent(const char *path, unsigned timeout_s)
 
 	int rc = at_socket(path, fd, connect_to);
 
-	if (rc == 0 && TEMP_FAILURE_RETRY(read(fd, &answer, 1)) < 0 && errno != ECONNRESET)
-		rc = tally_errno();
-	close(fd);
-	if (rc == -ENOENT || rc == -ECONNREFUSED)
-		return -ESRCH;
-	return rc < 0 ? rc : answer;
+	if (rc < 0)
+		return rc == -ENOENT || rc == -ECONNREFUSED ? -ESRCH : rc;
+	return TEMP_FAILURE_RETRY(read(fd, &answer, 1)) < 0 && errno != ECONNRESET ? tally_errno() : answer;
 }
 
 static MUST_CHECK int lock_file(const char *path, struct tally_release *out, struct tally_err *err)
@@ -136,13 +126,9 @@ static MUST_CHECK int lock_file(const char *path, struct tally_release *out, str
 
 	if (fd < 0)
 		return tally_fail(err, fd, "cannot open %s: %s", path, strerror(-fd));
-	if (fcntl(fd, F_SETLK, &lock) < 0) {
-		int rc = tally_errno();
-
-		close(fd);
-		return tally_fail(err, -EBUSY, "cannot lock %s: %s", path, strerror(-rc));
-	}
-	*out = (struct tally_release){ .held = true, .fd = fd };
+	*out = (struct tally_release){ .held = true, .fd = fd }; /* after a failure the caller ends it */
+	if (fcntl(fd, F_SETLK, &lock) < 0)
+		return tally_fail(err, -EBUSY, "cannot lock %s: %s", path, strerror(errno));
 	return 0;
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "release/lockwatch.h"
 
+#include "base/file.h"
 #include "kernel/kernel.h"
 
 #include <fcntl.h>
@@ -11,7 +12,6 @@
 #include <sys/inotify.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define FIRST_PAUSE_NS TALLY_MS
 #define LAST_PAUSE_NS (8 * TALLY_MS)		  /* once every opener is known to hold the lock */
@@ -83,8 +83,7 @@ static MUST_CHECK int ensure_socket(struct tally_lockwatch *watch)
 
 	if (fd < 0)
 		return fd;
-	if (watch->listen_fd >= 0)
-		close(watch->listen_fd);
+	tally_close(&watch->listen_fd);
 	watch->listen_fd = fd;
 	watch->socket_inode = socket_inode(watch);
 	/* By edge: a caller that cannot be accepted for want of descriptors must not spin the loop. */
@@ -163,13 +162,10 @@ void tally_lockwatch_free(struct tally_lockwatch *watch)
 {
 	if (!watch)
 		return;
-	if (watch->listen_fd >= 0) {
-		if (socket_inode(watch) == watch->socket_inode)
-			unlink(watch->socket_path);
-		close(watch->listen_fd);
-	}
-	if (watch->inotify_fd >= 0)
-		close(watch->inotify_fd);
+	if (watch->listen_fd >= 0 && socket_inode(watch) == watch->socket_inode)
+		unlink(watch->socket_path);
+	tally_close(&watch->listen_fd);
+	tally_close(&watch->inotify_fd);
 	for (size_t i = 0; i < watch->files.n; i++)
 		close(watch->files.items[i].fd);
 	free(watch->files.items);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Who is let in, and what the others can learn about energy. */
+/* Who has access, and what the others can learn about energy. */
 #include "support/modelled.h"
 #include "support/served.h"
 
@@ -24,30 +24,21 @@ static int consult(void)
 	return directory_fails ? -EIO : 0;
 }
 
-static int find_user(const char *name, uid_t *out)
+static int ask(enum tally_question question, const char *name, uid_t uid, tally_ids *out)
 {
-	*out = strcmp(name, "alice") == 0 ? ALICE : BOB;
-	return strcmp(name, "alice") == 0 || strcmp(name, "bob") == 0 ? consult() : -ENOENT;
+	id_t id = uid == ALICE && !alice_has_left_hpc ? HPC : uid;
+
+	if (question == TALLY_ASK_USER)
+		id = strcmp(name, "alice") == 0 ? ALICE : strcmp(name, "bob") == 0 ? BOB : 0;
+	if (question == TALLY_ASK_GROUP)
+		id = strcmp(name, "hpc") == 0 ? HPC : 0;
+
+	int rc = id == 0 ? -ENOENT : consult();
+
+	return rc < 0 ? rc : tally_list_push(out, id);
 }
 
-static int find_group(const char *name, gid_t *out)
-{
-	*out = HPC;
-	return strcmp(name, "hpc") == 0 ? consult() : -ENOENT;
-}
-
-static int find_groups_of(uid_t uid, gid_t **out, size_t *n)
-{
-	int rc = consult();
-
-	if (rc < 0 || !(*out = malloc(sizeof(**out))))
-		return rc < 0 ? rc : -ENOMEM;
-	**out = uid == ALICE && !alice_has_left_hpc ? HPC : uid;
-	*n = 1;
-	return 0;
-}
-
-static const struct tally_directory directory = { find_user, find_group, find_groups_of };
+static const struct tally_directory directory = { ask };
 
 static struct served *start(const char *config)
 {

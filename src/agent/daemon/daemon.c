@@ -4,9 +4,11 @@
 
 #include "agent/daemon/link.h"
 #include "agent/daemon/listener.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "build-config.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
 #include <signal.h>
@@ -17,7 +19,6 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <syslog.h>
-#include <unistd.h>
 
 #define MAX_DOMAIN 510
 #define EXIT_USAGE 2
@@ -62,40 +63,6 @@ static int bad_usage(const char *problem)
 	return EXIT_USAGE;
 }
 
-static int take_option(struct daemon *daemon, int option)
-{
-	uint64_t domain;
-
-	switch (option) {
-	case 'c':
-		daemon->options.config_file = optarg;
-		return GO_ON;
-	case 'N':
-		daemon->options.no_config = true;
-		return GO_ON;
-	case 'u':
-		daemon->socket_path = optarg;
-		return GO_ON;
-	case 'd':
-		if (tally_parse_u64(optarg, &domain) < 0 || domain < 1 || domain > MAX_DOMAIN)
-			return bad_usage("a domain is a number from 1 to 510");
-		daemon->options.domain = (int)domain;
-		return GO_ON;
-	case 'l':
-		daemon->log_file = optarg;
-		return GO_ON;
-	case 'S':
-		daemon->options.state_dir = optarg;
-		return GO_ON;
-	case 'h':
-		return fputs(usage, stdout) < 0;
-	case 'V':
-		return puts("pmdatally " TALLY_VERSION) < 0;
-	default:
-		return bad_usage(NULL);
-	}
-}
-
 /* GO_ON, or the exit status. */
 static int parse(struct daemon *daemon, int argc, char **argv)
 {
@@ -110,14 +77,27 @@ static int parse(struct daemon *daemon, int argc, char **argv)
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
-	int status = GO_ON;
+	uint64_t domain = AGENT_DOMAIN;
 
-	daemon->options.domain = AGENT_DOMAIN;
-	for (int option;
-	     status == GO_ON && (option = getopt_long(argc, argv, "c:u:d:l:hV", options, NULL)) != -1;)
-		status = take_option(daemon, option);
-	if (status != GO_ON)
-		return status;
+	for (int option; (option = getopt_long(argc, argv, "c:u:d:l:hV", options, NULL)) != -1;) {
+		if (option == 'c')
+			daemon->options.config_file = optarg;
+		else if (option == 'N')
+			daemon->options.no_config = true;
+		else if (option == 'u')
+			daemon->socket_path = optarg;
+		else if (option == 'l')
+			daemon->log_file = optarg;
+		else if (option == 'S')
+			daemon->options.state_dir = optarg;
+		else if (option == 'h' || option == 'V')
+			return fputs(option == 'h' ? usage : "pmdatally " TALLY_VERSION "\n", stdout) < 0;
+		else if (option != 'd')
+			return bad_usage(NULL);
+		else if (tally_parse_u64(optarg, &domain) < 0 || domain < 1 || domain > MAX_DOMAIN)
+			return bad_usage("a domain is a number from 1 to 510");
+	}
+	daemon->options.domain = (int)domain;
 	if (optind < argc)
 		return bad_usage("unexpected argument: only options are accepted");
 	if (daemon->options.config_file && daemon->options.no_config)
@@ -156,14 +136,10 @@ static void open_log(const struct daemon *daemon)
 		return;
 	}
 
-	FILE *device = fopen(path, "ae");
+	AUTO_CLOSE int device = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 
-	if (!device) {
+	if (device < 0 || dup2(device, STDERR_FILENO) < 0)
 		tally_log(&daemon->ctx, TALLY_LOG_WARNING, "cannot log to %s: %s", path, strerror(errno));
-		return;
-	}
-	dup2(fileno(device), STDERR_FILENO);
-	fclose(device);
 }
 
 /* sd_notify(3)'s protocol is one datagram, which is not worth a library in a privileged process. */
@@ -179,13 +155,10 @@ static void tell_service_manager(const char *state)
 	if (path[0] == '@')
 		address.sun_path[0] = '\0';
 
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-	if (fd < 0)
-		return;
 	sendto(fd, state, strlen(state), MSG_NOSIGNAL, (struct sockaddr *)&address,
 	       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
-	close(fd);
 }
 
 static void take_signals(void *data)
@@ -279,7 +252,6 @@ int agent_daemon_main(int argc, char **argv, struct tally_kernel *kernel, struct
 	agent_listener_free(daemon.listener);
 	agent_link_close(&daemon.link);
 	agent_free(daemon.agent);
-	if (daemon.signal_fd >= 0)
-		close(daemon.signal_fd);
+	tally_close(&daemon.signal_fd);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

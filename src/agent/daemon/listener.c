@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/daemon/listener.h"
 
+#include "base/file.h"
+
 #include <grp.h>
 #include <libgen.h>
 #include <poll.h>
@@ -11,7 +13,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 /* pmcd gives up on an agent sooner. A peer that stalls for longer must not keep the counters waiting. */
 #define STALL_S 10
@@ -29,13 +30,9 @@ struct agent_listener {
 
 static bool is_answered(const struct sockaddr_un *address)
 {
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	bool answered = fd >= 0 && (connect(fd, (const struct sockaddr *)address, sizeof(*address)) == 0 ||
-				    errno == EAGAIN);
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	if (fd >= 0)
-		close(fd);
-	return answered;
+	return connect(fd, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno == EAGAIN;
 }
 
 static MUST_CHECK int check_path(const struct sockaddr_un *address, struct tally_err *err)
@@ -136,8 +133,7 @@ static bool accept_pmcd(struct agent_listener *listener)
 {
 	struct tally_err err;
 
-	if (listener->spare_fd >= 0)
-		close(listener->spare_fd);
+	tally_close(&listener->spare_fd);
 
 	int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
 	bool failed = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
@@ -260,7 +256,6 @@ void agent_listener_free(struct agent_listener *listener)
 		agent_remove_fd(listener->link->agent, listener->inotify_fd);
 		close(listener->inotify_fd);
 	}
-	if (listener->spare_fd >= 0)
-		close(listener->spare_fd);
+	tally_close(&listener->spare_fd);
 	free(listener);
 }
