@@ -169,13 +169,25 @@ def test_each_cpu_gets_its_ratios(host, pmtally, cpus):
     assert f" {cpus[-1]}  CPUs utilized" in pmtally("stat", *argv).stderr
 
 
+def test_a_command_that_a_signal_killed_is_told_from_one_that_exited(pmtally, tmp_path):
+    def run(script, *options):
+        return pmtally("stat", "-e", "faults", *options, "sh", "-c", script, check=False, cwd=tmp_path).stderr
+
+    crash = "ulimit -c 0; kill -SEGV $$"
+    for options in ([], ["--csv"], ["--json"], ["-a"], ["-r", 2]):
+        assert "the command was killed by signal 11 (Segmentation fault)" in run(crash, *options)
+    killed, exited = (json.loads(run(script, "--json")) for script in (crash, "exit 139"))
+    assert (killed["exit_status"], killed["signal"]) == (139, 11)
+    assert (exited["exit_status"], exited["signal"], exited["notes"]) == (139, None, [])
+
+
 def test_a_signal_reaches_the_command_and_ends_the_repeats(host):
     counting = start(host, "-e", "page-faults", "-r", 5)
     counting.kill(signal.SIGTERM)
     assert counting.wait() == 128 + signal.SIGTERM
     report = stat_report(counting.stderr)
     assert report.events["page-faults"].value > 0
-    assert report.notes == ["stopped after 1 of 5 runs"]
+    assert report.notes == ["the command was killed by signal 15 (Terminated)", "stopped after 1 of 5 runs"]
 
 
 def test_the_command_inherits_nothing_of_ours(host, public_tmp):
