@@ -116,6 +116,7 @@ static void look_up(struct cli_metric *metric)
 
 	if (rc >= 0)
 		rc = pmLookupDesc(id, &metric->desc);
+	cli_need_memory(rc != -ENOMEM);
 	metric->known = rc >= 0;
 	metric->code = TALLY_MIN(rc, 0);
 }
@@ -124,6 +125,14 @@ static bool means_pmcd_is_gone(int code)
 {
 	return code == PM_ERR_IPC || code == PM_ERR_TIMEOUT || code == PM_ERR_NOTCONN || code == -EPIPE ||
 	       code == -ECONNRESET;
+}
+
+/* Where libpcp runs out of memory, it gives an instance no name or a metric no value. */
+static void take_result(struct cli_metric *metrics, size_t n, pmResult *result)
+{
+	errno = 0;
+	cli_need_memory(cli_metrics_take(metrics, n, result) == 0 && errno != ENOMEM);
+	pmFreeResult(result);
 }
 
 static MUST_CHECK int fetch_live(struct cli_client *client, struct cli_metric *metrics, size_t n,
@@ -148,8 +157,7 @@ static MUST_CHECK int fetch_live(struct cli_client *client, struct cli_metric *m
 				  pmErrStr(rc));
 	if (!result)
 		return 0;
-	cli_need_memory(cli_metrics_take(metrics, n, result) == 0);
-	pmFreeResult(result);
+	take_result(metrics, n, result);
 	return 0;
 }
 
@@ -160,6 +168,7 @@ static MUST_CHECK int read_ahead(struct cli_client *client)
 	if (!client->ahead) {
 		int rc = pmFetchArchive(&record);
 
+		cli_need_memory(rc != -ENOMEM);
 		if (rc < 0)
 			return rc;
 		client->ahead = record;
@@ -182,8 +191,7 @@ static MUST_CHECK int fetch_moment(struct cli_client *client, struct cli_metric 
 	bool is_mark = client->ahead->numpmid == 0;
 
 	do {
-		cli_need_memory(cli_metrics_take(metrics, n, client->ahead) == 0);
-		pmFreeResult(client->ahead);
+		take_result(metrics, n, client->ahead);
 		client->ahead = NULL;
 	} while (!is_mark && read_ahead(client) == 0 && client->ahead->numpmid > 0 &&
 		 cli_pcp_seconds(&client->ahead->timestamp) < end);
@@ -271,7 +279,11 @@ int cli_client_names(struct cli_client *client, const char *root, cli_names *out
 	size_t first = out->n;
 
 	pmUseContext(client->context);
-	if (means_pmcd_is_gone(pmTraversePMNS_r(root, add_name, out)))
+
+	int rc = pmTraversePMNS_r(root, add_name, out);
+
+	cli_need_memory(rc != -ENOMEM);
+	if (means_pmcd_is_gone(rc))
 		return -ECONNRESET;
 	if (out->n > first)
 		qsort(out->items + first, out->n - first, sizeof(*out->items), by_text);

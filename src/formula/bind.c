@@ -100,10 +100,14 @@ static struct tally_quantity sum_input(const struct evaluation *evaluation, cons
 
 	for (size_t i = 0; i < evaluation->binding->operands.n; i++) {
 		const struct tally_operand *operand = &evaluation->binding->operands.items[i];
+
+		if (operand->input != input)
+			continue;
+
 		struct tally_cpuset cpus = operand->cpus;
 
 		tally_cpuset_intersect(&cpus, evaluation->over);
-		if (operand->input != input || is_empty(&cpus))
+		if (is_empty(&cpus))
 			continue;
 
 		struct tally_quantity part = counts->sum(counts->data, operand->source, &cpus);

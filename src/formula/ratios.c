@@ -330,5 +330,5 @@ void tally_ratios_free(struct tally_ratios *ratios)
 	free(ratios->inputs.items);
 	free(ratios->ratios.items);
 	free(ratios->text);
-	*ratios = (struct tally_ratios){ 0 };
+	memset(ratios, 0, sizeof(*ratios));
 }

@@ -95,8 +95,6 @@ static void add_summary(struct json_object *document, const struct stat_session 
 void stat_print_json(const struct stat_session *session, const struct stat_report *report)
 {
 	struct json_object *document = cli_json_object(), *events = cli_json_array();
-	int layout = session->options.interval_ns ? JSON_C_TO_STRING_PLAIN
-						  : JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
 
 	cli_json_set(document, "version", cli_allocated(json_object_new_int(FORMAT_VERSION)));
 	cli_json_set(document, "time", cli_json_number(report->time_s));
@@ -110,12 +108,5 @@ void stat_print_json(const struct stat_session *session, const struct stat_repor
 		cli_json_append(events, row_json(session, &report->rows.items[i]));
 	cli_json_set(document, "events", events);
 	add_ratios(document, session, report);
-
-	errno = 0;
-
-	const char *text = json_object_to_json_string_ext(document, layout | JSON_C_TO_STRING_NOSLASHESCAPE);
-
-	cli_need_memory(text && errno != ENOMEM);
-	fprintf(session->out, "%s\n", text);
-	json_object_put(document);
+	cli_json_write(session->out, document, session->options.interval_ns > 0);
 }

@@ -70,6 +70,15 @@ static void add_to_set(struct tally_cpuset *set, const struct top_frame *frame, 
 		tally_cpuset_add(set, member);
 }
 
+static struct tally_cpuset set_of(const struct top_frame *frame, const struct cli_counter *counter)
+{
+	struct tally_cpuset set = { 0 };
+
+	for (size_t i = 0; i < counter->counts.n && counter->scope != CLI_PER_JOB; i++)
+		add_to_set(&set, frame, counter->scope, counter->counts.items[i].id);
+	return set;
+}
+
 /* Rates, since each counter may have an interval of its own. */
 static struct tally_quantity sum_rates(const void *data, const void *source, const struct tally_cpuset *set)
 {
@@ -80,13 +89,12 @@ static struct tally_quantity sum_rates(const void *data, const void *source, con
 	if (counter->scope == CLI_PER_JOB)
 		return (struct tally_quantity){ cli_counter_at(counter, query->job) / counter->interval_s,
 						false };
-	for (size_t i = 0; i < counter->counts.n; i++) {
-		const struct cli_count *count = &counter->counts.items[i];
+	tally_for_each_cpu (member, set) {
+		double count = cli_counter_at(counter, counter->scope == CLI_PER_CPU
+							       ? member
+							       : query->frame->packages.items[member]);
 
-		if (tally_cpuset_has(set, counter->scope == CLI_PER_CPU
-						  ? count->id
-						  : package_position(query->frame, count->id)))
-			sum = isnan(sum) ? count->value : sum + count->value;
+		sum = isnan(sum) ? count : sum + fmax(count, 0); /* an offline CPU adds nothing */
 	}
 	return (struct tally_quantity){ sum / counter->interval_s, false };
 }
@@ -116,7 +124,7 @@ double top_measure_at(const struct top_measure *measure, const struct top_frame 
 
 double top_measure_total(const struct top_measure *measure, const struct top_frame *frame)
 {
-	struct tally_cpuset set = everything();
+	struct tally_cpuset set = measure->counter ? set_of(frame, measure->counter) : everything();
 
 	return measure->partial ? (double)NAN : value_over(measure, (struct query){ frame, -1 }, &set);
 }
@@ -202,12 +210,13 @@ static void add_counter(struct top_frame *frame, const struct cli_counter *count
 static void offer(const struct top_frame *frame, const struct cli_counter *counter, tally_operands *operands)
 {
 	struct tally_operand operand = { counter->input, counter, 1,
-					 .divisible = counter->scope != CLI_PER_JOB };
+					 .divisible = counter->scope != CLI_PER_JOB,
+					 .cpus = set_of(frame, counter) };
 	size_t kind = 0;
 
-	for (size_t i = 0; i < counter->counts.n && operand.divisible; i++)
-		add_to_set(&operand.cpus, frame, counter->scope, counter->counts.items[i].id);
-	while (strcmp(frame->measures.items[kind].counter->core_pmu, counter->core_pmu) != 0)
+	while (kind < operands->n &&
+	       strcmp(((const struct cli_counter *)operands->items[kind].source)->core_pmu,
+		      counter->core_pmu) != 0)
 		kind++;
 	if (counter->scope == CLI_PER_JOB && counter->core_pmu[0])
 		add_to_set(&operand.cpus, frame, CLI_PER_JOB, (int)kind);
@@ -350,8 +359,13 @@ void top_frame_fill(struct top_frame *frame, const struct cli_interval *interval
 		    const struct tally_ratios *ratios, bool from_archive)
 {
 	top_frame_free(frame);
-	*frame = (struct top_frame){ ratios,	     interval->host,	 notice_for(interval, from_archive),
-				     interval->time, interval->length_s, .cpus = interval->cpus };
+	memset(frame, 0, sizeof(*frame));
+	frame->ratios = ratios;
+	frame->host = interval->host;
+	frame->notice = notice_for(interval, from_archive);
+	frame->time = interval->time;
+	frame->interval_s = interval->length_s;
+	frame->cpus = interval->cpus;
 	for (size_t i = 0; i < interval->counters.n; i++)
 		add_counter(frame, interval->counters.items[i]);
 	for (size_t i = 0; i < ratios->ratios.n; i++) {

@@ -105,12 +105,5 @@ void top_print_json(const struct top_frame *frame)
 	cli_json_set(document, "notice", text_or_null(frame->notice));
 	cli_json_set(document, "measures", machine_measures(frame));
 	cli_json_set(document, "jobs", jobs);
-	errno = 0;
-
-	const char *text = json_object_to_json_string_ext(document, JSON_C_TO_STRING_PLAIN |
-									    JSON_C_TO_STRING_NOSLASHESCAPE);
-
-	cli_need_memory(text && errno != ENOMEM);
-	puts(text);
-	json_object_put(document);
+	cli_json_write(stdout, document, true);
 }
