@@ -23,6 +23,7 @@ static MUST_CHECK int list_groups(const struct passwd *user, tally_ids *out)
 	return -EIO;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not see AUTO_FREE */
 static MUST_CHECK int ask(enum tally_question question, const char *name, uid_t uid, tally_ids *out)
 {
 	int code = ERANGE;
@@ -47,5 +48,6 @@ static MUST_CHECK int ask(enum tally_question question, const char *name, uid_t 
 	}
 	return code > 0 ? -code : -ENOENT;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 const struct tally_directory tally_system_directory = { ask };

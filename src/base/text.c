@@ -81,6 +81,7 @@ static void replace_oddities(char *text)
 	*to = '\0';
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not see AUTO_FREE */
 int tally_text_clean(const char *origin, const void *bytes, size_t length, char **out, struct tally_err *err)
 {
 	bool utf16 = length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
@@ -110,6 +111,7 @@ int tally_text_clean(const char *origin, const void *bytes, size_t length, char 
 	text = NULL;
 	return 0;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 int tally_text_load(const char *path, size_t max_bytes, char **out, struct tally_err *err)
 {
