@@ -17,7 +17,7 @@ Use it to try a config, or to count for a while, without changing the machine's
 own PCP.
 
 Inside, *pminfo*(1), *pmstore*(1), *pmval*(1), *pmlogger*(1), *pmtally*(1) and
-other PCP clients reach the private pmcd with no *-h*. That holds for any user
+other PCP clients reach the private pmcd with no *-h*. That works for any user
 who keeps the environment, as with *runuser -u* or *sudo -E*. The *tally.ratio*
 derived metrics and pmtally's *pmrep*(1) views are loaded.
 
@@ -95,7 +95,7 @@ its path is short and needs no quoting. Otherwise it is made in _/tmp_. _COMMAND
 	symbolic links to the machine's, so do not edit them from inside.
 
 *PATH*
-	Starts with a directory that holds this *pmtally* and PCP's *perfalloc*.
+	Starts with a directory that contains this *pmtally* and PCP's *perfalloc*.
 
 # EXIT STATUS
 

@@ -16,62 +16,30 @@
 #include <unistd.h>
 
 #define MOST_OPTIONS 48
-#define FIRST_LONG_OPTION 256
-
-static TALLY_PRINTF(1, 0) void complain(const char *format, va_list args)
-{
-	char line[2048];
-
-	vsnprintf(line, sizeof(line), format, args);
-	fprintf(stderr, "%s: %s\n", program_invocation_short_name, tally_make_printable(line));
-}
+#define HELP 256
+#define FIRST_LONG_OPTION 257
 
 int cli_fail(int exit_code, const char *format, ...)
 {
+	char line[2048];
 	va_list args;
 
 	va_start(args, format);
-	complain(format, args);
+	vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
+	fprintf(stderr, "%s: %s\n", program_invocation_short_name, tally_make_printable(line));
 	return exit_code;
 }
 
-void cli_warn(const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	complain(format, args);
-	va_end(args);
-}
-
-static int try_help(void)
+int cli_try_help(void)
 {
 	fprintf(stderr, "Try '%s --help' for more information.\n", program_invocation_short_name);
 	return CLI_USAGE;
 }
 
-int cli_misuse(const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	complain(format, args);
-	va_end(args);
-	return try_help();
-}
-
-int cli_version(void)
+int cli_version(void *unused)
 {
 	puts("pmtally " TALLY_VERSION);
-	return CLI_OK;
-}
-
-static int take_common_option(int option, const char *help)
-{
-	if (option != 'h' && option != 'H')
-		return option == 'V' ? cli_version() : try_help();
-	fputs(help, stdout);
 	return CLI_OK;
 }
 
@@ -97,7 +65,7 @@ static int take_option(const struct cli_option *option, void *data)
 
 int cli_parse_options(const struct cli_syntax *syntax, int argc, char **argv, char ***operands)
 {
-	struct option names[MOST_OPTIONS + 3] = { { "help", no_argument, NULL, 'H' + FIRST_LONG_OPTION },
+	struct option names[MOST_OPTIONS + 3] = { { "help", no_argument, NULL, HELP },
 						  { "version", no_argument, NULL, 'V' } };
 	char letters[2 * MOST_OPTIONS + 4] = "+", *letter = letters + syntax->runs_command;
 	struct option *name = names + 2;
@@ -119,9 +87,12 @@ int cli_parse_options(const struct cli_syntax *syntax, int argc, char **argv, ch
 
 		while (i < n && found != syntax->options[i].letter && found != FIRST_LONG_OPTION + i)
 			i++;
+		if (i == n && (found == 'h' || found == HELP))
+			return fputs(syntax->help, stdout) < 0 ? CLI_FAILED : CLI_OK;
+		if (i == n)
+			return found == 'V' ? cli_version(NULL) : cli_try_help();
 
-		int exit_code = i < n ? take_option(&syntax->options[i], syntax->data)
-				      : take_common_option(found % FIRST_LONG_OPTION, syntax->help);
+		int exit_code = take_option(&syntax->options[i], syntax->data);
 
 		if (exit_code != CLI_GO_ON)
 			return exit_code;
@@ -152,16 +123,6 @@ struct json_object *cli_json_append(struct json_object *array, struct json_objec
 {
 	cli_need_memory(json_object_array_add(array, value) == 0);
 	return value;
-}
-
-struct json_object *cli_json_object(void)
-{
-	return cli_allocated(json_object_new_object());
-}
-
-struct json_object *cli_json_array(void)
-{
-	return cli_allocated(json_object_new_array());
 }
 
 struct json_object *cli_json_text(const char *text)
@@ -198,11 +159,6 @@ void cli_json_write(FILE *file, struct json_object *document, bool one_line)
 	cli_need_memory(text && errno != ENOMEM);
 	fprintf(file, "%s\n", text);
 	json_object_put(document);
-}
-
-void cli_json_print(struct json_object *document)
-{
-	cli_json_write(stdout, document, false);
 }
 
 int cli_exit_code(int wait_status)

@@ -26,10 +26,11 @@ cli_command_fn cli_check, cli_doctor, cli_list, cli_release, cli_reload, cli_san
 
 /* Prints "pmtally COMMAND: message" on stderr, made printable, and returns exit_code. */
 int cli_fail(int exit_code, const char *format, ...) TALLY_PRINTF(2, 3);
-void cli_warn(const char *format, ...) TALLY_PRINTF(1, 2);
-/* Prints the message, points to --help, and returns CLI_USAGE. */
-int cli_misuse(const char *format, ...) TALLY_PRINTF(1, 2);
-int cli_version(void); /* prints it, and returns CLI_OK */
+#define cli_warn(...) ((void)cli_fail(CLI_OK, __VA_ARGS__))
+/* Prints the message, points to --help, and gives CLI_USAGE. */
+#define cli_misuse(...) (cli_warn(__VA_ARGS__), cli_try_help())
+int cli_try_help(void);
+int cli_version(void *unused); /* prints it, and returns CLI_OK */
 
 /* An option has a name, a letter or both, and one of the five places below. Each `take` or `call` returns
  * CLI_GO_ON or an exit code. */
@@ -61,14 +62,14 @@ void *cli_allocated(void *memory);
 /* Both take over value, which may be NULL for JSON's null, and give it back. */
 struct json_object *cli_json_set(struct json_object *object, const char *key, struct json_object *value);
 struct json_object *cli_json_append(struct json_object *array, struct json_object *value);
-struct json_object *cli_json_object(void);
-struct json_object *cli_json_array(void);
+#define cli_json_object() ((struct json_object *)cli_allocated(json_object_new_object()))
+#define cli_json_array() ((struct json_object *)cli_allocated(json_object_new_array()))
 /* A JSON string that is valid UTF-8 whatever text holds; NULL gives JSON's null. */
 struct json_object *cli_json_text(const char *text);
 /* A JSON number in its short form; null unless it is finite. */
 struct json_object *cli_json_number(double number);
 /* Both release the document. The first prints it on stdout, indented. */
-void cli_json_print(struct json_object *document);
+#define cli_json_print(document) cli_json_write(stdout, (document), false)
 void cli_json_write(FILE *file, struct json_object *document, bool one_line);
 
 /* A wait() status as a shell reports it. */

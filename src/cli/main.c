@@ -75,7 +75,7 @@ static int dispatch(int argc, char **argv)
 		return CLI_OK;
 	}
 	if (strcmp(argv[0], "--version") == 0 || strcmp(argv[0], "-V") == 0)
-		return cli_version();
+		return cli_version(NULL);
 	for (size_t i = 0; i < TALLY_COUNT_OF(commands); i++) {
 		if (strcmp(argv[0], commands[i].name) == 0)
 			return run(&commands[i], argc, argv);

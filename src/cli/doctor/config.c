@@ -26,21 +26,26 @@ static const struct tally_diagnostic *worst_diagnostic(const struct tally_config
 	return worst;
 }
 
-static size_t count_valid(const tally_config_events *events)
+/* An upper bound: events that are named twice share their counters. */
+static size_t descriptors_for(const tally_config_events *events)
 {
 	size_t n = 0;
 
-	for (size_t i = 0; i < events->n; i++)
-		n += events->items[i].event != NULL;
+	for (size_t i = 0; i < events->n; i++) {
+		const struct tally_event *event = events->items[i].event;
+
+		for (size_t part = 0; event && part < event->parts.n; part++)
+			n += tally_cpuset_count(&event->parts.items[part].cpus);
+	}
 	return n;
 }
 
-size_t doctor_count_job_events(const struct tally_config *config)
+size_t doctor_descriptors(const struct tally_config *config, bool for_job)
 {
-	size_t n = 0;
+	size_t n = for_job ? 0 : descriptors_for(&config->counters) + descriptors_for(&config->portable);
 
-	for (size_t i = 0; config && i < config->cgroups.n; i++)
-		n += count_valid(&config->cgroups.items[i].events);
+	for (size_t i = 0; for_job && i < config->cgroups.n; i++)
+		n += descriptors_for(&config->cgroups.items[i].events);
 	return n;
 }
 
@@ -69,9 +74,7 @@ struct tally_config *doctor_check_config(struct doctor *doctor, const char *file
 		doctor_report(doctor, "config", DOCTOR_OK, "%s is valid on this machine.", file);
 	} else {
 		bool all_refused = worst->severity == TALLY_REFUSAL &&
-				   count_valid(&config->counters) + count_valid(&config->portable) +
-						   doctor_count_job_events(config) ==
-					   0;
+				   doctor_descriptors(config, false) + doctor_descriptors(config, true) == 0;
 
 		doctor_report(doctor, "config",
 			      config->n_syntax_errors > 0 || all_refused ? DOCTOR_PROBLEM : DOCTOR_WARNING,

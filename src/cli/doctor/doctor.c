@@ -40,6 +40,7 @@ void doctor_report(struct doctor *doctor, const char *check, enum doctor_level l
 
 	finding->check = check;
 	finding->level = level;
+	doctor->n_at_level[level]++;
 	va_start(args, format);
 	vsnprintf(finding->found, sizeof(finding->found), format, args);
 	va_end(args);
@@ -55,18 +56,9 @@ void doctor_advise(struct doctor *doctor, const char *format, ...)
 	va_end(args);
 }
 
-static size_t count_level(const struct doctor *doctor, enum doctor_level level)
-{
-	size_t n = 0;
-
-	for (size_t i = 0; i < doctor->n_findings; i++)
-		n += doctor->findings[i].level == level;
-	return n;
-}
-
 static void print_text(const struct doctor *doctor)
 {
-	size_t problems = count_level(doctor, DOCTOR_PROBLEM), warnings = count_level(doctor, DOCTOR_WARNING);
+	size_t problems = doctor->n_at_level[DOCTOR_PROBLEM], warnings = doctor->n_at_level[DOCTOR_WARNING];
 
 	for (size_t i = 0; i < doctor->n_findings; i++) {
 		const struct doctor_finding *finding = &doctor->findings[i];
@@ -115,11 +107,8 @@ static int examine(struct doctor *doctor, bool json)
 			      "Check that /sys is mounted, and that pmtally's data files are installed.");
 	}
 	tally_machine_free(machine);
-	if (json)
-		print_json(doctor);
-	else
-		print_text(doctor);
-	return count_level(doctor, DOCTOR_PROBLEM) > 0 ? CLI_FAILED : CLI_OK;
+	(json ? print_json : print_text)(doctor);
+	return doctor->n_at_level[DOCTOR_PROBLEM] > 0 ? CLI_FAILED : CLI_OK;
 }
 
 int cli_doctor(struct tally_ctx *ctx, int argc, char **argv)

@@ -21,7 +21,7 @@ struct doctor {
 	const struct tally_machine *machine;
 	struct tally_catalog *catalog;
 	const char *config_path; /* as the user named it, or NULL */
-	size_t n_findings;
+	size_t n_findings, n_at_level[DOCTOR_PROBLEM + 1];
 	struct doctor_finding findings[16];
 };
 
@@ -36,5 +36,6 @@ void doctor_check_service(struct doctor *doctor); /* pmcd, the agent, its config
 
 /* What the service's checks need from the config: the file is NULL for the default set. Free the result. */
 struct tally_config *doctor_check_config(struct doctor *doctor, const char *file);
-size_t doctor_count_job_events(const struct tally_config *config); /* those that resolve; NULL has none */
+/* The most file descriptors that its system-wide events, or those of one job, need. 0 if all are refused. */
+size_t doctor_descriptors(const struct tally_config *config, bool for_job);
 void doctor_check_logger(struct doctor *doctor, const struct tally_config *config);

@@ -27,12 +27,6 @@ enum {
 	N_METRICS
 };
 
-enum pmcd_state {
-	PMCD_DOWN,
-	PMCD_BLOCKED, /* it answers nobody while it waits for an agent */
-	PMCD_UP,
-};
-
 /* What pmcd.conf says of our domain. It can be read while pmcd is down. */
 struct registration {
 	char name[64]; /* "" if no agent has the domain */
@@ -70,11 +64,12 @@ static struct registration read_registration(void)
 	return found;
 }
 
-static enum pmcd_state check_pmcd(struct doctor *doctor, struct cli_metric *metrics)
+/* False if it is not running. */
+static bool check_pmcd(struct doctor *doctor, struct cli_metric *metrics)
 {
 	struct cli_client *client = NULL;
 	struct tally_err err;
-	enum pmcd_state state = PMCD_UP;
+	bool is_running = true;
 
 	if (cli_client_connect(NULL, &client, &err) == 0 &&
 	    cli_client_fetch(client, &metrics[AGENTS], 1, &err) == 0) {
@@ -85,16 +80,14 @@ static enum pmcd_state check_pmcd(struct doctor *doctor, struct cli_metric *metr
 
 		if (cli_metric_text(&metrics[VERSION]))
 			rc = cli_client_fetch(client, &metrics[PID], N_METRICS - PID, &err);
-		cli_need_memory(rc !=
-				-ENOMEM); /* any other failure leaves no PID, which check_agent() reports */
+		cli_need_memory(rc != -ENOMEM); /* other failures leave no PID, for check_agent() */
 	} else if (strstr(err.text, pmErrStr(PM_ERR_TIMEOUT))) {
-		state = PMCD_BLOCKED;
 		doctor_report(doctor, "pmcd", DOCTOR_WARNING,
 			      "pmcd is running, but did not answer in time. It answers no client while it "
 			      "waits for an agent.");
 		doctor_advise(doctor, FIND_STALLED);
 	} else {
-		state = PMCD_DOWN;
+		is_running = false;
 		doctor_report(
 			doctor, "pmcd", DOCTOR_PROBLEM,
 			"pmcd does not answer. Only 'pmtally stat', 'list' and 'check' work without it.");
@@ -104,7 +97,7 @@ static enum pmcd_state check_pmcd(struct doctor *doctor, struct cli_metric *metr
 			      pmGetConfig("PCP_LOG_DIR"));
 	}
 	cli_client_close(client);
-	return state;
+	return is_running;
 }
 
 static void report_silent_agent(struct doctor *doctor, const struct registration *registered)
@@ -120,7 +113,7 @@ static void report_silent_agent(struct doctor *doctor, const struct registration
 			      pmGetConfig("PCP_LOG_DIR"));
 }
 
-static void check_agent(struct doctor *doctor, const struct cli_metric *metrics, enum pmcd_state pmcd)
+static void check_agent(struct doctor *doctor, const struct cli_metric *metrics, bool pmcd_runs)
 {
 	const struct cli_value *tenant = cli_metric_value(&metrics[AGENTS], DOMAIN);
 	struct registration registered = read_registration();
@@ -159,7 +152,7 @@ static void check_agent(struct doctor *doctor, const struct cli_metric *metrics,
 			doctor,
 			"Remove that agent, or install it again with another domain number. " INSTALL_FIX,
 			pmdas);
-	} else if (pmcd == PMCD_DOWN) {
+	} else if (!pmcd_runs) {
 		doctor_report(doctor, "agent", DOCTOR_SKIPPED,
 			      "The agent is installed, but cannot be reached without pmcd.");
 	} else {
@@ -181,20 +174,6 @@ static const char *config_file(const struct doctor *doctor, const struct cli_met
 		return TALLY_ADMIN_DATA_DIR "/perfevent.conf";
 	snprintf(path, size, "%s/perfevent/perfevent.conf", pmGetConfig("PCP_PMDAS_DIR"));
 	return access(path, F_OK) == 0 ? path : NULL;
-}
-
-/* An upper bound: events that are named twice share their counters. */
-static size_t descriptors_for(const tally_config_events *events)
-{
-	size_t n = 0;
-
-	for (size_t i = 0; i < events->n; i++) {
-		const struct tally_event *event = events->items[i].event;
-
-		for (size_t part = 0; event && part < event->parts.n; part++)
-			n += tally_cpuset_count(&event->parts.items[part].cpus);
-	}
-	return n;
 }
 
 /* What the agent says it needs leaves out the events that it has refused. */
@@ -222,7 +201,7 @@ static void check_descriptors(struct doctor *doctor, const struct cli_metric *me
 			return;
 		}
 		who = "The config needs up to";
-		needed = (double)(descriptors_for(&config->counters) + descriptors_for(&config->portable));
+		needed = (double)doctor_descriptors(config, false);
 	}
 
 	enum doctor_level level = needed > limit	 ? DOCTOR_PROBLEM
@@ -238,14 +217,17 @@ static void check_descriptors(struct doctor *doctor, const struct cli_metric *me
 			      exp2(ceil(log2(2 * needed + 1024))));
 }
 
-static size_t count_state(const struct cli_metric *states, const char *state, const struct cli_value **first)
+/* A NULL state is any. On-demand events come and go, and do not make up for configured ones. */
+static size_t count_state(const struct cli_metric *states, const char *state, bool on_demand_too,
+			  const struct cli_value **first)
 {
 	size_t n = 0;
 
 	for (size_t i = 0; i < states->values.n; i++) {
 		const struct cli_value *row = &states->values.items[i];
 
-		if (!row->text || strcmp(row->text, state) != 0)
+		if (!row->text || (state && strcmp(row->text, state) != 0) ||
+		    (!on_demand_too && tally_starts_with(row->name, "papi.")))
 			continue;
 		n++;
 		if (first && !*first)
@@ -254,34 +236,19 @@ static size_t count_state(const struct cli_metric *states, const char *state, co
 	return n;
 }
 
-/* Of the events that the config names. On-demand events come and go, and do not make up for them. */
-static bool are_all_refused(const struct cli_metric *states)
-{
-	bool any = false;
-
-	for (size_t i = 0; i < states->values.n; i++) {
-		const struct cli_value *row = &states->values.items[i];
-
-		if (tally_starts_with(row->name, "papi."))
-			continue;
-		if (!row->text || strcmp(row->text, "refused") != 0)
-			return false;
-		any = true;
-	}
-	return any;
-}
-
 static void check_events(struct doctor *doctor, const struct cli_metric *metrics, bool counts_jobs)
 {
 	const struct cli_value *example = NULL;
-	size_t lost = count_state(&metrics[STATE], "lost", &example);
-	size_t refused = count_state(&metrics[STATE], "refused", &example);
-	size_t shared = count_state(&metrics[STATE], "shared", &example);
-	size_t exact = count_state(&metrics[STATE], "exact", NULL);
+	size_t lost = count_state(&metrics[STATE], "lost", true, &example);
+	size_t refused = count_state(&metrics[STATE], "refused", true, &example);
+	size_t shared = count_state(&metrics[STATE], "shared", true, &example);
+	size_t exact = count_state(&metrics[STATE], "exact", true, NULL);
 	const struct cli_value *reason =
 		example ? cli_metric_value(&metrics[REASON], example->instance) : NULL;
 	const char *released_to = cli_metric_text(&metrics[RELEASED_TO]);
-	bool all_refused = !counts_jobs && are_all_refused(&metrics[STATE]);
+	size_t configured = count_state(&metrics[STATE], NULL, false, NULL);
+	bool all_refused = !counts_jobs && configured > 0 &&
+			   count_state(&metrics[STATE], "refused", false, NULL) == configured;
 
 	if (isnan(cli_metric_number(&metrics[PID]))) {
 		doctor_report(doctor, "events", DOCTOR_SKIPPED,
@@ -356,7 +323,7 @@ void doctor_check_service(struct doctor *doctor)
 		doctor_check_config(doctor, config_file(doctor, metrics, path, sizeof(path)));
 
 	check_descriptors(doctor, metrics, config);
-	check_events(doctor, metrics, doctor_count_job_events(config) > 0);
+	check_events(doctor, metrics, config && doctor_descriptors(config, true) > 0);
 	doctor_check_logger(doctor, config);
 	check_bpf(doctor, config);
 	if (config)

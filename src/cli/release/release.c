@@ -231,11 +231,6 @@ static int stay_in_foreground(void *data)
 	return CLI_GO_ON;
 }
 
-static int show_version(void *data)
-{
-	return cli_version();
-}
-
 int cli_release(struct tally_ctx *ctx, int argc, char **argv)
 {
 	struct options options = { .timeout_s = CLI_RELEASE_TIMEOUT_S };
@@ -246,7 +241,7 @@ int cli_release(struct tally_ctx *ctx, int argc, char **argv)
 		{ "timeout", 't', .number = &options.timeout_s, .most = MAX_TIMEOUT_S },
 		{ "list", 'l', .flag = &options.list },
 		{ "json", .flag = &options.json },
-		{ .letter = 'v', .call = show_version },
+		{ .letter = 'v', .call = cli_version },
 		{ 0 },
 	};
 	const struct cli_syntax syntax = { help, known, .runs_command = true, .data = &options };

@@ -128,10 +128,8 @@ static int make_service_directories(struct layout *layout, struct tally_err *err
 	for (const char *const *name = NAMES("run", "log", "var/tmp", "var/tmp/pmlogger", "var/tmp/pmie",
 					     "var/tmp/pmproxy", "var/config/pmda");
 	     *name; name++) {
-		int rc = sandbox_mirror(NULL, OWN(*name), NULL, err);
-
-		if (rc < 0)
-			return rc;
+		if (sandbox_mirror(NULL, OWN(*name), NULL, err) < 0)
+			return err->code;
 		if (pcp && chown(OWN(*name), 0, pcp->gr_gid) == 0)
 			chmod(OWN(*name), 0775);
 	}
@@ -154,12 +152,12 @@ static int mirror_pcp(struct layout *layout, struct tally_err *err)
 		{ "PCP_SYSCONF_DIR", ".", "etc", NAMES("pmrep", "pmcd") },
 		{ "PCP_SYSCONF_DIR", "pmrep", "etc/pmrep", NULL },
 	};
-	int rc = 0;
 
-	for (size_t i = 0; rc == 0 && i < TALLY_COUNT_OF(mirrors); i++)
-		rc = sandbox_mirror(in_pcp(mirrors[i].variable, mirrors[i].below).text, OWN(mirrors[i].own),
-				    mirrors[i].except, err);
-	return rc;
+	for (size_t i = 0; i < TALLY_COUNT_OF(mirrors); i++)
+		if (sandbox_mirror(in_pcp(mirrors[i].variable, mirrors[i].below).text, OWN(mirrors[i].own),
+				   mirrors[i].except, err) < 0)
+			return err->code;
+	return 0;
 }
 
 /* Copies, because other users may have no way into a source tree. */
@@ -177,22 +175,11 @@ static int add_own_files(struct layout *layout, struct tally_err *err)
 	return sandbox_link(OWN("var/pmdas/perfevent/perfalloc"), OWN("bin/perfalloc"), err);
 }
 
-/* Links in the path stay as they are, so that a reload sees where they point by then. */
-static MUST_CHECK int make_absolute(const char *path, struct sandbox_path *out, struct tally_err *err)
-{
-	char directory[PATH_MAX] = "";
-
-	if (path[0] != '/' && !getcwd(directory, sizeof(directory)))
-		return tally_fail(err, tally_errno(), "cannot find the absolute path of %s: %s", path,
-				  strerror(errno));
-	*out = sandbox_join(directory, path + (path[0] == '/'));
-	return 0;
-}
-
 static int place_config(struct layout *layout, struct tally_err *err)
 {
 	const char *config = layout->box->options.config;
 	struct sandbox_path usual = sandbox_join(layout->box->root, "var/pmdas/perfevent/perfevent.conf");
+	char directory[PATH_MAX] = "";
 	struct stat status;
 
 	if (!config)
@@ -203,10 +190,12 @@ static int place_config(struct layout *layout, struct tally_err *err)
 		layout->config = usual;
 		return sandbox_copy(config, usual.text, err);
 	}
-
-	int rc = make_absolute(config, &layout->config, err);
-
-	return rc < 0 ? rc : sandbox_link(layout->config.text, usual.text, err);
+	/* Links in the path stay as they are, so that a reload sees where they point by then. */
+	if (config[0] != '/' && !getcwd(directory, sizeof(directory)))
+		return tally_fail(err, tally_errno(), "cannot find the absolute path of %s: %s", config,
+				  strerror(errno));
+	layout->config = sandbox_join(directory, config + (config[0] == '/'));
+	return sandbox_link(layout->config.text, usual.text, err);
 }
 
 static int place_logs(struct layout *layout, struct tally_err *err)

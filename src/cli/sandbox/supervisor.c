@@ -155,26 +155,12 @@ static void start_pmcd(struct supervisor *supervisor)
 	unlink(OWN("run/pmcd.socket"));
 	rename(LOG("pmcd.log"), LOG("pmcd.log.prev"));
 	/* It takes its port from PMCD_PORT. */
+	/* clang-format off */
 	spawn(&supervisor->pmcd, (char *[]){ sandbox_join(pmGetConfig("PCP_BINADM_DIR"), "pmcd").text,
-					     "-f",
-					     "-A",
-					     "-i",
-					     "127.0.0.1",
-					     "-s",
-					     OWN("run/pmcd.socket"),
-					     "-c",
-					     OWN("pmcd.conf"),
-					     "-n",
-					     OWN("var/pmns/root"),
-					     "-l",
-					     LOG("pmcd.log"),
-					     "-q",
-					     "30",
-					     "-t",
-					     timeout,
-					     options->hostname ? "-H" : NULL,
-					     (char *)options->hostname,
-					     NULL });
+		"-f", "-A", "-i", "127.0.0.1", "-s", OWN("run/pmcd.socket"), "-c", OWN("pmcd.conf"),
+		"-n", OWN("var/pmns/root"), "-l", LOG("pmcd.log"), "-q", "30", "-t", timeout,
+		options->hostname ? "-H" : NULL, (char *)options->hostname, NULL });
+	/* clang-format on */
 }
 
 static bool agent_listens(struct supervisor *supervisor)
