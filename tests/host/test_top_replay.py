@@ -180,6 +180,12 @@ def test_an_event_counted_under_two_names_goes_into_a_ratio_once(staged):
     assert per_second(staged, HYBRID | everywhere)["ipc"]["value"] == 2
 
 
+def test_events_spelled_with_slashes_make_a_ratio_too(staged):
+    slashed = {re.sub(r"(cpu_\w+)\.(\w+)", r"\1_\2_", name): row for name, row in HYBRID.items()}
+    frame = per_second(staged, slashed | {"perfevent.hwcounters.cpu_core_ref_cycles_.value": {"cpu0": 9, "cpu1": 9}})
+    assert (frame["ipc"]["value"], frame["cpu_atom_cycles_"]["value"]) == (2, 2)
+
+
 def test_packages_may_have_large_numbers(staged):
     packages = {"package36": 5, "package12722": 7}
     frame = per_second(staged, {"tally.memory.read_bytes": packages, "tally.memory.write_bytes": packages})

@@ -22,11 +22,31 @@ static const struct tree {
 	{ "perfevent.derived.", "perfevent.derived.", CLI_PER_CPU },
 };
 
-/* The name may start with a PMU, as in "cpu_atom.instructions", or a libpfm4 table, as in
- * "skx__INST_RETIRED". */
+/* PMU/EVENT/ is served as PMU_EVENT_, so only a PMU that is listed in full can be told from its event. */
+static void restore_dot(char *name, const struct tally_ratios *ratios)
+{
+	size_t length = strlen(name), longest = 0;
+
+	for (size_t i = 0; i < ratios->core_pmus.n; i++) {
+		const char *pmu = ratios->core_pmus.items[i];
+
+		if (tally_starts_with(name, pmu) && name[strlen(pmu)] == '_' && name[length - 1] == '_')
+			longest = TALLY_MAX(longest, strlen(pmu));
+	}
+	if (longest > 0) {
+		name[longest] = '.';
+		name[length - 1] = '\0';
+	}
+}
+
+/* The name may start with a PMU, as in "cpu_atom.cycles", or a libpfm4 table, as in "skx__INST_RETIRED". */
 static void find_input(struct cli_counter *counter, const struct tally_ratios *ratios)
 {
-	const char *name = counter->name, *dot = strrchr(name, '.'), *table = strstr(name, "__");
+	char name[sizeof(counter->name)];
+
+	restore_dot(memcpy(name, counter->name, sizeof(name)), ratios);
+
+	const char *dot = strrchr(name, '.'), *table = strstr(name, "__");
 	const char *portable =
 		counter->metric + strlen(counter->scope == CLI_PER_JOB ? "tally.cgroup." : "tally.");
 	char *pmu = counter->core_pmu;

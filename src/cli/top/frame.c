@@ -188,9 +188,10 @@ static void add_counter(struct top_frame *frame, const struct cli_counter *count
 	};
 	const struct top_measure *twin = top_frame_role(frame, measure.role);
 
-	/* The default set counts some events under two names. The portable one comes first. */
+	/* The default set counts some events under two names. The portable one comes first. It never has
+	 * PMU_EVENT_. */
 	if (twin && counter->scope != CLI_PER_JOB && tally_starts_with(twin->metric, "tally.") &&
-	    twin->counter->counts.n >= counter->counts.n)
+	    twin->counter->counts.n >= counter->counts.n && counter->name[strlen(counter->name) - 1] != '_')
 		return;
 	if (tally_starts_with(role, "energy.")) {
 		measure.unit = TALLY_WATTS;
