@@ -36,7 +36,8 @@ def waiting_loop(machine):
     return machine.spawn("workload", "cpu", cpu, "wait", "instructions", LOOP, "wait").ready()
 
 
-@pytest.mark.parametrize("event", ["instructions:u", "cycles:u", "branches:u", "ref-cycles:u"])
+# Not ref-cycles: many Intel CPUs have one counter for it, on which the two tools would be multiplexed.
+@pytest.mark.parametrize("event", ["instructions:u", "cycles:u", "branches:u"])
 def test_stat_agrees_on_a_process(machine, event):
     need(machine, event)
     work = waiting_loop(machine)
