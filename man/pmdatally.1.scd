@@ -28,8 +28,8 @@ set of counters.
 
 An event that was not counted has no value. It is never reported as 0.
 *tally.event.reason*, or
-*pmtally-status*(1), says why. An event that cannot be counted gets one line in
-the log, and the others keep counting. Errors in the config do not stop the agent.
+*pmtally-status*(1), says why. An event that cannot be counted is logged, and
+the others keep counting. Errors in the config do not stop the agent.
 
 Install it with *$PCP_PMDAS_DIR/tally/Install*, or try it without installing
 with *pmtally-sandbox*(1).

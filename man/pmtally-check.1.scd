@@ -24,8 +24,9 @@ counters, including a running agent.
 With *--machine*, or without permission to count system-wide, the kernel is not asked.
 The result is then marked unverified.
 
-Each *[cgroup]* section is planned by itself, as if its events had the PMU to
-themselves.
+Each *[cgroup]* section is checked beside the system-wide events, and follows the
+*yield* setting, as in the agent. There is a warning if a running job would cause the
+system-wide events to be multiplexed.
 
 All errors in a config are printed to standard error in one run, each as
 _file_:_line_:_column_: _message_ [_severity_]. See *pmtally-perfevent.conf*(5).

@@ -140,7 +140,7 @@ def test_pmlogger_without_access(alone, access, logged, level, fix):
 def test_bpf_that_is_missing_is_a_warning_with_its_cost(alone):
     hide = "for library in $(ldconfig -p | grep -o '/.*/libbpf.so.*'); do mount --bind /dev/null $library; done"
     found = alone(hide).bpf
-    assert found.level == "warning" and "once for each event group" in found.found and "libbpf" in found.fix
+    assert found.level == "warning" and "once for each group" in found.found and "libbpf" in found.fix
     assert alone(hide, config=FAULTS + "[settings]\nbatch_reads off\n").bpf.level == "skipped"
 
 

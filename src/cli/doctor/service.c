@@ -291,7 +291,7 @@ static void check_bpf(struct doctor *doctor, const struct tally_config *config)
 	} else {
 		doctor_report(doctor, "bpf", DOCTOR_WARNING,
 			      "BPF is not available: %s. The counts are the same, but a fetch "
-			      "interrupts each CPU once for each event group instead of once.",
+			      "interrupts each CPU once for each group of events instead of once.",
 			      err.text);
 		doctor_advise(
 			doctor, "%s. To accept the cost, put 'batch_reads off' under [settings].",
