@@ -5,7 +5,7 @@ import json
 
 import pytest
 from rig import wait_for
-from rig.jobs import Cgroups, attached, cgroup_jobs, perf_counts, perf_stat_around, stat
+from rig.jobs import Cgroups, attached, cgroup_jobs, perf_counts, perf_stat_around, start_cgroup_v2, stat
 from rig.pmu import COUNTERS, config_of, instruction_events, name_of
 
 LOOP = 600_000_000  # dwarfs the kernel's own work in a process, which can come to 700,000 instructions
@@ -14,12 +14,6 @@ WORK = ["--", "workload", "instructions", LOOP]
 
 def near(value, tolerance=0.01):
     return pytest.approx(value, rel=tolerance)
-
-
-def v2_cgroups(machine):
-    """The kernel gives v2 cgroups their perf_event state only once some controller has been set, as init does."""
-    machine.sh("cd /sys/fs/cgroup; echo +pids > cgroup.subtree_control; echo -pids > cgroup.subtree_control")
-    return Cgroups(machine)
 
 
 def test_stat_matches_perf_and_gives_ratios(small_guest):
@@ -50,7 +44,7 @@ def test_stat_shares_a_full_pmu_with_the_agent_or_takes_a_release(small_sandbox)
         shared = stat(box, "-e", "instructions:u", *WORK, user=user)
         row = shared.events["instructions:u"]
         assert (row.state, row.value) == ("shared", near(LOOP, 0.1))
-        assert "shared with the pmtally agent" in shared.notes[0]
+        assert "the pmtally agent was using the hardware counters too" in shared.notes[0]
     assert [event.gaps for name, event in client.events().items() if "hwcounters" in name] == [0] * COUNTERS
     assert client.value("tally.agent.releases") == 0
 
@@ -72,7 +66,7 @@ def test_an_attached_process_matches_perf(small_sandbox):
 
 
 def test_on_a_full_pmu_the_admin_chooses_who_yields(small_guest, small_sandbox):
-    cgroups, events = v2_cgroups(small_guest), instruction_events(COUNTERS)
+    cgroups, events = Cgroups(start_cgroup_v2(small_guest)), instruction_events(COUNTERS)
 
     def config(who):
         return config_of(events, f"yield {who}") + f'[cgroup "{cgroups.name("*")}"]\nTOT_INS\n'
@@ -104,7 +98,7 @@ def test_on_a_full_pmu_the_admin_chooses_who_yields(small_guest, small_sandbox):
     ],
 )
 def test_check_says_of_cgroups_what_the_agent_then_does(small_guest, small_sandbox, settings, configured, expected):
-    cgroups, events = v2_cgroups(small_guest), instruction_events(2 * COUNTERS + 2)
+    cgroups, events = Cgroups(start_cgroup_v2(small_guest)), instruction_events(2 * COUNTERS + 2)
     wanted = events[COUNTERS : COUNTERS + 1] if configured else events[COUNTERS:]
     config = config_of(events[:configured], settings) + "\n".join([f'[cgroup "{cgroups.name("*")}"]', *wanted, ""])
     path = small_guest.temporary_directory() / "perfevent.conf"
@@ -150,7 +144,7 @@ def test_cgroup_v1_credits_two_jobs_with_their_own_instructions(small_guest, sma
 
 
 def test_a_cgroup_is_counted_again_on_a_cpu_that_returns(guest, guest_sandbox):
-    cgroups = v2_cgroups(guest)
+    cgroups = Cgroups(start_cgroup_v2(guest))
     client = guest_sandbox(f'[cgroup "{cgroups.top}"]\npage_faults\n').client()
     cgroups.run("", "cpu", 2, "faults", 1000)
     guest.set_online(2, False)
