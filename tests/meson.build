@@ -16,46 +16,17 @@ model = declare_dependency(
   dependencies: core,
 )
 
-unit_tests = [
-  'test_access',
-  'test_agent',
-  'test_agent_changes',
-  'test_base',
-  'test_bounds',
-  'test_cache_box',
-  'test_catalog',
-  'test_config',
-  'test_count',
-  'test_energy',
-  'test_job',
-  'test_kernel',
-  'test_machine',
-  'test_pfm',
-  'test_placement',
-  'test_plan',
-  'test_probe',
-  'test_registry',
-  'test_saved_holds',
-  'test_demand',
-  'test_demand_random',
-  'test_spelling',
-  'test_vendor',
-]
 test_env = {'PMTALLY_SOURCE': meson.project_source_root(), 'PMTALLY_DATA_PATH': meson.project_source_root() / 'data'}
-if fs.exists('unit/test_formula.c')
-  unit_tests += 'test_formula'
-endif
-foreach name : unit_tests
-  test(name, executable(name, 'unit' / name + '.c', dependencies: [model, agent, cmocka]), env: test_env, timeout: 120)
-endforeach
-
 wrapped = ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'strndup', 'asprintf', 'vasprintf']
-if not meson.is_cross_build() # it takes minutes under an emulator
-  test('test_allocations',
-    executable('test_allocations', 'unit/test_allocations.c', dependencies: [model, agent, cmocka],
-      link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped)),
-    env: test_env, timeout: 300, priority: 1)
-endif
+link_args = {'test_allocations': ['-Wl,--wrap=' + ',--wrap='.join(wrapped)]}
+unit_sources = run_command('find', meson.current_source_dir() / 'unit', '-name', 'test_*.c', check: true).stdout()
+foreach source : unit_sources.strip().split('\n')
+  name = fs.stem(source)
+  if name != 'test_allocations' or not meson.is_cross_build() # that takes minutes under an emulator
+    test(name, executable(name, 'unit' / name + '.c', dependencies: [model, agent, cmocka], link_args: link_args.get(name, [])),
+      env: test_env, timeout: 120)
+  endif
+endforeach
 
 subdir('workloads')
 subdir('fuzz')

@@ -1,0 +1,1 @@
+cli_sources += files('check.c', 'json.c', 'plan.c', 'table.c')

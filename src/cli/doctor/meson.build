@@ -1,0 +1,1 @@
+cli_sources += files('config.c', 'doctor.c', 'machine.c', 'service.c')

@@ -1,0 +1,1 @@
+cli_sources += files('layout.c', 'sandbox.c', 'supervisor.c', 'tree.c')

@@ -1,0 +1,15 @@
+cli_sources += files(
+  'child.c',
+  'csv.c',
+  'events.c',
+  'json.c',
+  'open.c',
+  'options.c',
+  'output.c',
+  'ratios.c',
+  'report.c',
+  'run.c',
+  'stat.c',
+  'table.c',
+  'wedge.c',
+)

@@ -1,0 +1,1 @@
+cli_sources += files('canvas.c', 'figure.c', 'frame.c', 'heat.c', 'json.c', 'terminal.c', 'top.c', 'view.c')
