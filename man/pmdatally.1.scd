@@ -154,13 +154,17 @@ agent.
 	Who has enabled which events, and the number of starts.
 	Both are ignored after a reboot.
 
+*$PCP_VAR_DIR/pmtally/\*.damaged*
+	A copy of a state file that the agent found damaged. It can be deleted.
+
 *$PCP_PMDAS_DIR/perfevent/perflock*, *perflock.socket*
 	Used by *pmtally-release*(1) and *perfalloc*(1).
 
 # EXIT STATUS
 
-0 when it is stopped or, as a pipe agent, pmcd has gone; 1 if it cannot start;
-2 for a usage error.
+0 when it is stopped, or when pmcd disconnects from it as a pipe agent. 1 if it cannot
+start, or if libpcp runs out of memory while reading a request; the state is saved in
+that case. 2 for a usage error.
 
 # SEE ALSO
 
