@@ -24,3 +24,8 @@ void tally_close_gap(void *items, size_t *n, size_t index, size_t item_size)
 	--*n;
 	memmove(gap, gap + item_size, (*n - index) * item_size);
 }
+
+void *tally_array_new(size_t n, size_t item_size)
+{
+	return calloc(TALLY_MAX(n, 1), item_size);
+}

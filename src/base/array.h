@@ -66,5 +66,8 @@ static inline MUST_CHECK int tally_checked(int rc)
 		}                                                                                            \
 	} while (0)
 
+/* Zeroed room for n items, also if n is 0. With AUTO_FREE use this: the analyser takes a calloc() for a leak.
+ */
+void *tally_array_new(size_t n, size_t item_size);
 void *tally_grow(void *items, size_t *room, size_t needed, size_t item_size);
 void tally_close_gap(void *items, size_t *n, size_t index, size_t item_size);

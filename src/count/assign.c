@@ -126,15 +126,22 @@ static void sign_sites(const struct planning *planning, const struct tally_part 
 static MUST_CHECK int add_unit(struct site_plan *alike, struct tally_watch *watch)
 {
 	struct tally_plan_unit *unit = NULL;
+	bool moves_all = false; /* also those that are counting in other groups */
 
+	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++)
+		moves_all |= watch->event->indivisible && parts_compete(term->part, alike->pmu) &&
+			     needs_assignment(term, alike->site);
 	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
-		if (!needs_assignment(term, alike->site) || !parts_compete(term->part, alike->pmu) ||
-		    assigned_leader(term, alike->site))
+		if (!parts_compete(term->part, alike->pmu) || !term_wants(term, alike->site))
+			continue;
+		if (!moves_all &&
+		    (!needs_assignment(term, alike->site) || assigned_leader(term, alike->site)))
 			continue;
 		if (!unit && (tally_list_push(&alike->owners, watch) < 0 ||
 			      tally_list_push(&alike->plan.units, (struct tally_plan_unit){ 0 }) < 0))
 			return -ENOMEM;
 		unit = &alike->plan.units.items[alike->plan.units.n - 1];
+		unit->indivisible = watch->event->indivisible;
 		tally_list_drop(&unit->parts, &term->counter->part);
 		if (tally_list_push(&unit->parts, &term->counter->part) < 0)
 			return -ENOMEM;
@@ -157,7 +164,7 @@ static MUST_CHECK int file_site(struct planning *planning, size_t first_plan, si
 static MUST_CHECK int plan_pmu(struct planning *planning, const struct tally_part *pmu)
 {
 	struct tally_target *target = planning->target;
-	AUTO_FREE uint64_t *signatures = calloc(target->n_sites + 1, sizeof(*signatures));
+	AUTO_FREE uint64_t *signatures = tally_array_new(target->n_sites, sizeof(*signatures));
 	size_t first_plan = planning->plans.n;
 
 	if (!signatures)

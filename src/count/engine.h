@@ -149,6 +149,8 @@ MUST_CHECK int tally_watch_total(struct tally_watch *watch, struct tally_sample 
 /* The same over some CPUs, such as a package's. Also -ENODATA if the event counts on none of them. */
 MUST_CHECK int tally_watch_total_on(struct tally_watch *watch, const struct tally_cpuset *cpus,
 				    struct tally_sample *out);
+/* What one of a threads target's threads, by its index, has counted since its counters opened. */
+MUST_CHECK int tally_watch_total_of(const struct tally_watch *watch, size_t thread, struct tally_sample *out);
 /* As the samples and the total, but also where there is no value now: only for setting zero points. */
 size_t tally_watch_last_samples(struct tally_watch *watch, struct tally_sample *out);
 void tally_watch_last_total(struct tally_watch *watch, struct tally_sample *out);

@@ -56,7 +56,7 @@ int tally_request_open(struct tally_request *request, struct tally_target *targe
 	if (n == 0 && !out_of_memory)
 		return 0;
 
-	AUTO_FREE struct tally_watch **watches = calloc(n + 1, sizeof(*watches));
+	AUTO_FREE struct tally_watch **watches = tally_array_new(n, sizeof(*watches));
 
 	if (!watches || out_of_memory)
 		return tally_no_memory(err);

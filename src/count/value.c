@@ -249,6 +249,20 @@ int tally_watch_total(struct tally_watch *watch, struct tally_sample *out)
 	return tally_watch_total_on(watch, NULL, out);
 }
 
+int tally_watch_total_of(const struct tally_watch *watch, size_t thread, struct tally_sample *out)
+{
+	if (presence_on(watch, thread) != PRESENT)
+		return -ENODATA;
+	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
+		struct times times = tally_cell_times(cell_at(term->counter, thread));
+
+		if (times.enabled_ns > 0 && times.running_ns == 0)
+			return -ENODATA;
+	}
+	*out = sample_of(watch, -1, weighted_sum(watch, thread, thread + 1));
+	return 0;
+}
+
 void tally_watch_last_total(struct tally_watch *watch, struct tally_sample *out)
 {
 	*out = add_up(watch, NULL);

@@ -87,7 +87,7 @@ static void refuse(struct tally_demand *demand, const char *reason, int code)
 /* Closes the new watches that were refused, and waits for the first values of the rest. */
 static MUST_CHECK int sift(const demand_list *started)
 {
-	AUTO_FREE struct tally_watch **running = calloc(started->n, sizeof(*running));
+	AUTO_FREE struct tally_watch **running = tally_array_new(started->n, sizeof(*running));
 	size_t n = 0;
 
 	for (size_t i = 0; i < started->n; i++) {

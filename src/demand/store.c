@@ -61,7 +61,7 @@ static MUST_CHECK int prepare_holds(struct tally_ondemand *ondemand, const struc
 static MUST_CHECK int take_holds(struct tally_ondemand *ondemand, const struct request *request,
 				 const demand_list *demands, struct tally_err *err)
 {
-	AUTO_FREE struct point **marks = calloc(demands->n + 1, sizeof(*marks));
+	AUTO_FREE struct point **marks = tally_array_new(demands->n, sizeof(*marks));
 
 	if (!marks)
 		return tally_no_memory(err);

@@ -69,6 +69,34 @@ int tally_event_add(struct tally_event *event, const struct tally_event *other, 
 	return 0;
 }
 
+struct tally_event *tally_event_in_group(const struct tally_event *event, struct tally_event *const *members,
+					 size_t n)
+{
+	struct tally_event *copy = tally_event_new(event->name);
+	bool failed = !copy || tally_event_add(copy, event, 1) < 0;
+
+	for (size_t m = 0; m < n && !failed; m++) {
+		for (size_t i = 0; i < members[m]->parts.n && !failed; i++) {
+			struct tally_part part = members[m]->parts.items[i];
+			bool on_own_pmu = false;
+
+			for (size_t own = 0; own < event->parts.n; own++)
+				on_own_pmu |= strcmp(event->parts.items[own].pmu, part.pmu) == 0;
+			part.weight = 0;
+			failed = on_own_pmu && tally_kind_is_scarce(part.kind) &&
+				 part.kind != TALLY_KIND_BREAKPOINT && tally_event_add_part(copy, &part) < 0;
+		}
+	}
+	if (failed || (event->description && !(copy->description = strdup(event->description)))) {
+		tally_event_unref(copy);
+		return NULL;
+	}
+	copy->scale = event->scale;
+	memcpy(copy->unit, event->unit, sizeof(copy->unit));
+	copy->indivisible = true;
+	return copy;
+}
+
 void tally_event_cpus(const struct tally_event *event, struct tally_cpuset *out)
 {
 	*out = (struct tally_cpuset){ 0 };

@@ -76,6 +76,7 @@ struct tally_event {
 	double scale;	   /* value times scale is in `unit`: sysfs's .scale, else 1 */
 	char unit[32];	   /* "" for a plain count */
 	bool energy;	   /* fine-grained readings leak secrets */
+	bool indivisible;  /* its parts on each PMU are counted in one group, or refused */
 	TALLY_LIST(struct tally_part) parts;
 	unsigned refs;
 };
@@ -98,6 +99,13 @@ MUST_CHECK int tally_event_add(struct tally_event *event, const struct tally_eve
 
 /* Whether two parts have one encoding, on one PMU and the same CPUs. */
 bool tally_same_counter(const struct tally_part *a, const struct tally_part *b);
+/*
+ * The event as a member of a brace group. The copy also has the members' parts on its own PMUs, with a weight
+ * of 0, and is indivisible. NULL if memory ran out.
+ */
+struct tally_event *tally_event_in_group(const struct tally_event *event, struct tally_event *const *members,
+					 size_t n);
+
 /* The CPUs on which any part counts. */
 void tally_event_cpus(const struct tally_event *event, struct tally_cpuset *out);
 /* Whether two events give the same value, whatever their names. */

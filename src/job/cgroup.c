@@ -128,7 +128,7 @@ static MUST_CHECK int open_target(struct tally_cgroup *cgroup, const struct tall
 static void add_counts(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting,
 		       const tally_job_events *wanted, const char *refusal)
 {
-	AUTO_FREE struct tally_watch **watches = calloc(wanted->n + 1, sizeof(*watches));
+	AUTO_FREE struct tally_watch **watches = tally_array_new(wanted->n, sizeof(*watches));
 	struct tally_request request = { 0 };
 	struct tally_err err;
 

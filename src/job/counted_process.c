@@ -94,7 +94,7 @@ static MUST_CHECK int check_descriptors(struct tally_watch *const *watches, size
 static MUST_CHECK int start_attach(struct tally_process *process, const struct tally_process_setting *setting,
 				   struct tally_err *err)
 {
-	AUTO_FREE struct tally_event **events = calloc(setting->events.n + 1, sizeof(*events));
+	AUTO_FREE struct tally_event **events = tally_array_new(setting->events.n, sizeof(*events));
 	size_t n = 0;
 
 	if (!events || tally_list_reserve(&process->targets, process->targets.n + 1) < 0 ||

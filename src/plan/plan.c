@@ -114,6 +114,33 @@ static MUST_CHECK int assign(struct tally_plan *plan, const tally_parts *parts, 
 	return packed == -ENOSPC ? tally_explain_no_room(plan, parts, reason) : rc;
 }
 
+static MUST_CHECK int assign_unit(struct tally_plan *plan, const struct tally_plan_unit *unit,
+				  struct tally_buf *reason)
+{
+	if (!unit->indivisible || unit->parts.n == 1)
+		return assign(plan, &unit->parts, true, reason);
+
+	/* Packing would put the rest elsewhere. Had they fitted there, the family would be in one group. */
+	for (size_t g = 0; g < plan->groups.n; g++) {
+		size_t n = 0;
+
+		for (size_t i = 0; i < unit->parts.n && !plan->groups.items[g].resident; i++)
+			n += tally_parts_have(&plan->groups.items[g].parts, unit->parts.items[i]);
+		if (n == 0 || n == unit->parts.n)
+			continue;
+		tally_buf_printf(reason, "its group has an event in common with another, and the two do not "
+					 "fit the PMU together");
+		return -ENOSPC;
+	}
+
+	int rc = assign(plan, &unit->parts, false, reason);
+
+	if (rc < 0 && rc != -ENOMEM)
+		tally_buf_printf(reason, " (the %zu events of its group must be counted together)",
+				 unit->parts.n);
+	return rc;
+}
+
 static MUST_CHECK int assign_family(struct tally_plan *plan, const struct family *family)
 {
 	AUTO_BUF struct tally_buf reason = { 0 };
@@ -123,7 +150,7 @@ static MUST_CHECK int assign_family(struct tally_plan *plan, const struct family
 		return rc;
 	for (size_t i = 0; i < family->units.n; i++) {
 		tally_buf_clear(&reason);
-		rc = assign(plan, &family->units.items[i]->parts, true, &reason);
+		rc = assign_unit(plan, family->units.items[i], &reason);
 		if (rc == -ENOMEM || (rc < 0 && refuse(family->units.items[i], rc, &reason) < 0))
 			return -ENOMEM;
 	}

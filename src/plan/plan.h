@@ -14,7 +14,8 @@ typedef TALLY_LIST(int) tally_fds;
 /* The parts of one event that should share a group. It is placed or refused as a whole. */
 struct tally_plan_unit {
 	tally_parts parts;
-	int code; /* result: 0, or why it is refused */
+	bool indivisible; /* refuse it rather than spread it over groups */
+	int code;	  /* result: 0, or why it is refused */
 	char *reason;
 };
 

@@ -320,6 +320,32 @@ static void a_sum_with_a_part_missing_has_no_value(void **state)
 	modelled_free(&rig);
 }
 
+static void a_brace_group_is_counted_together_or_refused(void **state)
+{
+	for (size_t n = 3; n <= 5; n++) {
+		struct modelled rig = modelled_new(1, 4);
+		struct tally_event *plain[5],
+			*events[7] = { modelled_core(&rig, 10), modelled_core(&rig, 11) };
+		struct tally_watch *w[7];
+
+		for (size_t i = 0; i < n; i++)
+			plain[i] = modelled_core(&rig, i);
+		for (size_t i = 0; i < n; i++)
+			events[2 + i] = tally_event_in_group(plain[i], plain, n);
+		assert_int_equal(modelled_open(&rig, events, 2 + n, (struct tally_policy){ 0 }, w), 0);
+		modelled_run(&rig, TALLY_SECOND);
+		for (size_t i = 0; i < n; i++) {
+			assert_int_equal(modelled_verdict(w[2 + i]).group, modelled_verdict(w[2]).group);
+			if (n <= 4)
+				assert_near(modelled_total(&rig, w[2 + i]), (i + 1) * 1000000, 0.02);
+			else
+				assert_contains(modelled_status(&rig, w[2 + i]).reason, "counted together");
+			tally_event_unref(plain[i]);
+		}
+		modelled_free(&rig);
+	}
+}
+
 static void a_counter_that_saturates_is_reopened_in_time_and_loses_nothing(void **state)
 {
 	struct modelled rig = modelled_new(1, 4);
@@ -485,6 +511,7 @@ int main(void)
 		cmocka_unit_test(a_fetch_reads_each_group_that_it_needs_once),
 		cmocka_unit_test(a_release_frees_the_hardware_and_leaves_one_gap),
 		cmocka_unit_test(a_sum_with_a_part_missing_has_no_value),
+		cmocka_unit_test(a_brace_group_is_counted_together_or_refused),
 		cmocka_unit_test(a_counter_that_saturates_is_reopened_in_time_and_loses_nothing),
 		cmocka_unit_test(energy_never_wraps_though_nobody_fetches),
 		cmocka_unit_test(top_down_events_join_their_leader_and_are_read_unasked),
