@@ -46,6 +46,7 @@ class Model:
         return "amd-uncore" if self.amd else "intel-uncore"
 
 
+P_CORES, E_CORES = [0, 1, 2, 3], [4, 5]  # their CPUs
 MODELS = {
     "sandy-bridge-ep": Model(6, 45, 7),
     "sandy-bridge-ep-no-smt": Model(6, 45, 7, threads=1),
@@ -58,6 +59,11 @@ MODELS = {
     "zen4": Model(25, 17, 1),
     "zen5": Model(26, 2, 1),
 }
+
+# One thread runs all CPUs, so that none spins waiting for another that a busy host has put aside.
+QEMU = """qemu-system-x86_64 -accel tcg,thread=single -machine pc -m 1G -nodefaults -display none -no-reboot
+-chardev file,id=log,path=/dev/stderr,append=on -serial chardev:log
+-chardev stdio,id=io,signal=off -device virtio-serial-pci,max_ports=1 -device virtconsole,chardev=io"""
 
 # The kernel passes these variables on from its command line.
 # cgroup v2 has no perf_event until some controller is enabled.
@@ -117,7 +123,7 @@ def qemu_arguments(model: Model, initramfs: Path, options: Sequence[str] = ()) -
     vendor = "AuthenticAMD" if model.amd else "GenuineIntel"
     cpu = f"Nehalem,-hypervisor,vendor={vendor},family={model.family},model={model.number},stepping={model.stepping}"
     command_line = [
-        "console=ttyS0 loglevel=4 panic=-1 oops=panic panic_on_warn=1",
+        "console=ttyS0 loglevel=5 panic=-1 oops=panic panic_on_warn=1",
         # The guest's clock runs on while a busy host keeps its CPUs waiting.
         f"tsc=reliable tsc_early_khz={_tsc_khz()} no_timer_check",
         "nosoftlockup rcupdate.rcu_cpu_stall_suppress=1",
@@ -125,33 +131,9 @@ def qemu_arguments(model: Model, initramfs: Path, options: Sequence[str] = ()) -
         f'modules="{model.uncore_module} rapl msr"',
         *options,
     ]
-    return [
-        # One thread runs all CPUs, so none spins while it waits for another that the host has put aside.
-        *[
-            "qemu-system-x86_64",
-            "-accel",
-            "tcg,thread=single",
-            "-machine",
-            "pc",
-            "-m",
-            "1G",
-            "-nodefaults",
-            "-display",
-            "none",
-            "-no-reboot",
-        ],
-        *("-cpu", cpu + (",level=0x1a" if model.hybrid else ""), *_topology(model)),
-        *["-chardev", "file,id=log,path=/dev/stderr,append=on", "-serial", "chardev:log"],
-        *[
-            "-chardev",
-            "stdio,id=io,signal=off",
-            "-device",
-            "virtio-serial-pci,max_ports=1",
-            "-device",
-            "virtconsole,chardev=io",
-        ],
-        *("-kernel", str(kernel_folder() / "bzImage"), "-initrd", str(initramfs), "-append", " ".join(command_line)),
-    ]
+    words = [*QEMU.split(), "-cpu", cpu + (",level=0x1a" if model.hybrid else ""), *_topology(model)]
+    words += ["-kernel", str(kernel_folder() / "bzImage"), "-initrd", str(initramfs)]
+    return [*words, "-append", " ".join(command_line)]
 
 
 class X86Guest(Emulated):

@@ -13,7 +13,7 @@ from pytest import approx
 
 from rig.machine import Runner, wait_for
 from rig.sandbox import Reader
-from rig.x86 import Model
+from rig.x86 import Model, X86Guest
 
 CYCLES = 2_000_000
 INSTRUCTIONS = 3_000_000
@@ -23,6 +23,38 @@ BRANCHES = 500_000
 USER_SHARE = 3 / 4
 TOP_DOWN = {"retiring": 102 / 255, "bad_speculation": 26 / 255, "frontend": 51 / 255, "backend": 76 / 255}
 WATTS = {"package": 100, "cores": 60, "dram": 20, "platform": 150}  # of package 0
+
+# Cache lines read and written for each millisecond, over the channels of package 0.
+MEMORY = {
+    "sandy-bridge-ep": (4 * 0x304, 4 * 0xC04),
+    "skylake-sp": (2 * 0x304, 2 * 0xC04),
+    "sapphire-rapids": (2 * 0xCF05, 2 * 0xF005),
+    "alder-lake": (2 * 1000, 2 * 500),
+    "zen4": (2 * 0x10A, 2 * 0x20A),
+}
+
+# The codes that Linux's drivers give the generic cache events.
+_INTEL_CACHE = {"L1-dcache-loads": 0x81D0, "L1-dcache-stores": 0x82D0}
+_GOLDEN_COVE_CACHE = _INTEL_CACHE | {
+    "L1-dcache-load-misses": 0xE124,
+    "L1-icache-load-misses": 0xE424,
+    "iTLB-load-misses": 0xE11,
+}
+_AMD_CACHE = {
+    "L1-dcache-loads": 0x40,
+    "L1-dcache-load-misses": 0xC860,
+    "L1-icache-loads": 0x80,
+    "L1-icache-load-misses": 0x81,
+}
+GENERIC_CACHE = {
+    "sandy-bridge-ep": {"L1-dcache-loads": 0xF1D0, "L1-dcache-stores": 0xF2D0},
+    "skylake-sp": _INTEL_CACHE,
+    "sapphire-rapids": _GOLDEN_COVE_CACHE,
+    "cpu_core": _GOLDEN_COVE_CACHE,
+    "cpu_atom": _INTEL_CACHE | {"L1-icache-loads": 0x380, "L1-icache-load-misses": 0x280, "iTLB-load-misses": 0x481},
+    "zen3": _AMD_CACHE,
+    "zen4": _AMD_CACHE,
+}
 
 CLOCK = "papi.percpu.cpu_clock"  # the guest's own, which the counters follow however slow the host is
 
@@ -111,7 +143,9 @@ class PerfCount:
 def perf_stat(runner: Runner, *arguments: Any, wrap: Sequence[Any] = (), **how: Any) -> dict[str, PerfCount]:
     """By event, as perf prints it."""
     lines = runner.run(*wrap, "perf", "stat", "-x", ";", "--log-fd", 1, *arguments, **how).stdout.splitlines()
-    rows = (line.split(";") for line in lines)
+    rows = [line.split(";") for line in lines]
+    if "--for-each-cgroup" in arguments:
+        rows = [row[:3] + row[4:] for row in rows]
     return {
         row[2]: PerfCount(None if row[0].startswith("<") else float(row[0]), int(row[3]) / 1e6, float(row[4]) / 100)
         for row in rows
@@ -146,6 +180,27 @@ def check(runner: Runner, *arguments: Any, **how: Any) -> list[dict[str, Any]]:
     done = runner.run("pmtally", "check", "--json", *arguments, check=False, **how)
     assert done.returncode in (0, 1), done.stderr
     return json.loads(done.stdout)["events"]
+
+
+def _rate_of_part(guest: X86Guest, pmu: str, part: dict[str, Any]) -> int:
+    config = int(part["config"], 16)
+    if pmu == "msr":
+        return REFERENCE_CYCLES
+    if part["type"] == 3:
+        return GENERIC_CACHE[pmu if guest.model.hybrid else guest.name][part["name"]]
+    return core_rate(guest.model, config)
+
+
+def planned_rates(guest: X86Guest, events: list[str]) -> Rates:
+    """What the sums that `pmtally check` shows come to on each CPU."""
+    rates: Rates = {event: {} for event in events}
+    for row in check(guest, *events):
+        if row["state"] != "refused":
+            rate = sum(part["weight"] * _rate_of_part(guest, row["pmu"], part) for part in row["parts"])
+            rate = max(rate, 0)  # made-up rates can make a difference negative, and a counter never falls
+            in_packages = row["pmu"] == "amd_l3"
+            rates[row["event"]] |= on_packages(guest.model, rate, True) if in_packages else on_cpus(row["cpus"], rate)
+    return rates
 
 
 def stat(runner: Runner, *arguments: Any, wrap: Sequence[Any] = (), **how: Any) -> dict[str, SimpleNamespace]:

@@ -33,7 +33,7 @@ def test_a_cgroup_with_no_perf_controller_gets_the_true_cause_once(own_guest):
     guest = own_guest("skylake-sp", "controllers=")
     make_job(guest)
     box = Sandbox(guest, CONFIG)
-    wait_for(lambda: "cgroup.subtree_control" in box.log, "the cause")
+    wait_for(lambda: "cgroup.subtree_control" in (box.value("tally.job.reason", "/job_1") or ""), "the cause")
     assert not any(box.fetch(*METRICS).values())
     assert "does not have" not in box.log
     assert box.log.count("cgroup.subtree_control") <= len(METRICS), box.log

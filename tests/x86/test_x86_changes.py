@@ -2,11 +2,19 @@
 """CPUs, packages and drivers that come and go, and releases."""
 
 from rig.pmu import config_of, value_of
-from rig.x86 import on
-from rig.x86_rates import CYCLES, WATTS, assert_all_exact, assert_rates, basic_rates, on_cpus, on_packages, perf_stat
-from test_x86_metrics import MEMORY
+from rig.x86 import E_CORES, P_CORES, on
+from rig.x86_rates import (
+    CYCLES,
+    MEMORY,
+    WATTS,
+    assert_all_exact,
+    assert_rates,
+    basic_rates,
+    on_cpus,
+    on_packages,
+    perf_stat,
+)
 
-P_CORES, E_CORES = [0, 1, 2, 3], [4, 5]
 ENERGY, READS = "tally.energy.package", "tally.memory.read_bytes"
 
 

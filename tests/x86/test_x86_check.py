@@ -42,6 +42,13 @@ POOLS = {
     "zen3": AMD,
     "zen4": [*AMD, "cpu.slots_bad_speculation", "memory.read_bytes", "memory.write_bytes"],
 }
+# Sets that would fit if all counters were alike.
+TRAPS = {
+    "sandy-bridge-ep": ["cycles", "r01d1", "r0151"],
+    "skylake-sp": ["ref-cycles", "ref-cycles:k", "cpu.ref_cycles:u"],
+    "sapphire-rapids": ["r01d1", "r02d1", "r04d1", "r08d1", "r10d1"],
+    "zen4": ["cpu.flops", "r00c0", "r00c1", "r00c2", "r00c3"],
+}
 
 
 def states(rows):
@@ -55,6 +62,15 @@ def states(rows):
 def config_with(events, multiplex):
     lines = [f"tally.{event}" if event.startswith(("cpu.", "memory.", "energy.")) else event for event in events]
     return config_of(lines, f"multiplex {multiplex}")
+
+
+def configs(model):
+    if model in TRAPS:
+        yield config_with(TRAPS[model], "on")
+    for seed in range(SETS):
+        chance = random.Random(f"{model} {seed}")
+        events = chance.sample(POOLS[model], chance.randint(3, 11))
+        yield config_with(events, chance.choice(["on", "on", "off"]))
 
 
 def check_offline(build, folder, config):
@@ -84,17 +100,13 @@ def test_check_tells_the_truth(x86, x86_sandbox, build, tmp_path):
     box = x86_sandbox("")
     client = box.client()
     errors = []
-    for seed in range(SETS):
-        chance = random.Random(f"{x86.name} {seed}")
-        events = chance.sample(POOLS[x86.name], chance.randint(3, 11))
-        config = config_with(events, chance.choice(["on", "on", "off"]))
+    for config in configs(x86.name):
         x86.write(box.scratch / "next.conf", config)
         live = states(check(x86, "--config", box.scratch / "next.conf"))
         offline = states(check_offline(build, tmp_path, config))
         box.reload(config, check=False)
         got = what_the_agent_gets(client, live)
-        too_hopeful = {name: pair for name, pair in differences(offline, got).items() if pair[0] == "exact"}
-        for what, wrong in (("check", differences(live, got)), ("check --machine", too_hopeful)):
+        for what, wrong in (("check", differences(live, got)), ("check --machine", differences(offline, got))):
             if wrong:
                 errors.append(f"{' '.join(config.splitlines())}\n    ({what}, agent): {wrong}")
         box.reload("")

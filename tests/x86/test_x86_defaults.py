@@ -6,19 +6,18 @@ from pytest import approx
 from rig import SOURCE
 from rig.x86 import MODELS, on
 from rig.x86_rates import (
-    BRANCHES,
     assert_all_exact,
     assert_rates,
     basic_rates,
     not_exact,
-    on_cpus,
     perf_stat,
+    planned_rates,
     stat,
 )
 
 SAMPLE = (SOURCE / "data/perfevent.conf").read_text()
 WORK = ["taskset", "-c", 0, "workload", "spin", 50]
-FOUR_COUNTERS = ["sandy-bridge-ep", "skylake-sp"]
+GENERAL_COUNTERS = {"sandy-bridge-ep": 4, "skylake-sp": 4, "alder-lake": 6}  # also with SMT turned off at run time
 
 
 def trio(x86):
@@ -40,9 +39,10 @@ def assert_default_set_is_a_good_neighbour(x86, box, cpus):
     client = box.client()
     assert_rates(client, basic_rates(cpus))
     assert_all_exact(client)
+    assert client.value("papi.available.num_counters") == GENERAL_COUNTERS.get(x86.name, 6 if x86.model.amd else 8)
     assert_users_count_exactly(x86, box)
     assert client.store("papi.control.enable", "BR_INS,TOT_INS:u") is None
-    assert_rates(client, {"papi.percpu.BR_INS": on_cpus(cpus, BRANCHES)})
+    assert_rates(client, {"papi.percpu.BR_INS": planned_rates(x86, ["BR_INS"])["BR_INS"]})
     assert_all_exact(client)
 
 
@@ -51,7 +51,7 @@ def test_the_default_set(x86, x86_sandbox):
     assert_default_set_is_a_good_neighbour(x86, x86_sandbox(), x86.cpus)
 
 
-@on(*FOUR_COUNTERS, "sapphire-rapids", "zen4")
+@on("sandy-bridge-ep", "skylake-sp", "sapphire-rapids", "zen4")
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_smt_turned_off_before_or_after_the_agent_starts(x86, x86_sandbox, when):
     if when == "before":

@@ -4,18 +4,19 @@
 import json
 
 import pytest
+from rig import Sandbox
 from rig.pmu import config_of, value_of
-from rig.x86 import PARAMETERS, on
+from rig.x86 import PARAMETERS
 from rig.x86_rates import assert_rates, on_cpus
 
 GROUPS = {f"r0{n}c4": n << 8 | 0xC4 for n in range(1, 5)}
 FETCHES = 20
 
 
-def start_with_a_group_for_each_event(x86_sandbox):
+def start_with_a_group_for_each_event(x86):
     """Running groups are never rebuilt, so each reload adds one."""
     events = list(GROUPS)
-    box = x86_sandbox(config_of(events[:1]), wrap=["taskset", "-c", 0])
+    box = Sandbox(x86, config_of(events[:1]))
     for n in range(2, len(events) + 1):
         box.reload(config_of(events[:n]))
     return box
@@ -37,19 +38,17 @@ def interrupts_for_a_fetch(x86, client):
     return [round(min(rounds) / FETCHES) for rounds in zip(*(one_round() for _ in range(3)), strict=True)]
 
 
-@on("sapphire-rapids", "zen4")
-@pytest.mark.parametrize("bpf", [True, False], ids=["accepted", "refused"])
-def test_a_fetch_interrupts_each_cpu_once_if_the_kernel_accepts_the_program(x86, x86_sandbox, bpf):
-    x86.set(f"{PARAMETERS}/bpf_reads_counters", int(bpf))
-    # Waking a process on another CPU would interrupt it too.
-    x86.run("taskset", "-p", "1", 1)
-    x86.cleanup.callback(x86.run, "taskset", "-p", "ff", 1)
-    x86.set("/sys/devices/virtual/workqueue/cpumask", 1)
-    box = start_with_a_group_for_each_event(x86_sandbox)
-    client = box.client()
-    assert interrupts_for_a_fetch(x86, client) == [1 if bpf else len(GROUPS)] * (len(x86.cpus) - 1)
-    assert_rates(client, {value_of(event): on_cpus(x86.cpus, rate) for event, rate in GROUPS.items()})
+@pytest.mark.parametrize("model", ["sapphire-rapids", "zen4"])
+def test_a_fetch_interrupts_each_cpu_once_if_the_kernel_accepts_the_program(own_guest, model):
+    x86 = own_guest(model, "isolcpus=1-7")  # waking a thread there would interrupt it too
+    for accepted in (True, False):
+        x86.write(f"{PARAMETERS}/bpf_reads_counters", str(int(accepted)))
+        box = start_with_a_group_for_each_event(x86)
+        client = box.client()
+        assert interrupts_for_a_fetch(x86, client) == [1 if accepted else len(GROUPS)] * (len(x86.cpus) - 1)
+        assert_rates(client, {value_of(event): on_cpus(x86.cpus, rate) for event, rate in GROUPS.items()})
 
-    checks = json.loads(box.run("pmtally", "doctor", "--json", check=False).stdout)["checks"]
-    (finding,) = (check for check in checks if "BPF" in check["found"])
-    assert ("each group" in finding["found"]) != bpf and "interrupt" in finding["found"], finding
+        checks = json.loads(box.run("pmtally", "doctor", "--json", check=False).stdout)["checks"]
+        (finding,) = (check for check in checks if "BPF" in check["found"])
+        assert (finding["level"] == "ok") == accepted and "interrupt" in finding["found"], finding
+        box.stop()

@@ -7,23 +7,23 @@ import re
 import pytest
 from pytest import approx
 from rig import wait_for
-from rig.x86 import MODELS, on
+from rig.x86 import E_CORES, MODELS, P_CORES, on
 from rig.x86_rates import (
     BRANCHES,
     CLOCK,
     CYCLES,
     INSTRUCTIONS,
+    MEMORY,
     REFERENCE_CYCLES,
     SLOTS,
     TOP_DOWN,
     USER_SHARE,
     WATTS,
     assert_rates,
-    check,
-    core_rate,
     on_cpus,
     on_packages,
     perf_stat,
+    planned_rates,
 )
 
 COUNTER_MASK, HIGH_EVENT = 1 << 16, 1 << 20  # what each adds to a rate
@@ -72,16 +72,9 @@ CORE = {
     "zen4": ZEN | ZEN_4_SLOTS | {"l1d_misses": 0xDF44},
     "zen5": AMD,
 }
+E_CORE_SLOTS = {"slots_retiring": 0xC2, "slots_bad_speculation": 0x73, "slots_frontend": 0x71, "slots_backend": 0x74}
 AMD_L3 = {"cache_references": 0xFF04, "cache_misses": 0x104}
 
-# Cache lines read and written for each millisecond, over the channels of package 0.
-MEMORY = {
-    "sandy-bridge-ep": (4 * 0x304, 4 * 0xC04),
-    "skylake-sp": (2 * 0x304, 2 * 0xC04),
-    "sapphire-rapids": (2 * 0xCF05, 2 * 0xF005),
-    "alder-lake": (2 * 1000, 2 * 500),
-    "zen4": (2 * 0x10A, 2 * 0x20A),
-}
 ENERGY = {
     "sandy-bridge-ep": ["package", "cores", "dram"],
     "skylake-sp": ["package", "dram"],
@@ -103,6 +96,9 @@ def energy_rates(x86, domains):
 @on(*MODELS)
 def test_portable_core_metrics(x86, x86_sandbox):
     waiting = {f"cpu.{name}": on_cpus(x86.cpus, rate) for name, rate in CORE[x86.name].items()}
+    if x86.model.hybrid:
+        for name, code in E_CORE_SLOTS.items():
+            waiting[f"cpu.{name}"] = on_cpus(P_CORES, PERF_METRICS[name]) | on_cpus(E_CORES, code)
     if x86.name in ("zen3", "zen4"):
         waiting |= {f"cpu.{name}": on_packages(x86.model, rate, by_cpu=True) for name, rate in AMD_L3.items()}
     software = {"cpu.page_faults", "cpu.context_switches", "cpu.migrations"}
@@ -121,31 +117,15 @@ def test_portable_core_metrics(x86, x86_sandbox):
         box.reload(portable(*waiting, multiplex="off"), check=False)
 
 
-def rate_of_part(model, row, part):
-    config = int(part["config"], 16)
-    if row["pmu"] == "msr":
-        return REFERENCE_CYCLES
-    if part["type"] == 0:  # the kernel's generic events
-        return {0: CYCLES, 1: INSTRUCTIONS, 4: BRANCHES, 9: REFERENCE_CYCLES}[config & 0xFF]
-    return core_rate(model, config)
-
-
 @on("sandy-bridge-ep", "skylake-sp", "sapphire-rapids", "alder-lake", "zen3", "zen4")
 def test_every_preset_counts_the_sum_that_check_shows(x86, x86_sandbox):
     box = x86_sandbox("")
     client = box.client()
     presets = [name.rpartition(".")[2] for name in box.names("papi.percpu") if name[12].isupper()]
     assert {"TOT_INS", "TOT_CYC", "BR_INS", "BR_MSP"} <= set(presets)
-    waiting = {name: {} for name in presets}
-    for row in check(x86, *presets):
-        if row["pmu"] == "amd_l3":
-            rate = sum(part["weight"] * (int(part["config"], 16) & 0xFFFF) for part in row["parts"])
-            waiting[row["event"]] |= on_packages(x86.model, rate, by_cpu=True)
-        else:  # made-up rates can make a difference negative, and a counter never falls
-            rate = sum(part["weight"] * rate_of_part(x86.model, row, part) for part in row["parts"])
-            waiting[row["event"]] |= on_cpus(row["cpus"], max(rate, 0))
-
-    client.value(CLOCK)
+    waiting = planned_rates(x86, presets)
+    assert client.store("papi.control.enable", "cpu_clock") is None
+    assert client.store("papi.control.auto_enable", 0) is None  # or the fetches would keep the presets counting
     while waiting:
         assert client.store("papi.control.multiplex", 0) is None
         batch = list(itertools.takewhile(lambda name: client.store("papi.control.enable", name) is None, waiting))
@@ -154,8 +134,6 @@ def test_every_preset_counts_the_sum_that_check_shows(x86, x86_sandbox):
             batch, tolerance = [next(iter(waiting))], 0.25
             assert client.store("papi.control.multiplex", 1) is None
             assert client.store("papi.control.enable", batch[0]) is None, client.value("papi.control.status")
-        assert client.store("papi.control.auto_enable", 0) is None  # or the fetches would keep them counting
-        assert client.store("papi.control.enable", "cpu_clock") is None
         assert_rates(client, {f"papi.percpu.{name}": waiting.pop(name) for name in batch}, tolerance)
         assert client.store("papi.control.disable", ",".join(batch)) is None
 
@@ -208,14 +186,20 @@ def test_ratios(x86, x86_sandbox):
 def test_perf_agrees_by_its_own_event_names(x86, x86_sandbox):
     """perf's tables and the kernel's aliases are not ours."""
     if x86.model.amd:
-        theirs = {"cpu.flops": {"fp_ret_sse_avx_ops.all": 1}}
+        core, weights, reads = "cpu.dtlb_misses", {"ls_l1_d_tlb_miss.all_l2_miss": 1}, "umc_cas_cmd.rd"
     else:
         sizes = {"scalar": 1, "128b_packed": 2, "256b_packed": 4, "512b_packed": 8}
-        theirs = {"cpu.flops_dp": {f"fp_arith_inst_retired.{size}_double": n for size, n in sizes.items()}}
-    ((name, weights),) = theirs.items()
-    counts = perf_stat(x86, "-C", 1, "-e", ",".join(weights), "sleep", 1)
-    rate = sum(counts[event].rate * weight for event, weight in weights.items())
-    assert_rates(x86_sandbox(portable(name)).client(), {f"tally.{name}": on_cpus(x86.cpus, rate)}, 0.1)
+        weights = {f"fp_arith_inst_retired.{size}_double": n for size, n in sizes.items()}
+        core, reads = "cpu.flops_dp", "unc_m_cas_count.rd"
+    counts = perf_stat(x86, "-a", "-e", ",".join([*weights, reads, "power/energy-pkg/", "cpu-clock"]), "sleep", 1)
+    ms = counts["cpu-clock"].value / len(x86.cpus)
+    expected = {
+        f"tally.{core}": on_cpus(x86.cpus, sum(counts[event].rate * weight for event, weight in weights.items())),
+        # perf adds the packages, of which the first has a third.
+        "tally.memory.read_bytes": on_packages(x86.model, 64 * counts[reads].value / ms / 3),
+        "tally.energy.package": on_packages(x86.model, 1e6 * counts["power/energy-pkg/"].value / ms / 3),
+    }
+    assert_rates(x86_sandbox(portable(core, "memory.read_bytes", "energy.package")).client(), expected, 0.1)
 
 
 @on("skylake-sp")

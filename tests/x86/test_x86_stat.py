@@ -54,14 +54,20 @@ def test_an_event_that_only_p_cores_have_is_counted_there_and_marked(x86):
 
     def agrees():
         rows = stat(x86, "-e", f"{name},cycles", "--", *SPIN, wrap=on_a_p_core)
-        assert rows[name].value and "cpu_core" in rows[name].reason, rows
         return rows[name].value / rows["cycles"].value == approx(theirs.rate / CYCLES, rel=0.1)
 
     wait_for(agrees, "perf's rate")
+    assert "only on the cores of the cpu_core PMU" in x86.run("pmtally", "stat", "-e", name, "true").stderr
 
 
 @on("zen4")
-def test_a_user_is_told_why_reference_cycles_are_refused_on_amd(x86):
+def test_a_user_counts_reference_cycles_where_amd_has_an_event_for_them(x86):
+    (row,) = stat(x86, "-e", "cpu.ref_cycles", "--", *SPIN, user="alice").values()
+    assert row.value and (row.state, row.user_only) == ("exact", True)
+
+
+@on("zen3")
+def test_a_user_is_told_why_reference_cycles_are_refused_where_it_has_none(x86):
     (row,) = stat(x86, "-e", "cpu.ref_cycles", "--", *SPIN, user="alice").values()
     assert row.value is None
     assert "masks" not in row.reason and re.search("user mode|perf_event_paranoid", row.reason), row.reason
