@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MOST_OPTIONS 48
+#define MOST_OPTIONS 96
 #define HELP 256
 #define FIRST_LONG_OPTION 257
 
@@ -77,7 +77,10 @@ int cli_parse_options(const struct cli_syntax *syntax, int argc, char **argv, ch
 
 		assert(n < MOST_OPTIONS);
 		if (option->name)
-			*name++ = (struct option){ option->name, has_argument, NULL, FIRST_LONG_OPTION + n };
+			*name++ =
+				(struct option){ option->name,
+						 option->may_lack_argument ? optional_argument : has_argument,
+						 NULL, FIRST_LONG_OPTION + n };
 		if (option->letter)
 			letter += sprintf(letter, "%c%s", option->letter, has_argument ? ":" : "");
 	}

@@ -42,6 +42,7 @@ struct cli_option {
 	unsigned *number, least, most;
 	int (*take)(void *data, char *argument);
 	int (*call)(void *data); /* for an option with no argument */
+	bool may_lack_argument;	 /* --name or --name=ARGUMENT; `take` then gets NULL */
 };
 
 struct cli_syntax {
