@@ -130,6 +130,32 @@ static void test_pmcd_is_told_of_new_names_once(void **state)
 
 /* Hotplug */
 
+static void test_the_nodes_totals_keep_what_an_offline_package_counted(void **state)
+{
+	static const struct {
+		const char *name;
+		double rate; /* of one package, which has two CPUs */
+	} totals[] = { { "tally.node.instructions", 2 * 0xc1 * PER_SECOND },
+		       { "tally.node.memory_read_bytes", 2 * 64 * 5 * PER_SECOND },
+		       { "tally.node.energy_package", 30 * 1e6 } };
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(totals); i++) {
+		struct served *rig =
+			served_new(4, "[portable]\ncpu.instructions\nmemory.read_bytes\nenergy.package\n");
+
+		assert_near(gain(rig, totals[i].name, -1), 2 * totals[i].rate, 1e-6);
+
+		double before = served_number(rig, SERVED_ROOT, totals[i].name, -1);
+
+		served_set_online(rig, 2, false);
+		served_set_online(rig, 3, false);
+		served_run(rig, TALLY_SECOND);
+		assert_near(served_number(rig, SERVED_ROOT, totals[i].name, -1) - before, totals[i].rate,
+			    0.01);
+		served_free(rig);
+	}
+}
+
 static void test_nothing_steps_back_in_any_order_of_hotplug_and_reload(void **state)
 {
 	static const char config[] = "[perf]\nr09\nr0a 1\nr0b cpu_rr\nr0c cpu_rr\nr0d node\n"
@@ -182,6 +208,7 @@ int main(void)
 		cmocka_unit_test(test_a_bad_file_changes_nothing),
 		cmocka_unit_test(test_a_derived_event_carries_on_when_its_formula_changes),
 		cmocka_unit_test(test_pmcd_is_told_of_new_names_once),
+		cmocka_unit_test(test_the_nodes_totals_keep_what_an_offline_package_counted),
 		cmocka_unit_test(test_nothing_steps_back_in_any_order_of_hotplug_and_reload),
 	};
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-/* The events that the config counts all the time: perfevent.*, tally.cpu.*, tally.memory.* and
- * tally.energy.*. */
+/* The events that the config counts all the time: perfevent.*, tally.cpu.*, tally.memory.*, tally.energy.*
+ * and tally.node.*. */
 
 #include "agent/internal.h"
 #include "base/map.h"
@@ -15,12 +15,14 @@ struct counted {
 	bool by_package, energy;
 	struct configured *owner;
 	const struct tally_config_event *entry; /* NULL while it is not in the config */
-	const struct agent_metric *value, *duty;
+	const struct agent_metric *value, *duty, *total;
 	bool unserved, is_new; /* it has no metric; its watch is being opened */
 	char *unserved_reason;
 	uint32_t gaps; /* while it has no watch */
 	enum tally_state logged;
 	TALLY_LIST(struct tally_sample) coarse; /* energy, as clients without access see it */
+	struct tally_sample coarse_total;
+	bool has_coarse_total;
 };
 
 struct package {
@@ -55,7 +57,7 @@ void counted_free(struct counted *counted);
 void counted_want(struct counted *counted, struct agent_fetch *fetch);
 /* For each CPU or package that has a value, in rising order. Borrowed until the next call. */
 size_t counted_samples(struct counted *counted, struct agent_fetch *fetch, const struct tally_sample **out);
-extern const struct agent_metric_ops counted_metric_ops;
+extern const struct agent_metric_ops counted_metric_ops, counted_total_ops;
 
 /* perfevent.c */
 MUST_CHECK int perfevent_start(struct configured *configured, struct tally_err *err);

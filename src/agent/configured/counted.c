@@ -109,6 +109,7 @@ static void close_watch(struct counted *counted)
 	tally_watch_status(counted->watch, &status);
 	counted->gaps = status.gaps + (status.state <= TALLY_MULTIPLEXED);
 	counted->coarse.n = 0;
+	counted->has_coarse_total = false;
 	counted->logged = TALLY_EXACT;
 	tally_watch_close(counted->watch);
 	counted->watch = NULL;
@@ -152,6 +153,7 @@ static void follow(struct counted *counted)
 	if (!counted->entry) {
 		agent_metric_retire(counted->owner->agent, counted->value);
 		agent_metric_retire(counted->owner->agent, counted->duty);
+		agent_metric_retire(counted->owner->agent, counted->total);
 	}
 	if (!counted->watch || (!event && counted->entry && is_dormant(counted)))
 		return;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* tally.cpu.* for each CPU, and tally.memory.* and tally.energy.* for each package. */
+/* tally.cpu.* for each CPU, tally.memory.* and tally.energy.* for each package, and their totals,
+ * tally.node.*. */
 #include "agent/configured/configured.h"
 #include "base/text.h"
 
@@ -17,9 +18,17 @@ static void list_packages(void *data, const struct agent_client *client, struct 
 	}
 }
 
-static void label_package(void *data, int package, struct tally_buf *labels)
+static void label_package(void *data, int number, struct tally_buf *labels)
 {
-	agent_label_number(labels, "package", package);
+	const struct configured *configured = data;
+	AUTO_BUF struct tally_buf cpus = { 0 };
+
+	for (size_t i = 0; i < configured->packages.n; i++)
+		if (configured->packages.items[i].number == number)
+			tally_cpuset_format(&configured->packages.items[i].cpus, &cpus);
+	agent_label_number(labels, "package", number);
+	if (cpus.length > 0 && cpus.length < 250) /* a list that was cut would be wrong */
+		agent_label_text(labels, "cpu_list", cpus.text);
 }
 
 int portable_start(struct configured *configured, struct tally_err *err)
@@ -84,5 +93,15 @@ int portable_serve(struct counted *counted, struct tally_err *err)
 		.data = counted,
 	};
 
-	return agent_metric_add(agent, &metric, &counted->value, err);
+	if (agent_metric_add(agent, &metric, &counted->value, err) < 0)
+		return err->code;
+	snprintf(name, sizeof(name), "tally.node.%s", counted->by_package ? leaf : leaf + strlen("cpu."));
+	if (counted->by_package)
+		*strchr(name + strlen("tally.node."), '.') = '_';
+	metric.indom = NULL;
+	metric.long_help =
+		"The whole node's total. It keeps what a CPU or package counted before it went offline.\n"
+		"It has no value while any online CPU or package has none.";
+	metric.ops = &counted_total_ops;
+	return agent_metric_add(agent, &metric, &counted->total, err);
 }

@@ -62,6 +62,8 @@ static __attribute__((cold)) void renew_coarse(struct configured *configured, st
 		size_t n = counted->energy ? take_samples(counted, fetch->samples) : 0;
 
 		counted->coarse.n = n > 0 && tally_list_reserve(&counted->coarse, n) == 0 ? n : 0;
+		counted->has_coarse_total =
+			n > 0 && tally_watch_total(counted->watch, &counted->coarse_total) == 0;
 		if (counted->coarse.n > 0)
 			memcpy(counted->coarse.items, fetch->samples, n * sizeof(*fetch->samples));
 	}
@@ -101,6 +103,23 @@ static int fetch_metric(const struct agent_metric *metric, struct agent_fetch *f
 	return 0;
 }
 
+static int fetch_total(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	struct counted *counted = metric->data;
+	const struct tally_sample *unused;
+	struct tally_sample total;
+
+	if (is_coarse(counted, fetch)) {
+		counted_samples(counted, fetch, &unused);
+		if (counted->has_coarse_total)
+			agent_put_integer(fetch, (int)PM_IN_NULL, counted->coarse_total.count);
+	} else if (counted->watch && tally_watch_total(counted->watch, &total) == 0) {
+		agent_put_integer(fetch, (int)PM_IN_NULL, total.count);
+	}
+	return 0;
+}
+
+const struct agent_metric_ops counted_total_ops = { .want = want_metric, .fetch = fetch_total };
 const struct agent_metric_ops counted_metric_ops = { .want = want_metric,
 						     .fetch = fetch_metric,
 						     .plain = plain_watch };
