@@ -9,6 +9,13 @@
 
 /* pmlogger writes each of its groups as a record of its own, a few milliseconds apart. */
 #define SAME_MOMENT_S 0.05
+/* What a time stamp may lose on its way through a double. */
+#define ROUNDING_S 5e-6
+#if PMAPI_VERSION >= 4
+#define cli_pcp_time_of pmtimespecFromReal
+#else
+#define cli_pcp_time_of pmtimevalFromReal
+#endif
 
 struct cli_client {
 	int context;
@@ -16,6 +23,7 @@ struct cli_client {
 	char hostname[256];
 	pmResult *ahead; /* an archive's next record, if it has been read */
 	double finish;
+	size_t n_looked_up; /* an archive gains names only at a mark, where the next of a set begins */
 };
 
 void cli_name_columns(struct cli_metric metrics[CLI_N_COLUMNS])
@@ -67,31 +75,71 @@ int cli_client_open_archive(const char *path, struct cli_client **out, struct ta
 	return 0;
 }
 
-int cli_client_set_window(struct cli_client *client, const char *start, const char *finish,
-			  struct tally_err *err)
+static MUST_CHECK int read_ahead(struct cli_client *client)
 {
-	cli_pcp_time last, from, to, offset;
-	pmResult *first;
-	char *why = NULL;
+	pmResult *record;
+
+	if (!client->ahead) {
+		int rc = pmFetchArchive(&record);
+
+		cli_need_memory(rc != -ENOMEM);
+		if (rc < 0)
+			return rc;
+		client->ahead = record;
+	}
+	return cli_pcp_seconds(&client->ahead->timestamp) > client->finish ? PM_ERR_EOL : 0;
+}
+
+int cli_client_span(struct cli_client *client, double *first, double *last, struct tally_err *err)
+{
+	cli_pcp_time end;
+	int rc;
 
 	pmUseContext(client->context);
-
-	int rc = pmGetArchiveEnd(&last);
-
-	if (rc < 0 || (rc = pmFetchArchive(&first)) < 0)
+	if (last && (rc = pmGetArchiveEnd(&end)) < 0)
 		return tally_fail(err, -EIO, "cannot read the archive: %s", pmErrStr(rc));
-	rc = pmParseTimeWindow(start, finish, NULL, NULL, &first->timestamp, &last, &from, &to, &offset,
-			       &why);
-	pmFreeResult(first);
+	if ((rc = read_ahead(client)) < 0)
+		return tally_fail(err, rc == PM_ERR_EOL ? -ENODATA : -EIO, "cannot read the archive: %s",
+				  pmErrStr(rc));
+	*first = cli_pcp_seconds(&client->ahead->timestamp);
+	if (last)
+		*last = cli_pcp_seconds(&end);
+	return 0;
+}
+
+int cli_parse_window(const char *start, const char *finish, double *from, double *to, struct tally_err *err)
+{
+	cli_pcp_time first, last, begin, end, offset;
+	char *why = NULL;
+
+	cli_pcp_time_of(*from, &first);
+	cli_pcp_time_of(*to, &last);
+
+	int rc = pmParseTimeWindow(start, finish, NULL, NULL, &first, &last, &begin, &end, &offset, &why);
+
 	free(why);
 	if (rc < 0)
 		return tally_fail(err, -EINVAL,
 				  "the start or finish is not a time within the archive; write them as "
 				  "10min, -1hour or @14:30");
-	if (finish)
-		client->finish = cli_pcp_seconds(&to);
-	pmSetMode(PM_MODE_FORW, &from, 0);
+	*from = start ? cli_pcp_seconds(&begin) : 0;
+	*to = finish ? cli_pcp_seconds(&end) : (double)INFINITY;
 	return 0;
+}
+
+void cli_client_set_window(struct cli_client *client, double from, double to)
+{
+	cli_pcp_time start;
+
+	client->finish = to + ROUNDING_S;
+	if (from <= 0)
+		return;
+	if (client->ahead)
+		pmFreeResult(client->ahead);
+	client->ahead = NULL;
+	cli_pcp_time_of(from - ROUNDING_S, &start);
+	pmUseContext(client->context);
+	pmSetMode(PM_MODE_FORW, &start, 0);
 }
 
 void cli_client_close(struct cli_client *client)
@@ -161,21 +209,6 @@ static MUST_CHECK int fetch_live(struct cli_client *client, struct cli_metric *m
 	return 0;
 }
 
-static MUST_CHECK int read_ahead(struct cli_client *client)
-{
-	pmResult *record;
-
-	if (!client->ahead) {
-		int rc = pmFetchArchive(&record);
-
-		cli_need_memory(rc != -ENOMEM);
-		if (rc < 0)
-			return rc;
-		client->ahead = record;
-	}
-	return cli_pcp_seconds(&client->ahead->timestamp) > client->finish ? PM_ERR_EOL : 0;
-}
-
 /* Records are read as they were logged: PCP's interpolation would fill in what was never counted. */
 static MUST_CHECK int fetch_moment(struct cli_client *client, struct cli_metric *metrics, size_t n,
 				   struct tally_err *err)
@@ -190,6 +223,7 @@ static MUST_CHECK int fetch_moment(struct cli_client *client, struct cli_metric 
 	double end = cli_pcp_seconds(&client->ahead->timestamp) + SAME_MOMENT_S;
 	bool is_mark = client->ahead->numpmid == 0;
 
+	client->n_looked_up = is_mark ? 0 : n;
 	do {
 		take_result(metrics, n, client->ahead);
 		client->ahead = NULL;
@@ -201,7 +235,7 @@ static MUST_CHECK int fetch_moment(struct cli_client *client, struct cli_metric 
 int cli_client_fetch(struct cli_client *client, struct cli_metric *metrics, size_t n, struct tally_err *err)
 {
 	pmUseContext(client->context);
-	for (size_t i = 0; i < n; i++) {
+	for (size_t i = client->n_looked_up; i < n; i++) {
 		if (!metrics[i].known)
 			look_up(&metrics[i]);
 	}
@@ -288,6 +322,24 @@ int cli_client_names(struct cli_client *client, const char *root, cli_names *out
 	if (out->n > first)
 		qsort(out->items + first, out->n - first, sizeof(*out->items), by_text);
 	return 0;
+}
+
+void cli_client_instances(struct cli_client *client, const char *name, cli_names *out)
+{
+	struct cli_metric metric = { .name = name };
+	int *numbers = NULL;
+	char **names = NULL;
+
+	pmUseContext(client->context);
+	look_up(&metric);
+
+	int n = metric.known ? pmGetInDomArchive(metric.desc.indom, &numbers, &names) : 0;
+
+	cli_need_memory(n != -ENOMEM);
+	for (int i = 0; i < n; i++)
+		add_name(names[i], out);
+	free(numbers);
+	free(names);
 }
 
 void cli_names_free(cli_names *names)

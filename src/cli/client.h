@@ -28,11 +28,14 @@ void cli_name_columns(struct cli_metric metrics[CLI_N_COLUMNS]);
 MUST_CHECK int cli_client_connect(const char *host, struct cli_client **out, struct tally_err *err);
 /* path is as for PCP's -a. */
 MUST_CHECK int cli_client_open_archive(const char *path, struct cli_client **out, struct tally_err *err);
-/* Before the first fetch. start and finish are as for PCP's -S and -T; either may be NULL. */
-MUST_CHECK int cli_client_set_window(struct cli_client *client, const char *start, const char *finish,
-				     struct tally_err *err);
-void cli_client_close(struct cli_client *client);		  /* NULL is fine */
-const char *cli_client_hostname(const struct cli_client *client); /* printable */
+/* The times of an archive's first and last records, before the first fetch. last may be NULL. */
+MUST_CHECK int cli_client_span(struct cli_client *client, double *first, double *last, struct tally_err *err);
+/* Narrows a span by PCP's -S and -T. Where one is NULL, that end becomes 0 or INFINITY. */
+MUST_CHECK int cli_parse_window(const char *start, const char *finish, double *from, double *to,
+				struct tally_err *err);
+void cli_client_set_window(struct cli_client *client, double from, double to); /* before the first fetch */
+void cli_client_close(struct cli_client *client);			       /* NULL is fine */
+const char *cli_client_hostname(const struct cli_client *client);	       /* printable */
 
 /*
  * Replaces the values of n metrics, in one fetch. A metric that is unknown, denied or empty is no failure:
@@ -53,6 +56,8 @@ MUST_CHECK int cli_client_store(struct cli_client *client, const char *name, con
 
 /* Appends the metric names below root, sorted. An unknown root has none. Release with cli_names_free(). */
 MUST_CHECK int cli_client_names(struct cli_client *client, const char *root, cli_names *out);
+/* Appends the name of every instance that a metric ever has in an archive. */
+void cli_client_instances(struct cli_client *client, const char *name, cli_names *out);
 void cli_names_free(cli_names *names);
 
 /* The instances' labels, as {"INSTANCE NUMBER": {"label": value}}, or NULL. Release with json_object_put().

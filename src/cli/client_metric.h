@@ -17,7 +17,8 @@ struct cli_value {
 /* Start with { .name = "..." }. Release with cli_metrics_free(). */
 struct cli_metric {
 	const char *name;
-	bool known; /* the source has this name, and desc is filled */
+	bool known;   /* the source has this name, and desc is filled */
+	bool ignored; /* the caller no longer wants its values */
 	pmDesc desc;
 	int code;    /* 0, or PCP's reason for having no values, for pmErrStr() */
 	double time; /* of the values, in seconds since the epoch; 0 before the first */

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What instance labels say about CPUs and jobs. */
+/* What instance labels say about CPUs. */
 
+#include "base/cpuset.h"
 #include "cli/cli.h"
 #include "cli/samples/series.h"
 
 #include <json-c/json.h>
 
-static struct json_object *label_of(struct json_object *labels, int instance, const char *name)
+struct json_object *series_label(struct json_object *labels, int instance, const char *name)
 {
 	struct json_object *set, *label;
 	char key[16];
@@ -35,12 +36,42 @@ static struct cli_cpu *find_cpu(cli_cpus *cpus, int number)
 	return NULL;
 }
 
+/* An archive without per-CPU metrics still knows its CPUs from the packages' labels. */
+static void add_packages(cli_cpus *cpus, struct cli_client *client, struct series *series,
+			 const struct cli_metric *metric)
+{
+	if (series->n_labelled == metric->values.n || cpus->n > 0)
+		return;
+
+	struct json_object *labels = cli_client_labels(client, metric);
+
+	for (size_t i = 0; i < metric->values.n; i++) {
+		const struct cli_value *value = &metric->values.items[i];
+		struct json_object *list = series_label(labels, value->instance, "cpu_list");
+		struct tally_cpuset set;
+
+		if (!list || tally_cpuset_parse(json_object_get_string(list), &set, NULL) < 0)
+			continue;
+		tally_for_each_cpu (cpu, &set)
+			cli_need_memory(tally_list_push(cpus, (struct cli_cpu){
+								      cpu, series_id(series, value) }) == 0);
+	}
+	json_object_put(labels);
+	if (cpus->n > 0)
+		qsort(cpus->items, cpus->n, sizeof(*cpus->items), by_package);
+	series->n_labelled = metric->values.n;
+}
+
 void series_add_cpus(cli_cpus *cpus, struct cli_client *client, struct series *series,
 		     const struct cli_metric *metric)
 {
 	struct json_object *labels = NULL;
 	bool asked = false;
 
+	if (series->counter.scope == CLI_PER_PACKAGE) {
+		add_packages(cpus, client, series, metric);
+		return;
+	}
 	if (series->n_labelled == metric->values.n && !series->counter.partial)
 		return;
 	cli_need_memory(tally_list_reserve(cpus, cpus->n + metric->values.n + 1) == 0);
@@ -54,7 +85,8 @@ void series_add_cpus(cli_cpus *cpus, struct cli_client *client, struct series *s
 			labels = cli_client_labels(client, metric);
 		asked = true;
 
-		struct json_object *package = label_of(labels, metric->values.items[i].instance, "package");
+		struct json_object *package =
+			series_label(labels, metric->values.items[i].instance, "package");
 
 		if (!cpu)
 			cpu = &cpus->items[cpus->n++];
@@ -63,53 +95,4 @@ void series_add_cpus(cli_cpus *cpus, struct cli_client *client, struct series *s
 	json_object_put(labels);
 	qsort(cpus->items, cpus->n, sizeof(*cpus->items), by_package);
 	series->n_labelled = metric->values.n;
-}
-
-static void name_job(struct cli_job *job, struct json_object *labels)
-{
-	static const char *const titles[][2] = {
-		{ "slurm_job", "job %s" },
-		{ "container_id", "container %.12s" },
-		{ "unit", "%s" },
-	};
-	struct json_object *user = label_of(labels, job->id, "user");
-
-	for (size_t i = 0; i < TALLY_COUNT_OF(titles) && !job->title[0]; i++) {
-		struct json_object *label = label_of(labels, job->id, titles[i][0]);
-
-		if (label)
-			snprintf(job->title, sizeof(job->title), titles[i][1], json_object_get_string(label));
-	}
-	if (user)
-		snprintf(job->user, sizeof(job->user), "%s", json_object_get_string(user));
-}
-
-static bool has_job(const cli_jobs *jobs, int id)
-{
-	for (size_t i = 0; i < jobs->n; i++) {
-		if (jobs->items[i].id == id)
-			return true;
-	}
-	return false;
-}
-
-void series_add_jobs(cli_jobs *jobs, struct cli_client *client, const struct cli_metric *metric)
-{
-	struct json_object *labels = NULL;
-	size_t before = jobs->n;
-
-	for (size_t i = 0; i < metric->values.n; i++) {
-		const struct cli_value *value = &metric->values.items[i];
-		struct cli_job job = { .id = value->instance };
-
-		if (has_job(jobs, job.id))
-			continue;
-		snprintf(job.cgroup, sizeof(job.cgroup), "%s", value->name);
-		cli_need_memory(tally_list_push(jobs, job) == 0);
-	}
-	if (jobs->n > before)
-		labels = cli_client_labels(client, metric);
-	for (size_t i = before; i < jobs->n; i++)
-		name_job(&jobs->items[i], labels);
-	json_object_put(labels);
 }

@@ -1,1 +1,1 @@
-cli_sources += files('labels.c', 'samples.c', 'series.c')
+cli_sources += files('figure.c', 'jobs.c', 'labels.c', 'samples.c', 'series.c')

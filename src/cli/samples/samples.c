@@ -1,33 +1,44 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cli/cli.h"
+#include "cli/samples/jobs.h"
 #include "cli/samples/series.h"
 
 #include <math.h>
 #include <time.h>
 
-/* The agent's line between exact and multiplexed: the kernel's two clocks always differ a little. */
-#define FULL_DUTY 0.99
-
-/* The metrics that tell how good the counters are. They come first in the sampler's list. */
+/* The metrics that tell how good the counters are, and whose. They come first in the sampler's list. */
 enum {
-	JOB_DUTY = CLI_N_COLUMNS,
-	JOB_ENDED,
-	N_FIXED
+	ACTIVE = CLI_N_COLUMNS,
+	JOB_FACTS,
+	N_FIXED = JOB_FACTS + JOBS_N_FACTS
 };
 
+#define EVERYTHING (1U << CLI_EVERYTHING)
+#define JOBS (1U << CLI_JOBS)
+#define NODES (1U << CLI_NODES)
+
 /* Never papi.*: fetching that would start counters. */
-static const char *const roots[] = { "tally.cpu",    "tally.memory",	     "tally.energy",
-				     "tally.cgroup", "perfevent.hwcounters", "perfevent.derived" };
+static const struct root {
+	const char *name;
+	unsigned subjects;
+} roots[] = {
+	{ SERIES_CPU_TIME, EVERYTHING | JOBS },		{ "tally.cgroup", EVERYTHING | JOBS },
+	{ "tally.cpu", EVERYTHING | JOBS | NODES },	{ "tally.memory", EVERYTHING | JOBS | NODES },
+	{ "tally.energy", EVERYTHING | JOBS | NODES },	{ "tally.node", NODES },
+	{ "perfevent.hwcounters", EVERYTHING | NODES }, { "perfevent.derived", EVERYTHING | NODES },
+};
 
 struct cli_sampler {
 	const struct cli_source *source;
 	const struct tally_ratios *ratios;
+	bool is_archive;
 	struct cli_client *client; /* NULL while the host is lost */
 	cli_names names;
 	size_t n_metrics;
 	struct cli_metric *metrics; /* the fixed ones, then one for each name */
 	struct series *series;	    /* beside metrics */
 	cli_cpus cpus;
+	struct job_list jobs;
 	struct cli_interval interval;
 };
 
@@ -52,7 +63,7 @@ void cli_sampler_free(struct cli_sampler *sampler)
 	cli_client_close(sampler->client);
 	free(sampler->cpus.items);
 	free(sampler->interval.counters.items);
-	free(sampler->interval.jobs.items);
+	job_list_free(&sampler->jobs);
 	free(sampler);
 }
 
@@ -70,7 +81,8 @@ static MUST_CHECK int find_metrics(struct cli_sampler *sampler, struct tally_err
 	cli_names names = { 0 };
 
 	for (size_t i = 0; i < TALLY_COUNT_OF(roots); i++) {
-		if (cli_client_names(sampler->client, roots[i], &names) < 0) {
+		if (roots[i].subjects & 1U << sampler->source->subject &&
+		    cli_client_names(sampler->client, roots[i].name, &names) < 0) {
 			cli_names_free(&names);
 			return tally_fail(err, -ECONNRESET, "lost the connection to pmcd on %s",
 					  sampler->interval.host);
@@ -86,8 +98,8 @@ static MUST_CHECK int find_metrics(struct cli_sampler *sampler, struct tally_err
 	sampler->metrics = cli_allocated(calloc(sampler->n_metrics, sizeof(*sampler->metrics)));
 	sampler->series = cli_allocated(calloc(sampler->n_metrics, sizeof(*sampler->series)));
 	cli_name_columns(sampler->metrics);
-	sampler->metrics[JOB_DUTY].name = "tally.job.dutycycle";
-	sampler->metrics[JOB_ENDED].name = "tally.job.ended";
+	sampler->metrics[ACTIVE].name = "perfevent.active";
+	job_list_name_facts(&sampler->metrics[JOB_FACTS]);
 	for (size_t i = 0; i < names.n; i++)
 		sampler->metrics[N_FIXED + i].name = names.items[i];
 	return 0;
@@ -105,7 +117,7 @@ static MUST_CHECK int fetch(struct cli_sampler *sampler, double *newest, struct 
 
 		if (!series->counter.metric)
 			series_describe(series, &sampler->metrics[i], sampler->ratios);
-		if (series->factor > 0) {
+		if (series->factor > 0 && !sampler->metrics[i].ignored) {
 			series_drop_missing(series, &sampler->metrics[i]);
 			*newest = fmax(*newest, sampler->metrics[i].time);
 		}
@@ -148,12 +160,19 @@ static MUST_CHECK int sample_host(struct cli_sampler *sampler, struct tally_err 
 /* The row of tally.event.* that explains a metric. */
 static const struct cli_value *event_row(const struct cli_sampler *sampler, int column, size_t index)
 {
-	const char *metric = sampler->metrics[index].name, *last = strrchr(metric, '.');
-	char name[CLI_NAME_SIZE];
+	const struct cli_metric *rows = &sampler->metrics[column];
+	struct series *series = &sampler->series[index];
 
-	snprintf(name, sizeof(name), "%.*s",
-		 strcmp(last, ".value") == 0 ? (int)(last - metric) : CLI_NAME_SIZE, metric);
-	return cli_metric_named(&sampler->metrics[column], name);
+	if (rows->values.n == 0 || !series->event[0])
+		return NULL;
+	if (series->event_row < rows->values.n &&
+	    strcmp(rows->values.items[series->event_row].name, series->event) == 0)
+		return &rows->values.items[series->event_row];
+
+	const struct cli_value *row = cli_metric_named(rows, series->event);
+
+	series->event_row = row ? (size_t)(row - rows->values.items) : 0;
+	return row;
 }
 
 /* PCP's own agent has only NAME.dutycycle, which sorts just before NAME.value. */
@@ -161,12 +180,16 @@ static bool has_low_dutycycle(const struct cli_sampler *sampler, size_t index)
 {
 	const struct cli_metric *duty = &sampler->metrics[index - 1];
 	const char *name = sampler->metrics[index].name;
+
+	if (sampler->series[index].counter.scope != CLI_PER_CPU)
+		return false;
+
 	size_t stem = (size_t)(strrchr(name, '.') - name);
 
 	if (strncmp(duty->name, name, stem) != 0 || strcmp(duty->name + stem, ".dutycycle") != 0)
 		return false;
 	for (size_t i = 0; i < duty->values.n; i++)
-		if (duty->values.items[i].number < FULL_DUTY)
+		if (duty->values.items[i].number < CLI_FULL_DUTY)
 			return true;
 	return false;
 }
@@ -180,16 +203,20 @@ static void judge_quality(const struct cli_sampler *sampler, size_t index, bool 
 	const char *how = state && state->text ? state->text : "exact";
 	int code = sampler->metrics[index].code;
 
-	counter->estimated = strcmp(how, "shared") == 0 ||
-			     (duty ? duty->number < FULL_DUTY : !state && has_low_dutycycle(sampler, index));
-	if (counter->scope == CLI_PER_JOB && sampler->metrics[JOB_DUTY].values.n > 0)
+	counter->estimated =
+		strcmp(how, "shared") == 0 ||
+		(duty ? duty->number < CLI_FULL_DUTY : !state && has_low_dutycycle(sampler, index));
+	if (counter->scope == CLI_PER_JOB && sampler->metrics[JOB_FACTS + JOBS_DUTY].values.n > 0)
 		counter->estimated = false; /* the event's row is that of the worst job; each has its own */
 	counter->partial |= had_gap || (strcmp(how, "exact") != 0 && strcmp(how, "shared") != 0);
-	snprintf(counter->reason, sizeof(counter->reason), "%s",
-		 reason && reason->text && reason->text[0] ? reason->text
-		 : code < 0				   ? pmErrStr(code)
-		 : had_gap				   ? "counting was interrupted in this interval"
-							   : "");
+
+	const char *why = reason && reason->text && reason->text[0] ? reason->text
+			  : code < 0				    ? pmErrStr(code)
+			  : had_gap ? "counting was interrupted in this interval"
+				    : "";
+
+	if (why[0] || counter->reason[0])
+		snprintf(counter->reason, sizeof(counter->reason), "%s", why);
 }
 
 static void advance(struct cli_sampler *sampler, size_t index)
@@ -197,9 +224,9 @@ static void advance(struct cli_sampler *sampler, size_t index)
 	struct series *series = &sampler->series[index];
 	const struct cli_metric *metric = &sampler->metrics[index];
 
-	if (metric->time == series->time) {
+	if (metric->time == series->counter.time) {
 		/* Logged less often than the others. Its counts stand until its next sample is due. */
-		if (sampler->interval.time - series->time > 0.98 * series->counter.interval_s)
+		if (sampler->interval.time - series->counter.time > 0.98 * series->counter.interval_s)
 			series->counter.counts.n = 0;
 		return;
 	}
@@ -211,19 +238,24 @@ static void advance(struct cli_sampler *sampler, size_t index)
 
 	if (gaps && gaps->number >= 0 && gaps->number <= UINT32_MAX)
 		series->gaps = (uint32_t)gaps->number;
-	judge_quality(sampler, index, series_advance(series, metric, since && since->number > series->time));
-	if (series->counter.scope == CLI_PER_CPU)
+	judge_quality(sampler, index,
+		      series_advance(series, metric, since && since->number > series->counter.time));
+	if (series->counter.scope == CLI_PER_CPU ||
+	    (series->counter.scope == CLI_PER_PACKAGE && sampler->source->subject != CLI_EVERYTHING))
 		series_add_cpus(&sampler->cpus, sampler->client, series, metric);
+	/* Of the per-CPU counters, jobs need only the labels. */
+	if (series->counter.scope == CLI_PER_CPU && sampler->source->subject == CLI_JOBS)
+		sampler->metrics[index].ignored = sampler->cpus.n > 0;
 }
 
 static MUST_CHECK int take_sample(struct cli_sampler *sampler, struct tally_err *err)
 {
-	int rc = sampler->source->archive ? sample_archive(sampler, err) : sample_host(sampler, err);
+	int rc = sampler->is_archive ? sample_archive(sampler, err) : sample_host(sampler, err);
 
 	if (rc < 0)
 		return rc;
 	for (size_t i = N_FIXED; i < sampler->n_metrics; i++)
-		if (sampler->series[i].factor > 0)
+		if (sampler->series[i].factor > 0 && !sampler->metrics[i].ignored)
 			advance(sampler, i);
 	return 0;
 }
@@ -231,31 +263,34 @@ static MUST_CHECK int take_sample(struct cli_sampler *sampler, struct tally_err 
 /* Names that nobody asked for, or that are no longer configured, have neither values nor a state. */
 static bool is_wanted(const struct cli_sampler *sampler, size_t index)
 {
+	bool has_values = sampler->metrics[index].values.n > 0;
+
+	if (has_values && sampler->source->subject == CLI_JOBS)
+		return true; /* the event is idle while all its jobs have ended */
+
 	const struct cli_value *state = event_row(sampler, CLI_STATE, index);
 
-	return state && state->text ? strcmp(state->text, "idle") != 0 : sampler->metrics[index].values.n > 0;
+	return state && state->text ? strcmp(state->text, "idle") != 0 : has_values;
 }
 
 static void fill_interval(struct cli_sampler *sampler, struct cli_interval *interval)
 {
+	job_list_begin(&sampler->jobs);
 	for (size_t i = N_FIXED; i < sampler->n_metrics; i++) {
 		const struct series *series = &sampler->series[i];
 
-		if (series->factor == 0 || !is_wanted(sampler, i))
+		if (series->factor == 0 || sampler->metrics[i].ignored || !is_wanted(sampler, i))
 			continue;
 		cli_need_memory(tally_list_push(&interval->counters, &series->counter) == 0);
 		if (series->counter.scope == CLI_PER_JOB)
-			series_add_jobs(&interval->jobs, sampler->client, &sampler->metrics[i]);
-		if (series->time == interval->time)
+			job_list_add(&sampler->jobs, &sampler->metrics[i]);
+		if (series->counter.time == interval->time)
 			interval->length_s = series->counter.interval_s;
 	}
-	for (size_t i = 0; i < interval->jobs.n; i++) {
-		struct cli_job *job = &interval->jobs.items[i];
-		const struct cli_value *duty = cli_metric_named(&sampler->metrics[JOB_DUTY], job->cgroup);
-
-		job->estimated = duty && duty->number < FULL_DUTY;
-		job->ended = cli_metric_named(&sampler->metrics[JOB_ENDED], job->cgroup);
-	}
+	if (sampler->source->subject != CLI_NODES)
+		job_list_finish(&sampler->jobs, sampler->client, &sampler->metrics[JOB_FACTS],
+				interval->time);
+	interval->jobs = sampler->jobs.jobs;
 	interval->cpus = sampler->cpus;
 }
 
@@ -271,45 +306,86 @@ int cli_sampler_next(struct cli_sampler *sampler, const struct cli_interval **ou
 	interval->lost_pmcd = rc < 0;
 	interval->lost_agent = sampler->names.n == 0;
 	interval->released = rc == 0 && cli_metric_number(&sampler->metrics[CLI_RELEASED]) > 0;
+	interval->none_active = rc == 0 && cli_metric_number(&sampler->metrics[ACTIVE]) == 0;
 	if (rc == 0)
 		fill_interval(sampler, interval);
 	*out = interval;
 	return 0;
 }
 
-static MUST_CHECK int start(struct cli_sampler *sampler, struct tally_err *err)
+struct cli_sampler *cli_sampler_idle(const struct cli_source *source, const struct tally_ratios *ratios)
 {
-	const struct cli_source *source = sampler->source;
+	struct cli_sampler *sampler = cli_allocated(calloc(1, sizeof(*sampler)));
+
+	*sampler = (struct cli_sampler){ .source = source, .ratios = ratios };
+	return sampler;
+}
+
+/* archive is NULL for the source's host. */
+static MUST_CHECK int open_source(struct cli_sampler *sampler, const char *archive, struct tally_err *err)
+{
 	char *host = sampler->interval.host;
-	int rc = source->archive ? cli_client_open_archive(source->archive, &sampler->client, err)
-				 : cli_client_connect(source->host, &sampler->client, err);
+
+	cli_client_close(sampler->client);
+	sampler->client = NULL;
+	sampler->is_archive = archive;
+
+	int rc = archive ? cli_client_open_archive(archive, &sampler->client, err)
+			 : cli_client_connect(sampler->source->host, &sampler->client, err);
 
 	if (rc < 0)
 		return rc;
 	snprintf(host, sizeof(sampler->interval.host), "%s", cli_client_hostname(sampler->client));
-	if ((source->start || source->finish) &&
-	    cli_client_set_window(sampler->client, source->start, source->finish, err) < 0)
-		return err->code;
 	if (find_metrics(sampler, err) < 0)
 		return err->code;
+	for (size_t i = 0; i < sampler->n_metrics; i++) {
+		/* Another archive may give a name another identifier, or lack it. */
+		cli_metric_clear(&sampler->metrics[i]);
+		sampler->metrics[i].known = false;
+	}
 	if (sampler->names.n > 0)
-		return take_sample(sampler, err);
-	if (source->archive)
+		return 0;
+	if (archive)
 		return tally_fail(err, -ENOENT,
 				  "%s has no tally.* or perfevent.* counters; add them to pmlogger's config",
-				  source->archive);
+				  archive);
 	return tally_fail(err, -ENOENT,
 			  "pmcd on %s has no tally.* or perfevent.* counters; run 'pmtally doctor' there",
 			  host);
 }
 
+int cli_sampler_read(struct cli_sampler *sampler, const char *archive, double from, double to,
+		     struct tally_err *err)
+{
+	int rc = open_source(sampler, archive, err);
+
+	if (rc == 0 && archive)
+		cli_client_set_window(
+			sampler->client,
+			sampler->interval.time > 0 ? fmax(from, sampler->interval.time + 1e-3) : from, to);
+	return rc;
+}
+
+static MUST_CHECK int start(struct cli_sampler *sampler, struct tally_err *err)
+{
+	const struct cli_source *source = sampler->source;
+	double from, to;
+
+	if (open_source(sampler, source->archive, err) < 0)
+		return err->code;
+	if (source->start || source->finish) {
+		if (cli_client_span(sampler->client, &from, &to, err) < 0 ||
+		    cli_parse_window(source->start, source->finish, &from, &to, err) < 0)
+			return err->code;
+		cli_client_set_window(sampler->client, from, to);
+	}
+	return take_sample(sampler, err);
+}
+
 int cli_sampler_new(const struct cli_source *source, const struct tally_ratios *ratios,
 		    struct cli_sampler **out, struct tally_err *err)
 {
-	struct cli_sampler *sampler = cli_allocated(calloc(1, sizeof(*sampler)));
-
-	*sampler = (struct cli_sampler){ .source = source, .ratios = ratios };
-
+	struct cli_sampler *sampler = cli_sampler_idle(source, ratios);
 	int rc = start(sampler, err);
 
 	if (rc < 0)

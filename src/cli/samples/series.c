@@ -2,7 +2,6 @@
 #include "cli/samples/series.h"
 
 #include "base/cpuset.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -18,6 +17,8 @@ static const struct tree {
 	{ "tally.energy.", "tally.", CLI_PER_PACKAGE },
 	{ "tally.cgroup.cpu.", "tally.cgroup.cpu.", CLI_PER_JOB },
 	{ "tally.cgroup.", "tally.cgroup.", CLI_PER_JOB },
+	{ SERIES_CPU_TIME, "tally.job.", CLI_PER_JOB },
+	{ "tally.node.", "tally.node.", CLI_PER_NODE },
 	{ "perfevent.hwcounters.", "perfevent.hwcounters.", CLI_PER_CPU },
 	{ "perfevent.derived.", "perfevent.derived.", CLI_PER_CPU },
 };
@@ -47,11 +48,9 @@ static void find_input(struct cli_counter *counter, const struct tally_ratios *r
 	restore_dot(memcpy(name, counter->name, sizeof(name)), ratios);
 
 	const char *dot = strrchr(name, '.'), *table = strstr(name, "__");
-	const char *portable =
-		counter->metric + strlen(counter->scope == CLI_PER_JOB ? "tally.cgroup." : "tally.");
 	char *pmu = counter->core_pmu;
 
-	counter->input = tally_ratios_input(ratios, portable);
+	counter->input = tally_ratios_input(ratios, counter->portable);
 	if (counter->input)
 		return;
 	snprintf(pmu, sizeof(counter->core_pmu), "%.*s",
@@ -69,6 +68,39 @@ static void find_input(struct cli_counter *counter, const struct tally_ratios *r
 		pmu[0] = '\0';
 }
 
+/* tally.node.X is the sum of another metric, and is explained by that one's row in tally.event.*. */
+static void name_series(struct series *series)
+{
+	struct cli_counter *counter = &series->counter;
+	const char *metric = counter->metric, *last = strrchr(metric, '.');
+	char *portable = counter->portable;
+
+	if (counter->scope == CLI_PER_NODE) {
+		bool of_packages = tally_starts_with(counter->name, "memory_") ||
+				   tally_starts_with(counter->name, "energy_");
+
+		snprintf(portable, CLI_NAME_SIZE, "%s%.140s", of_packages ? "" : "cpu.", counter->name);
+		if (of_packages)
+			*strchr(portable, '_') = '.';
+		snprintf(series->event, CLI_NAME_SIZE, "tally.%.150s", portable);
+		return;
+	}
+	snprintf(portable, CLI_NAME_SIZE, "%s",
+		 tally_starts_with(metric, "tally.cgroup.") ? metric + strlen("tally.cgroup.")
+		 : tally_starts_with(metric, "tally.") && counter->scope != CLI_PER_JOB
+			 ? metric + strlen("tally.")
+			 : counter->name);
+	snprintf(series->event, CLI_NAME_SIZE, "%.*s",
+		 strcmp(last, ".value") == 0 ? (int)(last - metric) : CLI_NAME_SIZE - 1, metric);
+}
+
+static double nanoseconds_in(pmUnits units)
+{
+	static const double scales[] = { [PM_TIME_NSEC] = 1, 1e3, 1e6, 1e9, 60e9, 3600e9 };
+
+	return units.dimTime == 1 && units.scaleTime < TALLY_COUNT_OF(scales) ? scales[units.scaleTime] : 1;
+}
+
 void series_describe(struct series *series, const struct cli_metric *metric,
 		     const struct tally_ratios *ratios)
 {
@@ -79,7 +111,7 @@ void series_describe(struct series *series, const struct cli_metric *metric,
 		if (tally_starts_with(metric->name, trees[i].prefix))
 			tree = &trees[i];
 	if (!tree || !metric->known || metric->desc.sem != PM_SEM_COUNTER ||
-	    metric->desc.indom == PM_INDOM_NULL)
+	    (metric->desc.indom == PM_INDOM_NULL) != (tree->scope == CLI_PER_NODE))
 		return;
 
 	const char *name = metric->name + strlen(tree->hidden), *last = strrchr(name, '.');
@@ -88,13 +120,18 @@ void series_describe(struct series *series, const struct cli_metric *metric,
 	counter->metric = metric->name;
 	counter->scope = tree->scope;
 	snprintf(counter->name, sizeof(counter->name), "%.*s", (int)length, name);
+	name_series(series);
 	find_input(counter, ratios);
 	/* RAPL:* are in millijoules. Its power limits are served as counters, but are not. */
 	series->factor = strncasecmp(name, "RAPL_", 5) != 0 ? 1 : counter->input ? 1000 : 0;
+	if (strcmp(metric->name, SERIES_CPU_TIME) == 0)
+		series->factor = nanoseconds_in(metric->desc.units);
 }
 
 void series_free(struct series *series)
 {
+	for (size_t i = 0; i < series->baselines.n; i++)
+		free(series->baselines.items[i].name);
 	free(series->counter.counts.items);
 	free(series->baselines.items);
 }
@@ -106,6 +143,8 @@ int series_id(const struct series *series, const struct cli_value *value)
 
 	if (series->counter.scope == CLI_PER_JOB)
 		return value->instance;
+	if (series->counter.scope == CLI_PER_NODE)
+		return 0;
 	if (tally_parse_u64(value->name + strcspn(value->name, "0123456789"), &number) < 0 || number > most)
 		return -1;
 	return (int)number;
@@ -113,19 +152,42 @@ int series_id(const struct series *series, const struct cli_value *value)
 
 void series_drop_missing(struct series *series, const struct cli_metric *metric)
 {
-	size_t kept = 0;
+	size_t kept = 0, at = 0;
 
-	for (size_t i = 0; i < series->baselines.n; i++)
-		if (cli_metric_value(metric, series->baselines.items[i].instance))
-			series->baselines.items[kept++] = series->baselines.items[i];
+	for (size_t i = 0; i < series->baselines.n; i++) {
+		struct series_baseline *baseline = &series->baselines.items[i];
+
+		while (at < metric->values.n && metric->values.items[at].instance < baseline->instance)
+			at++;
+		if (at < metric->values.n && metric->values.items[at].instance == baseline->instance)
+			series->baselines.items[kept++] = *baseline;
+		else
+			free(baseline->name);
+	}
 	series->baselines.n = kept;
 }
 
-static struct series_baseline baseline_of(const struct series *series, const struct cli_value *value)
+/* The baseline of metric's value number `index`. *is_new says that it has no earlier value. */
+static struct series_baseline *baseline_for(struct series *series, const struct cli_value *value,
+					    size_t index, bool *is_new)
 {
-	return (struct series_baseline){ value->instance,
-					 tally_hash(value->name, strlen(value->name)),
-					 { value->bits, value->number, series->gaps } };
+	/* Those without a value have been dropped, so the two lists differ only by new instances. */
+	if (index == series->baselines.n || series->baselines.items[index].instance != value->instance) {
+		cli_need_memory(tally_list_reserve(&series->baselines, series->baselines.n + 1) == 0);
+		memmove(&series->baselines.items[index + 1], &series->baselines.items[index],
+			(series->baselines.n++ - index) * sizeof(*series->baselines.items));
+		series->baselines.items[index] = (struct series_baseline){ .instance = value->instance };
+	}
+
+	struct series_baseline *baseline = &series->baselines.items[index];
+
+	*is_new = !baseline->name || strcmp(baseline->name, value->name) != 0;
+	if (*is_new) {
+		free(baseline->name);
+		baseline->name = cli_allocated(strdup(value->name));
+		baseline->id = series_id(series, value);
+	}
+	return baseline;
 }
 
 static int by_id(const void *a, const void *b)
@@ -135,51 +197,44 @@ static int by_id(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-static bool work_out_counts(struct series *series, const struct cli_metric *metric)
-{
-	struct cli_counter *counter = &series->counter;
-	const struct series_baseline *then = series->baselines.items, *last = then + series->baselines.n - 1;
-
-	for (size_t i = 0; i < metric->values.n; i++) {
-		struct series_baseline now = baseline_of(series, &metric->values.items[i]);
-
-		while (then < last && then->instance < now.instance)
-			then++;
-
-		struct tally_increase increase = tally_count_since(then->at, now.at);
-		struct cli_count count = { series_id(series, &metric->values.items[i]),
-					   increase.value * series->factor };
-
-		if (increase.interrupted) /* and so for all, since they have one number of gaps */
-			return false;
-		if (then->instance != now.instance || then->name_hash != now.name_hash || increase.fell ||
-		    !isfinite(count.value) || count.id < 0)
-			counter->partial = true;
-		else
-			cli_need_memory(tally_list_push(&counter->counts, count) == 0);
-	}
-	if (counter->counts.n > 0)
-		qsort(counter->counts.items, counter->counts.n, sizeof(*counter->counts.items), by_id);
-	return true;
-}
-
 bool series_advance(struct series *series, const struct cli_metric *metric, bool restarted)
 {
 	struct cli_counter *counter = &series->counter;
+	bool is_sorted = true, lacks_some = false;
 
 	counter->counts.n = 0;
-	counter->partial = false;
-	counter->interval_s = series->time > 0 ? metric->time - series->time : 0;
+	counter->interval_s = counter->time > 0 ? metric->time - counter->time : 0;
+	counter->time = metric->time;
+	if (counter->counts.room < metric->values.n)
+		cli_need_memory(tally_list_reserve(&counter->counts, metric->values.n) == 0);
 
-	bool had_gap = series->baselines.n > 0 && counter->interval_s > 0 &&
-		       (restarted || !work_out_counts(series, metric));
+	bool has_past = series->baselines.n > 0 && counter->interval_s > 0;
 
-	series->baselines.n = 0;
-	for (size_t i = 0; i < metric->values.n; i++)
-		cli_need_memory(tally_list_push(&series->baselines,
-						baseline_of(series, &metric->values.items[i])) == 0);
-	series->time = metric->time;
-	return had_gap;
+	for (size_t i = 0; i < metric->values.n; i++) {
+		const struct cli_value *value = &metric->values.items[i];
+		bool is_new;
+		struct series_baseline *baseline = baseline_for(series, value, i, &is_new);
+		struct tally_baseline now = { value->bits, value->number, series->gaps };
+		struct tally_increase increase = tally_count_since(baseline->at, now);
+		struct cli_count count = { baseline->id, increase.value * series->factor };
+
+		baseline->at = now;
+		restarted |=
+			!is_new && increase.interrupted; /* and so for all: they have one number of gaps */
+		if (is_new || increase.fell || !isfinite(count.value) || count.id < 0) {
+			lacks_some = true;
+			continue;
+		}
+		is_sorted &=
+			counter->counts.n == 0 || counter->counts.items[counter->counts.n - 1].id < count.id;
+		counter->counts.items[counter->counts.n++] = count;
+	}
+	counter->partial = has_past && lacks_some;
+	if (!has_past || restarted)
+		counter->counts.n = 0;
+	else if (!is_sorted)
+		qsort(counter->counts.items, counter->counts.n, sizeof(*counter->counts.items), by_id);
+	return has_past && restarted;
 }
 
 double cli_counter_at(const struct cli_counter *counter, int id)
@@ -189,4 +244,23 @@ double cli_counter_at(const struct cli_counter *counter, int id)
 	if (counter->counts.n > 0)
 		count = bsearch(&key, counter->counts.items, counter->counts.n, sizeof(key), by_id);
 	return count ? count->value : (double)NAN;
+}
+
+double cli_counter_total(const struct cli_counter *counter, int id)
+{
+	const struct series *series = (const struct series *)counter; /* its first member */
+	size_t low = 0, high = series->baselines.n;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		const struct series_baseline *baseline = &series->baselines.items[middle];
+
+		if (baseline->instance == id)
+			return baseline->at.value * series->factor;
+		if (baseline->instance < id)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NAN;
 }

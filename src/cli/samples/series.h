@@ -7,9 +7,11 @@
 #include "cli/samples/samples.h"
 #include "count/baseline.h"
 
+#define SERIES_CPU_TIME "tally.job.cpu_time"
+
 struct series_baseline {
-	int instance;
-	uint64_t name_hash; /* PCP may give an instance's number to another */
+	int instance, id;
+	char *name; /* PCP may give an instance's number to another */
 	struct tally_baseline at;
 };
 
@@ -17,9 +19,10 @@ struct series_baseline {
 struct series {
 	struct cli_counter counter;
 	double factor; /* from the metric's unit to the counter's; 0 if it is no counter */
-	TALLY_LIST(struct series_baseline) baselines;
-	double time;	   /* of the baselines */
-	uint32_t gaps;	   /* the latest of tally.event.gaps */
+	TALLY_LIST(struct series_baseline) baselines; /* at counter.time */
+	char event[CLI_NAME_SIZE];		      /* its instance in tally.event.* */
+	size_t event_row;			      /* where that was last found */
+	uint32_t gaps;				      /* the latest of tally.event.gaps */
 	size_t n_labelled; /* how many instances it had when their labels were last read */
 };
 
@@ -35,7 +38,8 @@ bool series_advance(struct series *series, const struct cli_metric *metric, bool
 /* The CPU, package or job that a value is for; -1 if its name does not say. */
 int series_id(const struct series *series, const struct cli_value *value);
 
-/* labels.c. Each adds those that have a value in metric and are not in the list yet. */
+/* labels.c. Adds the CPUs that the labels of a per-CPU or per-package metric name. */
 void series_add_cpus(cli_cpus *cpus, struct cli_client *client, struct series *series,
 		     const struct cli_metric *metric);
-void series_add_jobs(cli_jobs *jobs, struct cli_client *client, const struct cli_metric *metric);
+/* NULL if labels, which are from cli_client_labels(), do not have it. */
+struct json_object *series_label(struct json_object *labels, int instance, const char *name);

@@ -1,35 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cli/top/figure.h"
 
+#include "cli/samples/figure.h"
+
 #include <math.h>
 #include <string.h>
 
 static struct top_figure format(const struct top_canvas *canvas, enum tally_unit unit, bool estimated,
 				double value, bool bare)
 {
-	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P", "E" };
-	static const char *const units[] = {
-		[TALLY_PER_SECOND] = "/s", [TALLY_BYTES_PER_SECOND] = "B/s",
-		[TALLY_WATTS] = "W",	   [TALLY_CPUS] = "CPU",
-		[TALLY_RATIO] = "",	   [TALLY_PERCENT] = "%",
-	};
 	struct top_figure figure;
-	size_t prefix = 0;
 
-	if (!isfinite(value)) {
-		snprintf(figure.text, sizeof(figure.text), "%s", canvas->glyphs->absent);
-		return figure;
-	}
-	for (; value >= 999.5 && prefix + 1 < TALLY_COUNT_OF(prefixes); prefix++)
-		value /= 1000;
-
-	int decimals = value == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-	bool tiny = value > 0 && value < 0.005; /* must not pass for none at all */
-	bool tight = bare || unit == TALLY_RATIO || unit == TALLY_PERCENT;
-
-	snprintf(figure.text, sizeof(figure.text), "%s%s%.*f%s%s%s", estimated ? "~" : "", tiny ? "<" : "",
-		 decimals, tiny ? 0.01 : value, tight ? "" : " ", prefixes[prefix],
-		 bare && unit != TALLY_PERCENT ? "" : units[unit]);
+	snprintf(figure.text, sizeof(figure.text), "%s",
+		 isfinite(value) ? cli_figure(bare && unit != TALLY_PERCENT ? "" : cli_unit_symbols[unit],
+					      estimated, value)
+					   .text
+				 : canvas->glyphs->absent);
 	return figure;
 }
 
