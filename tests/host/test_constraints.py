@@ -64,6 +64,7 @@ FULL = {
     "offcore": (SKX, f"{offcore(1)} {offcore(2)} {offcore(2)}u", offcore(4)),
     "cache-box": (SNB, f"{box(0x35, 0x0A)} {box(0x35, 0x4A, 0x400)}", box(0x35, 0x08)),
     "cache-box-filter": (SNB, box(0x35, 0x4A, 0x400), box(0x35, 0x4A, 0x800)),
+    "cache-box-filter-of-zero": (SNB, box(0x35, 0x4A, 0x400), box(0x35, 0x4A, 0)),
     "exclusive": (SKX + NO_WATCHDOG, "r11:excl", "r12"),
     "named-counters": (POWER9, "r400f6 r100fc r500fa r600f4", "r4d05e"),
 }
