@@ -22,7 +22,8 @@ that it is scheduled on the PMU. The trial briefly competes with other users of 
 counters, including a running agent.
 
 With *--machine*, or without permission to count system-wide, the kernel is not asked.
-The result is then marked unverified.
+The result is then marked unverified. It follows the drivers' known counter constraints.
+If an x86 machine file does not say whether the NMI watchdog is on, it is taken to be.
 
 Each *[cgroup]* section is checked beside the system-wide events, and follows the
 *yield* setting, as in the agent. There is a warning if a running job would cause the

@@ -17,7 +17,8 @@ check a config for every type of node.
 The file is text, with one _path_:_content_ line for each sysfs file that
 describes the CPUs, their topology and the PMUs. Lines below _pmtally/_ add the
 CPU's model, libpfm4's PMUs, the number of counters and the sources of energy.
-It contains no host name, serial number or count.
+They also record *kernel.nmi_watchdog*, and the generic events that each core PMU's
+driver refuses. The file contains no host name, serial number or count.
 
 Any user can take a snapshot. Root's also has the tracepoints and
 the energy MSRs. To learn the number of counters, it opens a group of events on
