@@ -82,6 +82,9 @@ MUST_CHECK int tally_target_new_cgroup(struct tally_engine *engine, int dir_fd, 
  */
 MUST_CHECK int tally_target_new_threads(struct tally_engine *engine, const pid_t *threads, size_t n,
 					bool start_on_exec, struct tally_target **out);
+/* One thread, without those that it makes. */
+MUST_CHECK int tally_target_new_lone_thread(struct tally_engine *engine, pid_t thread, bool start_on_exec,
+					    struct tally_target **out);
 bool tally_target_is_open(const struct tally_target *target); /* no opening is left to do */
 /* Takes the final counts, and leaves the descriptors for tally_engine_work() to close. Its watches stay
  * readable. */
@@ -151,6 +154,8 @@ MUST_CHECK int tally_watch_total_on(struct tally_watch *watch, const struct tall
 				    struct tally_sample *out);
 /* What one of a threads target's threads, by its index, has counted since its counters opened. */
 MUST_CHECK int tally_watch_total_of(const struct tally_watch *watch, size_t thread, struct tally_sample *out);
+/* The time on its PMUs since the counters opened, summed over threads or those CPUs; NULL for all. */
+uint64_t tally_watch_running_ns(const struct tally_watch *watch, const struct tally_cpuset *cpus);
 /* As the samples and the total, but also where there is no value now: only for setting zero points. */
 size_t tally_watch_last_samples(struct tally_watch *watch, struct tally_sample *out);
 void tally_watch_last_total(struct tally_watch *watch, struct tally_sample *out);

@@ -13,7 +13,7 @@
 
 struct threads_target {
 	struct tally_target target;
-	bool start_on_exec;
+	bool start_on_exec, is_lone;
 	TALLY_LIST(struct tally_watch *) spacers;
 	pid_t threads[]; /* by site */
 };
@@ -137,7 +137,7 @@ static struct tally_open_args open_args(const struct tally_target *target, size_
 	return (struct tally_open_args){ .cpu = -1,
 					 .thread = threads->threads[site],
 					 .cgroup_fd = -1,
-					 .inherit = true,
+					 .inherit = !threads->is_lone,
 					 .start_on_exec = threads->start_on_exec };
 }
 
@@ -183,4 +183,14 @@ int tally_target_new_threads(struct tally_engine *engine, const pid_t *threads, 
 	made->start_on_exec = start_on_exec;
 	*out = &made->target;
 	return 0;
+}
+
+int tally_target_new_lone_thread(struct tally_engine *engine, pid_t thread, bool start_on_exec,
+				 struct tally_target **out)
+{
+	int rc = tally_target_new_threads(engine, &thread, 1, start_on_exec, out);
+
+	if (rc == 0)
+		((struct threads_target *)*out)->is_lone = true;
+	return rc;
 }

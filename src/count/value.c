@@ -263,6 +263,24 @@ int tally_watch_total_of(const struct tally_watch *watch, size_t thread, struct 
 	return 0;
 }
 
+uint64_t tally_watch_running_ns(const struct tally_watch *watch, const struct tally_cpuset *cpus)
+{
+	uint64_t sum = 0;
+
+	for (const struct term *term = watch->terms; term < watch->terms + watch->n_terms; term++) {
+		const struct term *first_of_pmu = watch->terms;
+
+		while (strcmp(first_of_pmu->part->pmu, term->part->pmu) != 0)
+			first_of_pmu++;
+		if (first_of_pmu != term)
+			continue;
+		for_each_site (site, &term->counter->sites)
+			if (term_reaches(term, site) && (!cpus || tally_cpuset_has(cpus, (int)site)))
+				sum += tally_cell_times(cell_at(term->counter, site)).running_ns;
+	}
+	return sum;
+}
+
 void tally_watch_last_total(struct tally_watch *watch, struct tally_sample *out)
 {
 	*out = add_up(watch, NULL);
