@@ -75,8 +75,9 @@ SERVE = "exec guest-server <> /dev/hvc0 >&0\n"
 
 
 def on(*models: str) -> pytest.MarkDecorator:
-    """Runs a test once for each model, as the fixture x86."""
-    return pytest.mark.parametrize("x86", models, indirect=True)
+    """Runs a test once for each model, as the fixture x86. Run in parallel, a model's tests share one worker."""
+    together = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in models]
+    return pytest.mark.parametrize("x86", together, indirect=True)
 
 
 @functools.cache

@@ -42,6 +42,8 @@ POOLS = {
     "zen3": AMD,
     "zen4": [*AMD, "cpu.slots_bad_speculation", "memory.read_bytes", "memory.write_bytes"],
 }
+# What docs/events.md says that `check --machine` may call multiplexed though it is not.
+UNKNOWN_OFFLINE = ["L1-dcache-loads", "dTLB-load-misses"]
 # Sets that would fit if all counters were alike.
 TRAPS = {
     "sandy-bridge-ep": ["cycles", "r01d1", "r0151"],
@@ -69,7 +71,7 @@ def configs(model):
         yield config_with(TRAPS[model], "on")
     for seed in range(SETS):
         chance = random.Random(f"{model} {seed}")
-        events = chance.sample(POOLS[model], chance.randint(3, 11))
+        events = chance.sample(POOLS[model] + UNKNOWN_OFFLINE, chance.randint(3, 11))
         yield config_with(events, chance.choice(["on", "on", "off"]))
 
 
@@ -94,8 +96,7 @@ def differences(one, other):
     return {name: (state, other.get(name)) for name, state in one.items() if state != other.get(name)}
 
 
-@on(*POOLS)
-def test_check_tells_the_truth(x86, x86_sandbox, build, tmp_path):
+def assert_check_tells_the_truth(x86, x86_sandbox, build, tmp_path):
     (tmp_path / "machine").write_text(x86.run("pmtally", "snapshot").stdout)
     box = x86_sandbox("")
     client = box.client()
@@ -106,8 +107,21 @@ def test_check_tells_the_truth(x86, x86_sandbox, build, tmp_path):
         offline = states(check_offline(build, tmp_path, config))
         box.reload(config, check=False)
         got = what_the_agent_gets(client, live)
+        if any(event in config for event in UNKNOWN_OFFLINE):
+            offline = {name: state for name, state in offline.items() if state == "exact"}
         for what, wrong in (("check", differences(live, got)), ("check --machine", differences(offline, got))):
             if wrong:
                 errors.append(f"{' '.join(config.splitlines())}\n    ({what}, agent): {wrong}")
         box.reload("")
     assert not errors, "\n".join(errors)
+
+
+@on(*POOLS)
+def test_check_tells_the_truth(x86, x86_sandbox, build, tmp_path):
+    assert_check_tells_the_truth(x86, x86_sandbox, build, tmp_path)
+
+
+@on("sandy-bridge-ep", "skylake-sp")
+def test_check_tells_the_truth_with_smt_turned_off_at_run_time(x86, x86_sandbox, build, tmp_path):
+    x86.turn_smt_off()
+    assert_check_tells_the_truth(x86, x86_sandbox, build, tmp_path)

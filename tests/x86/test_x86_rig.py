@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from pytest import approx
 from rig import SOURCE, wait_for
+from rig.terminal import Terminal
 from rig.x86 import MODELS, PARAMETERS, on
 from rig.x86_rates import CYCLES, INSTRUCTIONS, USER_SHARE, perf_stat
 
@@ -47,3 +48,16 @@ def test_the_shell_runs_a_command_in_the_current_folder(tmp_path):
         text=True,
     )
     assert (done.returncode, done.stdout, done.stderr) == (3, "from the host\ntyped\n4\n", "warning\n")
+
+
+def test_the_shell_is_interactive():
+    with Terminal([SOURCE / "scripts/x86-shell", "zen4"]) as terminal:
+        terminal.wait_for("/host #", seconds=150)
+        terminal.press("sh -c 'echo asleep$((1 + 1)); exec sleep 1000'\r")
+        terminal.wait_for("asleep2")
+        terminal.press("\x03")  # for the command, not for QEMU
+        terminal.wait_for(lambda text: text.rstrip().endswith("/host #"))
+        terminal.press("ls /sys/bus/event_source/devices\r")
+        terminal.wait_for("amd_umc_0")
+        terminal.press("exit\r")
+        assert terminal.finish() == 0
