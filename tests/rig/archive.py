@@ -56,6 +56,7 @@ class Archive:
 
     def _indom(self, metric):
         tree = metric.rpartition(".")[0] if metric.startswith("perfevent.") else metric.split(".")[1]
+        tree = {"job": "cgroup", "energy": "memory"}.get(tree, tree)
         return self._indoms.setdefault(tree, self._log.pmiInDom(127, 5000 + len(self._indoms)))
 
     def _declare(self, metric, value, indom):
