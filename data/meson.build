@@ -27,4 +27,4 @@ foreach place : [
 ]
   install_subdir(place[0], install_dir: place[1], strip_directory: true)
 endforeach
-install_data('perfevent.conf', 'ratios.conf', install_dir: data_dir)
+install_data('perfevent.conf', 'ratios.conf', 'schedulers.conf', install_dir: data_dir)

@@ -151,6 +151,18 @@ int tally_access_check(struct tally_access *access, uid_t uid, gid_t gid, enum t
 	return answer;
 }
 
+bool tally_access_user_name(struct tally_access *access, uid_t uid, char *out, size_t size)
+{
+	const tally_ids *bytes = tally_access_cache_ask(access->cache, TALLY_ASK_NAME_OF, "", uid);
+
+	if (!bytes || bytes->n == 0 || bytes->n >= size)
+		return false;
+	for (size_t i = 0; i < bytes->n; i++)
+		out[i] = (char)bytes->items[i];
+	out[bytes->n] = '\0';
+	return true;
+}
+
 int tally_access_fd(const struct tally_access *access)
 {
 	return tally_access_cache_fd(access->cache);

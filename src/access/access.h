@@ -21,6 +21,7 @@ enum tally_question {
 	TALLY_ASK_USER,	     /* by name */
 	TALLY_ASK_GROUP,     /* by name */
 	TALLY_ASK_GROUPS_OF, /* by uid */
+	TALLY_ASK_NAME_OF,   /* by uid; the answer is the name's bytes */
 };
 
 typedef TALLY_LIST(id_t) tally_ids;
@@ -43,6 +44,9 @@ MUST_CHECK int tally_access_configure(struct tally_access *access, const struct 
 
 /* 1 or 0, or -EAGAIN until a look-up ends. gid is the process's own group, or TALLY_NO_GID. Never blocks. */
 int tally_access_check(struct tally_access *access, uid_t uid, gid_t gid, enum tally_right right);
+
+/* False until a look-up has found the name, and for one that does not fit. Never blocks. */
+bool tally_access_user_name(struct tally_access *access, uid_t uid, char *out, size_t size);
 
 /* Readable when a look-up has ended: then call tally_access_collect(), which is true if one had. */
 int tally_access_fd(const struct tally_access *access);

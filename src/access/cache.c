@@ -117,7 +117,7 @@ static void forget_oldest_user(struct tally_access_cache *cache)
 	for (size_t i = 0; i < cache->entries.n; i++) {
 		struct entry *entry = cache->entries.items[i];
 
-		if (entry->question == TALLY_ASK_GROUPS_OF && !entry->running) {
+		if (entry->question >= TALLY_ASK_GROUPS_OF && !entry->running) {
 			free_entry(entry);
 			tally_list_remove(&cache->entries, i);
 			return;
@@ -184,7 +184,7 @@ static void take_in(struct tally_access_cache *cache, struct job *job)
 {
 	struct entry *entry = job->entry;
 
-	if (job->code < 0 && !entry->reported)
+	if (job->code < 0 && !entry->reported && job->question != TALLY_ASK_NAME_OF)
 		report(cache, job);
 	if (job->code == 0 || job->code == -ENOENT) {
 		tally_ids old = entry->ids;

@@ -23,6 +23,14 @@ static MUST_CHECK int list_groups(const struct passwd *user, tally_ids *out)
 	return -EIO;
 }
 
+static MUST_CHECK int spell(const char *name, tally_ids *out)
+{
+	for (; *name; name++)
+		if (tally_list_push(out, (unsigned char)*name) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not see AUTO_FREE */
 static MUST_CHECK int ask(enum tally_question question, const char *name, uid_t uid, tally_ids *out)
 {
@@ -43,6 +51,8 @@ static MUST_CHECK int ask(enum tally_question question, const char *name, uid_t 
 			code = getpwuid_r(uid, &user_entry, strings, size, &user);
 		if (user && question == TALLY_ASK_GROUPS_OF)
 			return list_groups(user, out);
+		if (user && question == TALLY_ASK_NAME_OF)
+			return spell(user->pw_name, out);
 		if (user || group)
 			return tally_list_push(out, user ? user->pw_uid : group->gr_gid);
 	}

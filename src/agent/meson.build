@@ -26,6 +26,7 @@ agent_sources = files(
   'daemon/link.c',
   'daemon/listener.c',
   'jobs/cgroups.c',
+  'jobs/identity.c',
   'jobs/processes.c',
   'jobs/view.c',
   'papi/control.c',

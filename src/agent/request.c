@@ -113,6 +113,7 @@ int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t 
 	want_all(&fetch, session, asked, n);
 	agent_each_tree(agent, before_read, &fetch);
 	tally_engine_read(agent->engine);
+	agent_each_tree(agent, after_read);
 	for (size_t i = 0; (i = agent_reply_plain(agent->reply, asked, i, n)) < n; i++)
 		answer(&fetch, &asked[i], i);
 

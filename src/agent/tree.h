@@ -45,9 +45,11 @@ struct agent_tree {
 	void (*work)(void *state);	   /* follows a slice of the engine's work; keep to AGENT_SLICE_NS */
 	uint64_t (*deadline)(void *state); /* on the kernel's clock: 0 for now, TALLY_NEVER when idle */
 
-	/* A fetch is: before_fetch, each metric's want, before_read, one read, each metric's fetch. */
+	/* A fetch is: before_fetch, each metric's want, before_read, one read, after_read, each metric's
+	 * fetch. */
 	void (*before_fetch)(void *state, struct agent_fetch *fetch);
 	void (*before_read)(void *state, struct agent_fetch *fetch);
+	void (*after_read)(void *state);
 	/* How any store to any tree ended, a denied one too. failure is NULL on success. */
 	void (*stored)(void *state, const struct agent_client *client, const struct agent_metric *metric,
 		       const struct tally_err *failure);

@@ -107,6 +107,7 @@ void tally_config_free(struct tally_config *config)
 		free(config->diagnostics.items[i].text);
 	free(config->derived.items);
 	free(config->cgroups.items);
+	tally_layouts_free(&config->layouts);
 	free(config->diagnostics.items);
 	free(config->origin);
 	free(config->text);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/catalog.h"
+#include "config/layouts.h"
 
 #define TALLY_MAX_CONFIG_BYTES (1 << 20)
 
@@ -10,6 +11,12 @@ enum tally_yield {
 	TALLY_YIELD_NOBODY,	/* they are multiplexed */
 	TALLY_YIELD_JOBS,	/* process and cgroup events that do not fit are refused */
 	TALLY_YIELD_CONFIGURED, /* process and cgroup events are pinned */
+};
+
+enum tally_job_accounting {
+	TALLY_ACCOUNT_AUTO,
+	TALLY_ACCOUNT_BPF,
+	TALLY_ACCOUNT_KERNEL,
 };
 
 /* [settings], one "key value" a line. */
@@ -22,7 +29,8 @@ struct tally_settings {
 	uint32_t auto_enable_s;	  /* auto_enable SECONDS: papi.control.auto_enable at start; 120 */
 	uint64_t share_window_ns; /* share_window MS: how old a value may be; 0 */
 	bool batch_reads;	  /* batch_reads on|off: read all of a CPU's groups in one BPF run; on */
-	enum tally_yield yield;	  /* yield nobody|jobs|configured */
+	enum tally_job_accounting job_accounting; /* job_accounting auto|bpf|kernel */
+	enum tally_yield yield;			  /* yield nobody|jobs|configured */
 	uint64_t keep_final_ns; /* keep_final SECONDS: how long an ended process or job stays readable; 600 */
 	size_t max_job_descriptors; /* max_job_descriptors N: for all cgroups; 0 is half of the process's
 				       limit */
@@ -73,9 +81,10 @@ struct tally_config_derived {
 	char *refusal;
 };
 
-/* [cgroup "PATTERN"] */
+/* [cgroup "PATTERN"], or [jobs] */
 struct tally_config_cgroup {
-	char *pattern;
+	char *pattern; /* "[jobs]" for that */
+	bool is_jobs;
 	unsigned line;
 	tally_config_events events;
 };
@@ -103,6 +112,7 @@ struct tally_config {
 	TALLY_LIST(struct tally_config_derived) derived;
 	tally_config_events portable; /* [portable]: tally.cpu.*, tally.memory.* and tally.energy.* */
 	TALLY_LIST(struct tally_config_cgroup) cgroups;
+	tally_layouts layouts;				 /* read only if there are cgroups to count */
 	TALLY_LIST(struct tally_diagnostic) diagnostics; /* in the order of the file */
 	size_t n_syntax_errors;
 	char *text; /* the clean text, to apply again after hotplug; NULL for the default set */

@@ -1,11 +1,13 @@
 core_sources += files(
   'apply.c',
+  'cgroups.c',
   'config.c',
   'counters.c',
   'defaults.c',
   'derived.c',
   'entry.c',
   'cpu_choice.c',
+  'layouts.c',
   'portable.c',
   'report.c',
   'settings.c',

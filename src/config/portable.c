@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* [portable] and [cgroup "PATTERN"], whose events are served below tally. */
+/* [portable], whose events are served below tally. */
 #include "config/apply.h"
 
 #include "base/suggest.h"
@@ -77,65 +77,4 @@ void tally_apply_portable(struct tally_apply *apply)
 	}
 	if (default_set)
 		tally_apply_default_set(apply, default_set->at);
-}
-
-static void add_cgroup_event(struct tally_apply *apply, const struct tally_entry *entry,
-			     tally_config_events *list)
-{
-	const struct tally_named *named = tally_preset_find(entry->name.text);
-	struct tally_err why;
-	struct tally_event *event = tally_apply_resolve(apply, entry->name.text, &why);
-
-	if (!named)
-		named = tally_catalog_find_portable(apply->catalog, entry->name.text);
-	for (size_t i = 0; event && i < event->parts.n; i++) {
-		if (event->parts.items[i].system_only) {
-			tally_err_set(&why, -EINVAL,
-				      "the PMU %s cannot count for a cgroup; count it system-wide instead",
-				      event->parts.items[i].pmu);
-			tally_event_unref(event);
-			event = NULL;
-		}
-	}
-	tally_apply_add(apply, list, &entry->name, named ? named->name : entry->leaf, event, &why);
-}
-
-/* Sections with the same pattern are one. NULL if memory ran out. */
-static struct tally_config_cgroup *cgroup_for(struct tally_apply *apply, const struct tally_section *section)
-{
-	struct tally_config *config = apply->config;
-	const char *pattern = section->names.items[0].text;
-
-	for (size_t i = 0; i < config->cgroups.n; i++)
-		if (strcmp(config->cgroups.items[i].pattern, pattern) == 0)
-			return &config->cgroups.items[i];
-
-	struct tally_config_cgroup cgroup = { .pattern = strdup(pattern), .line = section->at.line };
-
-	if (cgroup.pattern && tally_list_push(&config->cgroups, cgroup) == 0)
-		return &config->cgroups.items[config->cgroups.n - 1];
-	free(cgroup.pattern);
-	return tally_report_allocated(&apply->report, NULL);
-}
-
-void tally_apply_cgroups(struct tally_apply *apply)
-{
-	for (size_t i = 0; i < apply->syntax->sections.n; i++) {
-		const struct tally_section *section = &apply->syntax->sections.items[i];
-
-		if (section->kind != TALLY_SECTION_CGROUP)
-			continue;
-		if (section->entries.n == 0)
-			tally_report(&apply->report, TALLY_WARNING, section->at,
-				     "this section counts nothing; list events below it, such as cpu_clock");
-		for (size_t j = 0; j < section->entries.n; j++) {
-			const struct tally_entry *entry = &section->entries.items[j];
-			struct tally_config_cgroup *cgroup = tally_apply_has_room(apply, entry->name.at)
-								     ? cgroup_for(apply, section)
-								     : NULL;
-
-			if (cgroup)
-				add_cgroup_event(apply, entry, &cgroup->events);
-		}
-	}
 }

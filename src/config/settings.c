@@ -31,12 +31,14 @@ enum setting {
 	KEEP_FINAL,
 	MAX_JOB_DESCRIPTORS,
 	BATCH_READS,
+	JOB_ACCOUNTING,
 };
 
 static const char *const setting_names[] = {
 	"sections",   "exclude_cpus",	     "reserve_counters", "multiplex",
 	"duty_floor", "auto_enable",	     "share_window",	 "yield",
-	"keep_final", "max_job_descriptors", "batch_reads",	 NULL,
+	"keep_final", "max_job_descriptors", "batch_reads",	 "job_accounting",
+	NULL,
 };
 
 enum rule {
@@ -161,6 +163,7 @@ void tally_syntax_setting(struct tally_report *report, struct tally_words *words
 	static const char *const sections[] = { "first", "all", NULL };
 	static const char *const switches[] = { "off", "on", "no", "yes", "false", "true", "0", "1", NULL };
 	static const char *const yielders[] = { "nobody", "jobs", "configured", NULL };
+	static const char *const accountants[] = { "auto", "bpf", "kernel", NULL };
 	const struct tally_settings *usual = &tally_default_settings;
 	struct tally_settings *settings = &report->config->settings;
 	struct line line = { .report = report, .rest = words };
@@ -194,6 +197,10 @@ void tally_syntax_setting(struct tally_report *report, struct tally_words *words
 		break;
 	case YIELD:
 		settings->yield = (enum tally_yield)choice(&line, yielders, TALLY_YIELD_NOBODY);
+		break;
+	case JOB_ACCOUNTING:
+		settings->job_accounting =
+			(enum tally_job_accounting)choice(&line, accountants, TALLY_ACCOUNT_AUTO);
 		break;
 	case KEEP_FINAL:
 		settings->keep_final_ns =

@@ -7,10 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const section_names[] = { "dynamic", "portable", "cgroup", "settings", "access", NULL };
+static const char *const section_names[] = { "dynamic", "portable", "cgroup", "settings",
+					     "access",	"jobs",	    NULL };
 static const enum tally_section_kind section_kinds[] = {
 	TALLY_SECTION_DYNAMIC,	TALLY_SECTION_PORTABLE, TALLY_SECTION_CGROUP,
-	TALLY_SECTION_SETTINGS, TALLY_SECTION_ACCESS,
+	TALLY_SECTION_SETTINGS, TALLY_SECTION_ACCESS,	TALLY_SECTION_CGROUP,
 };
 
 struct parser {
@@ -67,10 +68,12 @@ static enum tally_section_kind kind_of(struct tally_report *report, struct tally
 {
 	int first = tally_word_find(&section->names.items[0], section_names);
 
-	if (first >= 0 && section_kinds[first] == TALLY_SECTION_CGROUP)
+	if (tally_word_is(&section->names.items[0], "cgroup"))
 		return cgroup_header(report, section);
-	if (first >= 0 && section->names.n == 1)
+	if (first >= 0 && section->names.n == 1) {
+		section->names.n -= section_kinds[first] == TALLY_SECTION_CGROUP;
 		return section_kinds[first];
+	}
 	for (size_t i = 0; i < section->names.n; i++) {
 		const struct tally_word *name = &section->names.items[i];
 		char *colon = strchr(name->text, ':');

@@ -35,7 +35,7 @@ enum tally_section_kind {
 	TALLY_SECTION_DYNAMIC,
 	TALLY_SECTION_DERIVED,
 	TALLY_SECTION_PORTABLE,
-	TALLY_SECTION_CGROUP,
+	TALLY_SECTION_CGROUP, /* [jobs] too, which has no names */
 	TALLY_SECTION_SETTINGS,
 	TALLY_SECTION_ACCESS,
 	TALLY_SECTION_BROKEN, /* its header has an error, so its lines are skipped */

@@ -34,9 +34,12 @@ bool tally_batch_read(struct tally_target *target, size_t site, uint64_t now_ns)
 	struct group *groups[TALLY_MAX_READ_MANY];
 	int fds[TALLY_MAX_READ_MANY];
 	size_t n_groups = 0, n_fds = 0;
-	double interrupts = 0; /* that plain reads would take: a group that is off the PMU needs none */
+	int flusher = tally_ledger_flusher(engine->ledger, site);
+	double interrupts =
+		flusher >= 0; /* that plain reads would take: a group that is off the PMU needs none */
 
-	if (here->groups.n < 2 || !kernel->read_many || engine->settings.plain_reads || engine->cannot_batch)
+	if ((here->groups.n < 2 && flusher < 0) || !kernel->read_many || engine->settings.plain_reads ||
+	    engine->cannot_batch)
 		return false;
 	if (kernel->current_cpu(kernel) ==
 	    (int)site) /* plain reads are cheaper where they interrupt nobody */
@@ -51,12 +54,14 @@ bool tally_batch_read(struct tally_target *target, size_t site, uint64_t now_ns)
 		for (size_t i = 0; i < group->n; i++)
 			fds[n_fds++] = group->members[i].fd;
 	}
-	if (interrupts < 1.5)
+	if (n_groups == 0 || interrupts < 1.5)
 		return false;
 
 	const struct tally_event_read *reads;
-	int rc = kernel->read_many(kernel, (int)site, fds, n_fds, &reads);
+	int rc = kernel->read_many(kernel, (int)site, fds, n_fds, flusher, &reads);
 
+	if (rc == 0 && flusher >= 0)
+		tally_ledger_flushed(engine->ledger, site);
 	engine->cannot_batch = rc == -EOPNOTSUPP;
 	if (engine->cannot_batch && kernel->read_many_failure)
 		tally_log(engine->ctx, TALLY_LOG_INFO, "each group is read with an interrupt of its own: %s",
@@ -68,7 +73,7 @@ bool tally_batch_read(struct tally_target *target, size_t site, uint64_t now_ns)
 
 		if (rc == 0)
 			reads += group->n;
-		group->batched = true;
+		group->in_bpf_map = true;
 		engine->stats.group_reads += complete;
 		tally_group_dequeue(group);
 		if (complete)

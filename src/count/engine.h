@@ -156,9 +156,15 @@ MUST_CHECK int tally_watch_total_on(struct tally_watch *watch, const struct tall
 MUST_CHECK int tally_watch_total_of(const struct tally_watch *watch, size_t thread, struct tally_sample *out);
 /* The time on its PMUs since the counters opened, summed over threads or those CPUs; NULL for all. */
 uint64_t tally_watch_running_ns(const struct tally_watch *watch, const struct tally_cpuset *cpus);
+/* How long its target has run, over all CPUs, while it was enabled. False if it does not count on every CPU.
+ */
+bool tally_watch_time_enabled(const struct tally_watch *watch, uint64_t *out);
 /* As the samples and the total, but also where there is no value now: only for setting zero points. */
 size_t tally_watch_last_samples(struct tally_watch *watch, struct tally_sample *out);
 void tally_watch_last_total(struct tally_watch *watch, struct tally_sample *out);
+
+/* A trial or a regrouping keeps a counter off the PMU for a tick, which does not make it multiplexed. */
+#define TALLY_EXACT_DUTY 0.99
 
 enum tally_state {
 	TALLY_EXACT,

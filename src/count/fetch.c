@@ -68,6 +68,8 @@ void tally_engine_read(struct tally_engine *engine)
 		tally_group_dequeue(group);
 		tally_group_read(group, now_ns);
 	}
+	if (engine->ledger)
+		tally_ledger_flush_the_rest(engine->ledger);
 }
 
 static bool is_waiting(const struct tally_watch *watch)

@@ -12,6 +12,10 @@ void tally_group_enable(const struct group *group, bool on)
 {
 	struct tally_kernel *kernel = kernel_of(group);
 
+	for (size_t i = 0; i < group->n && !on; i++)
+		if (group->members[i].counter &&
+		    cell_at(group->members[i].counter, group->site)->group == group)
+			tally_ledger_follow(group->members[i].counter, group->site, false);
 	/* The timer runs only inside the group's time, so that it never makes it look multiplexed. */
 	if (group->core_timer.n > 0 && !on)
 		kernel->enable(kernel, group->core_timer.fds[0], false);
@@ -45,6 +49,7 @@ void tally_group_leave(struct group *group, struct counter *counter)
 	struct cell *cell = cell_at(counter, group->site);
 	struct member *member = tally_group_member(group, counter);
 
+	tally_ledger_follow(counter, group->site, false);
 	member->total->is_current = cell->ended;
 	member->total = NULL;
 	member->counter = NULL;
@@ -59,6 +64,9 @@ void tally_group_close_member(struct group *group, size_t index)
 {
 	if (group->members[index].counter)
 		tally_group_leave(group, group->members[index].counter);
+	if (group->in_bpf_map) /* the map lets go of it only later, and it must not keep a counter until then
+				*/
+		kernel_of(group)->enable(kernel_of(group), group->members[index].fd, false);
 	kernel_of(group)->close(kernel_of(group), group->members[index].fd);
 	tally_close_gap(group->members, &group->n, index, sizeof(group->members[0]));
 	group->target->engine->stats.descriptors--;
@@ -121,8 +129,10 @@ static void confirm_start(struct group *group, uint64_t now_ns)
 	if (group->target->kind->always_runs && !tally_group_read(group, now_ns))
 		return;
 	for (size_t i = 0; i < group->n; i++)
-		if (group->members[i].counter)
+		if (group->members[i].counter) {
 			tally_cell_started(group->members[i].counter, group->site, now_ns);
+			tally_ledger_follow(group->members[i].counter, group->site, true);
+		}
 }
 
 void tally_group_resume(struct group *group, uint64_t now_ns)

@@ -56,6 +56,7 @@ struct counter {
 	struct cell *cells;
 	struct tally_total *totals; /* apart from the cells, so that a fetch touches less memory */
 	TALLY_LIST(struct term *) users;
+	size_t column;	    /* in the ledger, from 1; 0 for none */
 	size_t member_hint; /* where it last was in a group; other sites' groups are mostly alike */
 };
 
@@ -93,9 +94,9 @@ struct group {
 	struct tally_encoding leader;
 	struct core_timer core_timer; /* open only for a thread on a hybrid CPU */
 	bool gauge;
-	bool batched;	/* closing a member would change its reads at an unknown time */
-	bool neglected; /* starved, and not yet looked at */
-	bool worn;	/* a counter of it is near its limit, so it is to be reopened */
+	bool in_bpf_map; /* closing a member would change its reads at an unknown time */
+	bool neglected;	 /* starved, and not yet looked at */
+	bool worn;	 /* a counter of it is near its limit, so it is to be reopened */
 	uint64_t read_every_ns;
 	uint64_t alive_at_ns;	/* when its enabled time was last seen to move */
 	struct times last;	/* at the last read */
@@ -183,6 +184,7 @@ struct tally_engine {
 	TALLY_LIST(struct tally_target *) targets; /* the system first */
 	bool released;
 	bool cannot_batch;
+	struct tally_ledger *ledger; /* may be NULL */
 	struct group *queue;
 	size_t n_queued;
 	struct tally_group_read *read_buffer;
@@ -334,6 +336,14 @@ void tally_group_dequeue(struct group *group);
 /* batch.c */
 bool tally_batch_read(struct tally_target *target, size_t site,
 		      uint64_t now_ns); /* false if it read nothing */
+
+/* ledger.c */
+/* The counter has started on this site, or is about to stop or leave its group. */
+void tally_ledger_follow(struct counter *counter, size_t site, bool counting);
+/* The program that a batched read of this site should go on to, or -1. ledger may be NULL. */
+int tally_ledger_flusher(const struct tally_ledger *ledger, size_t site);
+void tally_ledger_flushed(struct tally_ledger *ledger, size_t site);
+void tally_ledger_flush_the_rest(struct tally_ledger *ledger);
 
 /* site.c */
 bool tally_site_reconcile(struct tally_target *target, size_t site,

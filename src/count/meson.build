@@ -1,4 +1,5 @@
 core_sources += files(
+  'account.c',
   'assign.c',
   'batch.c',
   'core_timer.c',
@@ -6,6 +7,7 @@ core_sources += files(
   'engine.c',
   'fetch.c',
   'group.c',
+  'ledger.c',
   'probe.c',
   'read.c',
   'recover.c',

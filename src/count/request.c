@@ -9,8 +9,10 @@ struct tally_policy tally_policy_for(const struct tally_settings *settings, enum
 	struct tally_policy policy = {
 		.all_or_nothing = purpose == TALLY_FOR_ENABLE || purpose == TALLY_FOR_RESET,
 		/* For cgroups `yield` alone decides. */
-		.no_multiplex = !settings->multiplex && purpose != TALLY_FOR_CGROUP,
-		.guarded = purpose == TALLY_FOR_CONFIG || purpose == TALLY_FOR_ENABLE,
+		.no_multiplex =
+			!settings->multiplex && purpose != TALLY_FOR_CGROUP && purpose != TALLY_FOR_LEDGER,
+		.guarded = purpose == TALLY_FOR_CONFIG || purpose == TALLY_FOR_ENABLE ||
+			   purpose == TALLY_FOR_LEDGER,
 		.pinned = for_job && settings->yield == TALLY_YIELD_CONFIGURED,
 		/* A count that began late would pass for all of a job or a run. */
 		.retry = !for_job && purpose != TALLY_FOR_STAT,
@@ -18,7 +20,7 @@ struct tally_policy tally_policy_for(const struct tally_settings *settings, enum
 
 	if (purpose == TALLY_FOR_FETCH || purpose == TALLY_FOR_RESET)
 		policy.duty_floor = settings->duty_floor;
-	else if (for_job && settings->yield == TALLY_YIELD_JOBS)
+	else if ((for_job || purpose == TALLY_FOR_LEDGER) && settings->yield == TALLY_YIELD_JOBS)
 		policy.duty_floor = 1;
 	return policy;
 }

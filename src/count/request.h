@@ -12,6 +12,7 @@ enum tally_purpose {
 	TALLY_FOR_RESET,  /* a store to papi.control.reset, which starts events as a fetch would */
 	TALLY_FOR_FETCH,
 	TALLY_FOR_CGROUP,
+	TALLY_FOR_LEDGER, /* system-wide counters that are credited to cgroups */
 	TALLY_FOR_PROCESS,
 	TALLY_FOR_STAT,
 };

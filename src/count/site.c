@@ -17,7 +17,7 @@ static bool is_wanted(const struct group *group)
 static bool prune(struct group *group, uint64_t deadline_ns)
 {
 	struct tally_kernel *kernel = group->target->engine->ctx->kernel;
-	bool may_close = !group->batched || !is_wanted(group);
+	bool may_close = !group->in_bpf_map || !is_wanted(group);
 
 	for (size_t i = group->n; i-- > 1;) {
 		struct member *member = &group->members[i];

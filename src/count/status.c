@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-/* A trial or a regrouping keeps a counter off the PMU for a tick, which does not make it multiplexed. */
-#define EXACT_DUTY 0.99
 /* A few turns of multiplexing; until then the expected duty cycle is the better figure. */
 #define MEASURABLE_NS (100 * TALLY_MS)
 
@@ -104,7 +102,7 @@ static void examine(const struct term *term, struct finding *worst)
 		return;
 	if (!target->kind->always_runs)
 		counted.duty = duty_of(sum, cell_of(&counted)->assignment->duty, true);
-	counted.state = counted.duty < EXACT_DUTY ? TALLY_MULTIPLEXED : TALLY_EXACT;
+	counted.state = counted.duty < TALLY_EXACT_DUTY ? TALLY_MULTIPLEXED : TALLY_EXACT;
 	keep_worse(worst, counted);
 }
 
@@ -298,8 +296,8 @@ static struct finding planned(const struct term *term, size_t site)
 		return (struct finding){ TALLY_RELEASED, term, site, 0 };
 	if (assignment->code)
 		return (struct finding){ TALLY_REFUSED, term, site, 0 };
-	return (struct finding){ assignment->duty < EXACT_DUTY ? TALLY_MULTIPLEXED : TALLY_EXACT, term, site,
-				 assignment->duty };
+	return (struct finding){ assignment->duty < TALLY_EXACT_DUTY ? TALLY_MULTIPLEXED : TALLY_EXACT, term,
+				 site, assignment->duty };
 }
 
 void tally_watch_verdict(const struct tally_watch *watch, size_t part, struct tally_verdict *out)

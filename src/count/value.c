@@ -281,6 +281,22 @@ uint64_t tally_watch_running_ns(const struct tally_watch *watch, const struct ta
 	return sum;
 }
 
+bool tally_watch_time_enabled(const struct tally_watch *watch, uint64_t *out)
+{
+	*out = 0;
+	for_each_site (site, &watch->sites) {
+		const struct term *term = watch->terms;
+
+		while (term < watch->terms + watch->n_terms && !term_reaches(term, site))
+			term++;
+		if (term < watch->terms + watch->n_terms)
+			*out += tally_cell_times(cell_at(term->counter, site)).enabled_ns;
+	}
+	return watch->n_terms > 0 && watch->gaps == 0 &&
+	       watch->sites.n >= tally_cpuset_count(&watch->target->engine->settings.cpus) &&
+	       (*out > 0 || presence_on(watch, site_in_slot(&watch->sites, 0)) == PRESENT);
+}
+
 void tally_watch_last_total(struct tally_watch *watch, struct tally_sample *out)
 {
 	*out = add_up(watch, NULL);

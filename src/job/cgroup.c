@@ -1,28 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "job/cgroup.h"
 
-#include "job/finder.h"
+#include "job/identity.h"
+#include "job/match.h"
 #include "kernel/kernel.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define PASSWD_FILE "/etc/passwd"
-/* Slurm's v2 paths name no user, so the job's processes are asked: a few times, ever more slowly. */
-#define USER_LOOKS 9
-#define FIRST_USER_LOOK_NS (20 * TALLY_MS)
+/* A job's processes and CPUs come after its cgroup, so they are looked for a few times, ever more slowly. */
+#define LOOKS 9
+#define FIRST_LOOK_NS (20 * TALLY_MS)
 
-struct tally_cgroup *tally_cgroup_new(const char *path, uint64_t inode, bool fresh)
+struct tally_cgroup *tally_cgroup_new(const struct tally_cgroup_setting *setting, const char *path,
+				      uint64_t inode)
 {
 	struct tally_cgroup *cgroup = calloc(1, sizeof(*cgroup));
 
 	if (!cgroup)
 		return NULL;
-	*cgroup = (struct tally_cgroup){
-		.job.name = tally_cgroup_name(path), .path = strdup(path), .inode = inode, .fresh = fresh
-	};
+	*cgroup = (struct tally_cgroup){ .job.name = tally_cgroup_name(path),
+					 .path = strdup(path),
+					 .inode = inode };
 	if (!cgroup->path || !cgroup->job.name) {
 		tally_job_clear(&cgroup->job);
 		free(cgroup->path);
@@ -30,6 +30,7 @@ struct tally_cgroup *tally_cgroup_new(const char *path, uint64_t inode, bool fre
 		return NULL;
 	}
 	tally_labels_parse(cgroup->job.name, &cgroup->labels);
+	tally_labels_find_job(&cgroup->labels, &setting->config->layouts, path);
 	tally_labels_name_user(&cgroup->labels, PASSWD_FILE);
 	return cgroup;
 }
@@ -44,12 +45,14 @@ void tally_cgroup_end(struct tally_cgroup *cgroup, struct tally_cgroup_setting *
 {
 	if (cgroup->target)
 		tally_target_finish(cgroup->target);
+	tally_cgroup_read_cpu_time(cgroup);
 	for (size_t i = 0; i < cgroup->job.counts.n; i++)
 		tally_job_count_freeze(&cgroup->job.counts.items[i]);
 	tally_target_free(cgroup->target);
 	cgroup->target = NULL;
 	set_descriptors(cgroup, setting, 0);
-	cgroup->job.ended_ns = tally_now_ns(setting->ctx);
+	if (cgroup->job.ended_ns == 0)
+		cgroup->job.ended_ns = tally_now_ns(setting->ctx);
 }
 
 void tally_cgroup_free(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting)
@@ -57,6 +60,7 @@ void tally_cgroup_free(struct tally_cgroup *cgroup, struct tally_cgroup_setting 
 	tally_job_clear(&cgroup->job);
 	tally_target_free(cgroup->target);
 	set_descriptors(cgroup, setting, 0);
+	free(cgroup->cpu_list);
 	free(cgroup->path);
 	free(cgroup);
 }
@@ -75,7 +79,7 @@ static MUST_CHECK int list_events(const struct tally_config *config, const char 
 	for (size_t s = 0; s < config->cgroups.n; s++) {
 		const struct tally_config_cgroup *section = &config->cgroups.items[s];
 
-		if (tally_cgroup_match(section->pattern, path) != TALLY_MATCH_FULL)
+		if (!(tally_section_match(config, section, path) & TALLY_MATCH_FULL))
 			continue;
 		for (size_t i = 0; i < section->events.n; i++) {
 			const struct tally_config_event *line = &section->events.items[i];
@@ -110,13 +114,8 @@ static size_t descriptors_for(const tally_job_events *events, const struct tally
 static MUST_CHECK int open_target(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting,
 				  struct tally_err *err)
 {
-	int fd = tally_cgroupfs_open(&setting->fs, cgroup->path);
-	struct stat dir;
+	int fd = tally_cgroupfs_open_same(&setting->fs, cgroup->path, cgroup->inode);
 
-	if (fd >= 0 && (fstat(fd, &dir) < 0 || dir.st_ino != cgroup->inode)) {
-		close(fd);
-		fd = -ENOENT;
-	}
 	if (fd == -ENOENT)
 		return tally_fail(err, fd, "it was removed before its counters could be opened");
 	if (fd < 0)
@@ -134,7 +133,7 @@ static void add_counts(struct tally_cgroup *cgroup, const struct tally_cgroup_se
 
 	if (!watches)
 		refusal = "out of memory";
-	for (size_t i = 0; i < wanted->n && !refusal; i++)
+	for (size_t i = 0; i < wanted->n && !refusal && cgroup->target; i++)
 		if (wanted->items[i].event && !tally_job_find(&cgroup->job, wanted->items[i].leaf))
 			tally_request_add(&request, wanted->items[i].event, &watches[i]);
 	if (tally_request_open(&request, cgroup->target,
@@ -172,40 +171,51 @@ static MUST_CHECK int make_room(struct tally_cgroup *cgroup, struct tally_cgroup
 	return rc;
 }
 
+static MUST_CHECK int prepare(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting,
+			      tally_job_events *events, struct tally_err *err)
+{
+	if (setting->refusal)
+		return tally_fail(err, -EOPNOTSUPP, "%s", setting->refusal);
+	if (list_events(setting->config, cgroup->path, events) < 0)
+		return tally_no_memory(err);
+	tally_job_keep_only(&cgroup->job, events);
+	return setting->accounted ? 0 : make_room(cgroup, setting, events, err);
+}
+
 void tally_cgroup_update(struct tally_cgroup *cgroup, struct tally_cgroup_setting *setting)
 {
 	tally_job_events events = { 0 };
 	struct tally_err err;
-	int rc = list_events(setting->config, cgroup->path, &events) < 0 ? tally_no_memory(&err) : 0;
+	int rc = prepare(cgroup, setting, &events, &err);
 
 	cgroup->stale = false;
 	tally_job_unnote(&cgroup->job.refusal);
-	if (rc == 0) {
-		tally_job_keep_only(&cgroup->job, &events);
-		rc = make_room(cgroup, setting, &events, &err);
-	}
-	if (cgroup->target) {
+	if (rc == 0 || cgroup->target)
 		add_counts(cgroup, setting, &events, rc < 0 ? err.text : NULL);
-	} else {
+	else
 		tally_job_note(&cgroup->job.refusal, "%s", err.text);
-		cgroup->fresh = false;
-	}
 	free(events.items);
 }
 
-/* It looks after the counters have opened, so it errs towards "incomplete". */
-static void note_earlier_work(const struct tally_cgroup *cgroup, const struct tally_cgroupfs *fs,
-			      char **missed)
+static bool accept_any(pid_t pid, void *data)
 {
-	uint64_t used_us;
-	bool is_known = tally_cgroupfs_usage(fs, cgroup->path, &used_us) == 0;
+	return true;
+}
 
-	if (is_known && used_us > 0)
+void tally_cgroup_note_earlier_work(const struct tally_cgroup *cgroup, const struct tally_cgroupfs *fs,
+				    char **missed)
+{
+	uint64_t used_ns;
+	bool has_processes = tally_cgroupfs_search(fs, cgroup->path, accept_any, NULL) != 0;
+	/* Second, so that it covers a process that has just left. */
+	bool is_known = tally_cgroupfs_usage(fs, cgroup->path, cgroup->inode, &used_ns) == 0;
+
+	if (is_known && used_ns > 0)
 		tally_job_note(missed, "it had used %.3f ms of CPU time when its counters opened",
-			       (double)used_us / 1000);
-	else if (tally_cgroupfs_has_processes(fs, cgroup->path))
+			       (double)used_ns / TALLY_MS);
+	else if (has_processes)
 		tally_job_note(missed, "it had processes when its counters opened");
-	else if (!is_known && !cgroup->fresh)
+	else if (!is_known)
 		tally_job_note(missed, "it may have run before its counters opened");
 }
 
@@ -214,35 +224,79 @@ static void confirm_open(struct tally_cgroup *cgroup, const struct tally_cgroup_
 	struct tally_job *job = &cgroup->job;
 
 	if (job->since_ns == 0)
-		note_earlier_work(cgroup, &setting->fs, &job->missed);
+		tally_cgroup_note_earlier_work(cgroup, &setting->fs, &job->missed);
 	for (size_t i = 0; i < job->counts.n; i++) {
 		if (job->counts.items[i].starting && job->since_ns > 0)
-			note_earlier_work(cgroup, &setting->fs, &job->counts.items[i].missed);
+			tally_cgroup_note_earlier_work(cgroup, &setting->fs, &job->counts.items[i].missed);
 		job->counts.items[i].starting = false;
 	}
 	if (job->since_ns == 0)
 		job->since_ns = tally_now_ns(setting->ctx);
-	cgroup->fresh = false;
 }
 
-static uint64_t look_for_user(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting)
+void tally_cgroup_set_user(struct tally_cgroup *cgroup, uid_t uid)
 {
 	struct tally_labels *labels = &cgroup->labels;
 
-	if (labels->has_uid || !labels->slurm_job[0] || cgroup->user_looks >= USER_LOOKS)
+	if (labels->has_uid || uid == 0 || !labels->scheduler[0])
+		return;
+	labels->has_uid = true;
+	labels->uid = uid;
+	tally_labels_name_user(labels, PASSWD_FILE);
+}
+
+void tally_cgroup_read_cpus(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting)
+{
+	struct tally_cpuset cpus = setting->online;
+	struct tally_buf list = { 0 };
+	int rc = cgroup->job.ended_ns ? -ENOENT
+				      : tally_cgroupfs_cpus(&setting->fs, cgroup->path, cgroup->inode, &cpus);
+
+	/* Under v1, the cpuset controller is mostly in another hierarchy. */
+	if (rc < 0 && (rc != -ENODATA || setting->fs.version == 1))
+		return;
+	tally_cpuset_format(&cpus, &list);
+	free(cgroup->cpu_list);
+	cgroup->cpu_list = tally_buf_take(&list);
+	cgroup->n_cpus = (unsigned)tally_cpuset_count(&cpus);
+}
+
+void tally_cgroup_read_cpu_time(struct tally_cgroup *cgroup)
+{
+	for (size_t i = 0; i < cgroup->job.counts.n; i++) {
+		const struct tally_job_count *count = &cgroup->job.counts.items[i];
+		uint64_t time_ns;
+
+		if (count->watch && !count->starting && tally_watch_time_enabled(count->watch, &time_ns)) {
+			cgroup->has_cpu_time = true;
+			cgroup->cpu_time_ns = TALLY_MAX(cgroup->cpu_time_ns, time_ns);
+		}
+	}
+}
+
+static uint64_t look(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting)
+{
+	/* Other cgroups are looked at once. */
+	unsigned most = cgroup->labels.scheduler[0] ? LOOKS : 1;
+
+	if (cgroup->looks >= most)
 		return TALLY_NEVER;
 
-	uint64_t now_ns = tally_now_ns(setting->ctx), wait_ns = FIRST_USER_LOOK_NS;
+	uint64_t now_ns = tally_now_ns(setting->ctx), wait_ns = FIRST_LOOK_NS;
 
-	if (now_ns < cgroup->user_look_at_ns)
-		return cgroup->user_look_at_ns;
-	labels->has_uid = tally_cgroupfs_find_user(&setting->fs, cgroup->path, &labels->uid);
-	tally_labels_name_user(labels, PASSWD_FILE);
-	for (unsigned i = 0; i < cgroup->user_looks; i++)
+	if (now_ns < cgroup->look_at_ns)
+		return cgroup->look_at_ns;
+	tally_cgroup_read_cpus(cgroup, setting);
+	if (tally_identity_is_incomplete(&cgroup->labels)) {
+		tally_identity_look(&cgroup->labels, &setting->fs, cgroup->path);
+		tally_labels_name_user(&cgroup->labels, PASSWD_FILE);
+	} else if (cgroup->looks > 0) { /* its scheduler has set its CPUs by the time that it runs */
+		cgroup->looks = most;
+	}
+	for (unsigned i = 0; i < cgroup->looks; i++)
 		wait_ns *= 3;
-	cgroup->user_looks++;
-	cgroup->user_look_at_ns = now_ns + wait_ns;
-	return labels->has_uid || cgroup->user_looks >= USER_LOOKS ? TALLY_NEVER : cgroup->user_look_at_ns;
+	cgroup->look_at_ns = now_ns + wait_ns;
+	return ++cgroup->looks >= most ? TALLY_NEVER : cgroup->look_at_ns;
 }
 
 uint64_t tally_cgroup_work(struct tally_cgroup *cgroup, const struct tally_cgroup_setting *setting)
@@ -252,5 +306,5 @@ uint64_t tally_cgroup_work(struct tally_cgroup *cgroup, const struct tally_cgrou
 			return 0;
 		confirm_open(cgroup, setting);
 	}
-	return look_for_user(cgroup, setting);
+	return look(cgroup, setting);
 }

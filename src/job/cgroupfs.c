@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "job/cgroupfs.h"
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "job/folder.h"
-#include "job/pid_handle.h"
 
 #include <fcntl.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A user with a delegated cgroup can make any number below it. */
@@ -38,6 +39,10 @@ int tally_cgroupfs_find(const char *mounts_file, struct tally_cgroupfs *out, str
 		return tally_fail(
 			err, -ENOENT,
 			"neither cgroup v2 nor a v1 hierarchy with the perf_event controller is mounted");
+
+	struct stat root;
+
+	out->is_root = stat(out->mount, &root) == 0 && root.st_ino == 1;
 	return 0;
 }
 
@@ -48,29 +53,68 @@ bool tally_cgroupfs_locate(const struct tally_cgroupfs *fs, const char *path, ch
 
 int tally_cgroupfs_open(const struct tally_cgroupfs *fs, const char *path)
 {
-	char place[PATH_MAX];
+	char folder[PATH_MAX];
 
-	return tally_cgroupfs_locate(fs, path, place) ? tally_folder_open(AT_FDCWD, place) : -ENAMETOOLONG;
+	return tally_cgroupfs_locate(fs, path, folder) ? tally_folder_open(AT_FDCWD, folder) : -ENAMETOOLONG;
 }
 
-int tally_cgroupfs_usage(const struct tally_cgroupfs *fs, const char *path, uint64_t *microseconds)
+int tally_cgroupfs_open_same(const struct tally_cgroupfs *fs, const char *path, uint64_t inode)
 {
-	static const char key[] = "usage_usec ";
-	int dir_fd = fs->version == 2 ? tally_cgroupfs_open(fs, path) : -EOPNOTSUPP;
-	char *text;
+	int fd = tally_cgroupfs_open(fs, path);
+	struct stat dir;
+
+	if (fd < 0 || (fstat(fd, &dir) == 0 && (uint32_t)dir.st_ino == (uint32_t)inode))
+		return fd;
+	close(fd);
+	return -ENOENT;
+}
+
+int tally_cgroupfs_usage(const struct tally_cgroupfs *fs, const char *path, uint64_t inode, uint64_t *used_ns)
+{
+	const char *key = fs->version == 2 ? "usage_usec " : "";
+	AUTO_CLOSE int dir_fd = tally_cgroupfs_open_same(fs, path, inode);
+	AUTO_FREE char *text = NULL;
 
 	if (dir_fd < 0)
 		return dir_fd;
 
-	int rc = tally_file_read(dir_fd, "cpu.stat", 4096, &text, NULL, NULL);
+	int rc = tally_file_read(dir_fd, fs->version == 2 ? "cpu.stat" : "cpuacct.usage", 4096, &text, NULL,
+				 NULL);
 
-	close(dir_fd);
 	if (rc < 0)
 		return rc;
 	text[strcspn(text, "\n")] = '\0';
-	rc = tally_starts_with(text, key) ? tally_parse_u64(text + strlen(key), microseconds) : -ENODATA;
-	free(text);
-	return rc;
+	if (!tally_starts_with(text, key) || tally_parse_u64(text + strlen(key), used_ns) < 0)
+		return -ENODATA;
+	*used_ns *= fs->version == 2 ? 1000 : 1;
+	return 0;
+}
+
+int tally_cgroupfs_cpus(const struct tally_cgroupfs *fs, const char *path, uint64_t inode,
+			struct tally_cpuset *out)
+{
+	AUTO_CLOSE int dir_fd = tally_cgroupfs_open_same(fs, path, inode);
+	char file[PATH_MAX];
+	size_t length = 0, levels = path[1] ? 1 : 0;
+
+	if (dir_fd < 0)
+		return dir_fd;
+	for (const char *at = path; *at; at++)
+		levels += *at == '/';
+	/* A cgroup that lacks the controller is bound by the nearest above it that has it. */
+	for (; levels > 0 && length + 32 < sizeof(file); levels--) {
+		AUTO_FREE char *text = NULL;
+
+		snprintf(file + length, sizeof(file) - length, "%s",
+			 fs->version == 2 ? "cpuset.cpus.effective" : "cpuset.effective_cpus");
+
+		int rc = tally_file_read(dir_fd, file, 1 << 16, &text, NULL, NULL);
+
+		if (rc != -ENOENT)
+			return rc < 0 ? rc : tally_cpuset_parse(tally_trim(text), out, NULL);
+		length += (size_t)snprintf(file + length, sizeof(file) - length, "../");
+	}
+	return -ENODATA;
 }
 
 struct search {
@@ -108,40 +152,12 @@ static MUST_CHECK int search_below(void *data, int at_fd, const char *name)
 	return rc == -ENOENT ? 0 : rc;
 }
 
-static MUST_CHECK int search_processes(const struct tally_cgroupfs *fs, const char *path,
-				       struct search search)
+int tally_cgroupfs_search(const struct tally_cgroupfs *fs, const char *path,
+			  bool (*accept)(pid_t pid, void *data), void *data)
 {
-	char place[PATH_MAX];
+	struct search search = { .accept = accept, .data = data };
+	char folder[PATH_MAX];
 
-	return tally_cgroupfs_locate(fs, path, place) ? search_below(&search, AT_FDCWD, place)
-						      : -ENAMETOOLONG;
-}
-
-static bool accept_any(pid_t pid, void *data)
-{
-	return true;
-}
-
-bool tally_cgroupfs_has_processes(const struct tally_cgroupfs *fs, const char *path)
-{
-	return search_processes(fs, path, (struct search){ .accept = accept_any }) != 0;
-}
-
-static bool accept_user(pid_t pid, void *data)
-{
-	struct tally_tracer tracer = { 0 };
-	struct tally_pid_handle proc;
-
-	if (tally_pid_handle_open(pid, &proc, NULL) == 0) {
-		tally_ignore(tally_pid_handle_tracer(&proc, &tracer)); /* it has gone, and names no user */
-		tally_pid_handle_close(&proc);
-	}
-	if (tracer.uid != 0)
-		*(uid_t *)data = tracer.uid;
-	return tracer.uid != 0;
-}
-
-bool tally_cgroupfs_find_user(const struct tally_cgroupfs *fs, const char *path, uid_t *out)
-{
-	return search_processes(fs, path, (struct search){ .accept = accept_user, .data = out }) == 1;
+	return tally_cgroupfs_locate(fs, path, folder) ? search_below(&search, AT_FDCWD, folder)
+						       : -ENAMETOOLONG;
 }

@@ -3,9 +3,10 @@
 
 #include "base/map.h"
 #include "job/folder.h"
+#include "job/match.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
@@ -26,8 +27,8 @@ struct node {
 };
 
 enum cause {
-	CAUSE_MADE,
-	CAUSE_CHANGED, /* it may have been removed or renamed */
+	CAUSE_REMOVED,
+	CAUSE_CHANGED, /* it may have been made, removed or renamed */
 	CAUSE_SCAN,    /* nothing is known, of it or of those below it */
 };
 
@@ -49,38 +50,6 @@ struct tally_finder {
 	struct tally_finder_stats stats;
 	bool has_warned;
 };
-
-/* Copies the next name off a path. False at the end. */
-static bool next_name(const char **rest, char out[PATH_MAX])
-{
-	*rest += strspn(*rest, "/");
-
-	size_t length = strcspn(*rest, "/");
-
-	snprintf(out, PATH_MAX, "%.*s", (int)length, *rest);
-	*rest += length;
-	return length > 0;
-}
-
-enum tally_cgroup_match tally_cgroup_match(const char *pattern, const char *path)
-{
-	char glob[PATH_MAX], name[PATH_MAX];
-
-	while (next_name(&path, name)) {
-		/* systemd's names hold backslashes, so those escape nothing. */
-		if (!next_name(&pattern, glob) || fnmatch(glob, name, FNM_NOESCAPE) != 0)
-			return TALLY_MATCH_NONE;
-	}
-	return next_name(&pattern, glob) ? TALLY_MATCH_BELOW : TALLY_MATCH_FULL;
-}
-
-static bool any_pattern(const struct tally_finder *finder, const char *path, enum tally_cgroup_match match)
-{
-	for (size_t i = 0; i < finder->config->cgroups.n; i++)
-		if (tally_cgroup_match(finder->config->cgroups.items[i].pattern, path) == match)
-			return true;
-	return false;
-}
 
 static void warn_of_unseen(struct tally_finder *finder, const char *path, int code)
 {
@@ -166,22 +135,20 @@ static struct node *add_node(struct tally_finder *finder, const char *path, uint
 struct listing {
 	struct tally_finder *finder;
 	const struct node *node;
-	enum cause cause;
 };
 
 static int queue_child(void *data, int dir_fd, const char *name)
 {
 	const struct listing *listing = data;
 
-	queue_visit(listing->finder, listing->node->path, name, listing->cause);
+	queue_visit(listing->finder, listing->node->path, name, CAUSE_SCAN);
 	return 0;
 }
 
 /* The watch comes before the listing, so that no child falls between them. */
-static void watch_and_list(struct tally_finder *finder, struct node *node, const char *folder,
-			   enum cause cause)
+static void watch_and_list(struct tally_finder *finder, struct node *node, const char *folder)
 {
-	struct listing listing = { finder, node, cause };
+	struct listing listing = { finder, node };
 	int rc = 0;
 
 	if (node->watch < 0) {
@@ -200,10 +167,10 @@ static void watch_and_list(struct tally_finder *finder, struct node *node, const
 		warn_of_unseen(finder, folder, rc);
 }
 
-static void set_matching(struct tally_finder *finder, struct node *node, bool matches, bool fresh)
+static void set_matching(struct tally_finder *finder, struct node *node, bool matches)
 {
 	if (matches && !node->matches)
-		node->cgroup = finder->ops->found(finder->data, node->path, node->inode, fresh);
+		node->cgroup = finder->ops->found(finder->data, node->path, node->inode);
 	if (!matches && node->cgroup) {
 		finder->ops->lost(finder->data, node->cgroup, false);
 		node->cgroup = NULL;
@@ -213,8 +180,8 @@ static void set_matching(struct tally_finder *finder, struct node *node, bool ma
 
 static void look_at(struct tally_finder *finder, const char *path, enum cause cause)
 {
-	bool matches = any_pattern(finder, path, TALLY_MATCH_FULL);
-	bool leads = any_pattern(finder, path, TALLY_MATCH_BELOW);
+	unsigned match = tally_config_match(finder->config, path);
+	bool matches = match & TALLY_MATCH_FULL, leads = match & TALLY_MATCH_BELOW;
 	struct node *node = tally_map_get_name(&finder->by_path, path);
 	char folder[PATH_MAX];
 	struct stat dir;
@@ -225,7 +192,8 @@ static void look_at(struct tally_finder *finder, const char *path, enum cause ca
 	bool exists = tally_cgroupfs_locate(finder->fs, path, folder) && stat(folder, &dir) == 0;
 	bool is_same = node && exists && node->inode == dir.st_ino;
 
-	finder->stats.missed += !exists && !node && matches && cause == CAUSE_MADE;
+	/* What was removed is the one that is listed, unless there is none or that one is still there. */
+	finder->stats.missed += matches && cause == CAUSE_REMOVED && (!node || is_same);
 	if (node && (!is_same || (!matches && !leads))) {
 		drop_node(finder, node, !is_same);
 		node = NULL;
@@ -234,9 +202,9 @@ static void look_at(struct tally_finder *finder, const char *path, enum cause ca
 		return;
 	if (!node && !(node = add_node(finder, path, dir.st_ino)))
 		return;
-	set_matching(finder, node, matches, cause == CAUSE_MADE);
+	set_matching(finder, node, matches);
 	if (leads) {
-		watch_and_list(finder, node, folder, cause == CAUSE_MADE ? CAUSE_MADE : CAUSE_SCAN);
+		watch_and_list(finder, node, folder);
 		return;
 	}
 	unwatch(finder, node);
@@ -268,7 +236,7 @@ static void take_event(struct tally_finder *finder, const struct inotify_event *
 		queue_visit(finder, "/", "", CAUSE_SCAN);
 	} else if (node && event->len > 0 && (event->mask & IN_ISDIR)) {
 		queue_visit(finder, node->path, event->name,
-			    event->mask & IN_CREATE ? CAUSE_MADE : CAUSE_CHANGED);
+			    event->mask & IN_DELETE ? CAUSE_REMOVED : CAUSE_CHANGED);
 	}
 }
 

@@ -12,8 +12,8 @@
 struct tally_finder;
 
 struct tally_finder_ops {
-	/* `fresh` if it was seen being made. The result is passed to lost(); NULL to hear no more of it. */
-	void *(*found)(void *data, const char *path, uint64_t inode, bool fresh);
+	/* The result is passed to lost(); NULL to hear no more of it. */
+	void *(*found)(void *data, const char *path, uint64_t inode);
 	/* `removed` is false if it is still there, but no longer matches. */
 	void (*lost)(void *data, void *cgroup, bool removed);
 };
@@ -29,7 +29,7 @@ MUST_CHECK int tally_finder_new(struct tally_ctx *ctx, const struct tally_cgroup
 				struct tally_err *err);
 void tally_finder_free(struct tally_finder *finder);
 
-/* Looks for the patterns of config's [cgroup] sections. config must last until the next call. */
+/* Looks for the cgroups that config names. config must last until the next call. */
 void tally_finder_configure(struct tally_finder *finder, const struct tally_config *config);
 
 int tally_finder_fd(const struct tally_finder *finder);
@@ -39,12 +39,3 @@ bool tally_finder_is_busy(const struct tally_finder *finder);
 /* While it is busy: looks at one directory. */
 void tally_finder_step(struct tally_finder *finder);
 struct tally_finder_stats tally_finder_stats(const struct tally_finder *finder);
-
-enum tally_cgroup_match {
-	TALLY_MATCH_NONE,
-	TALLY_MATCH_BELOW, /* a cgroup below it could match */
-	TALLY_MATCH_FULL,
-};
-
-/* A glob, matched name by name: '*' does not cross a '/'. */
-enum tally_cgroup_match tally_cgroup_match(const char *pattern, const char *path);

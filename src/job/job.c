@@ -147,11 +147,16 @@ void tally_job_want(const struct tally_job *job, const char *leaf, uint64_t max_
 	}
 }
 
-int tally_job_value(const struct tally_job *job, const char *leaf, uint64_t *out)
+int tally_job_value(const struct tally_job *job, const char *leaf, size_t *hint, uint64_t *out)
 {
-	const struct tally_job_count *count = tally_job_find(job, leaf);
+	bool is_there = *hint < job->counts.n && strcmp(job->counts.items[*hint].leaf, leaf) == 0;
+	const struct tally_job_count *count =
+		is_there ? &job->counts.items[*hint] : tally_job_find(job, leaf);
 
-	return count ? count_value(count, out) : -ENODATA;
+	if (!count)
+		return -ENODATA;
+	*hint = (size_t)(count - job->counts.items);
+	return count_value(count, out);
 }
 
 void tally_job_count_status(const struct tally_job_count *count, struct tally_status *out)

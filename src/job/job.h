@@ -11,7 +11,7 @@
 /* One event of one job. */
 struct tally_job_count {
 	char *leaf;		     /* its part of the metric name */
-	struct tally_watch *watch;   /* NULL if it could not be planned, and once the job has ended */
+	struct tally_watch *watch;   /* NULL if it is refused or accounted for, and once the job has ended */
 	struct tally_target *target; /* of the watch, where a job has several; borrowed */
 	bool starting;		     /* the watch does not cover the job yet */
 	char *missed;		     /* what it does not cover; NULL if nothing */
@@ -64,8 +64,8 @@ void tally_job_unnote(char **text);
 struct tally_job_count *tally_job_find(const struct tally_job *job, const char *leaf); /* NULL if absent */
 /* leaf NULL wants every count. */
 void tally_job_want(const struct tally_job *job, const char *leaf, uint64_t max_age_ns);
-/* -ENODATA if there is no value. */
-MUST_CHECK int tally_job_value(const struct tally_job *job, const char *leaf, uint64_t *out);
+/* -ENODATA if there is no value. *hint is where the last job had that count; start with 0. */
+MUST_CHECK int tally_job_value(const struct tally_job *job, const char *leaf, size_t *hint, uint64_t *out);
 void tally_job_count_status(const struct tally_job_count *count, struct tally_status *out);
 
 struct tally_job_summary {

@@ -74,14 +74,15 @@ static void read_unit(const char *part, struct tally_labels *labels)
 		keep_uid(labels, uid);
 }
 
-/* Docker, containerd, CRI-O and Podman put 64 hexadecimal digits in the name, after '-' or ':' or alone. */
+/* Docker, containerd, CRI-O and Podman put 64 hexadecimal digits in the name, after '-' or ':' or alone.
+ * Where containers are nested, the innermost counts. */
 static void read_container(const char *part, struct tally_labels *labels)
 {
 	static const char lxc[] = "lxc.payload.";
 
-	if (tally_starts_with(part, lxc))
-		keep(labels->container_id, sizeof(labels->container_id), part + strlen(lxc));
-	if (labels->container_id[0] || strstr(part, "conmon")) /* that is the container's monitor */
+	if (tally_starts_with(part, lxc) && strlen(part) < strlen(lxc) + sizeof(labels->container_id))
+		snprintf(labels->container_id, sizeof(labels->container_id), "%s", part + strlen(lxc));
+	if (strstr(part, "conmon")) /* that is the container's monitor */
 		return;
 	for (const char *at = part; *at; at++) {
 		bool starts_word = at == part || at[-1] == '-' || at[-1] == ':';
@@ -93,9 +94,10 @@ static void read_container(const char *part, struct tally_labels *labels)
 
 void tally_labels_parse(const char *name, struct tally_labels *out)
 {
-	char *copy = strdup(name), *rest = copy;
+	char copy[3 * PATH_MAX], *rest = copy;
 	bool below_slurm = false, may_be_slurm = true;
 
+	snprintf(copy, sizeof(copy), "%s", name);
 	*out = (struct tally_labels){ 0 };
 	for (const char *part; (part = strsep(&rest, "/"));) {
 		if (below_slurm)
@@ -106,7 +108,38 @@ void tally_labels_parse(const char *name, struct tally_labels *out)
 		may_be_slurm = may_be_slurm && strcmp(part, "user.slice") != 0;
 		below_slurm = below_slurm || (may_be_slurm && strstr(part, "slurm"));
 	}
-	free(copy);
+}
+
+void tally_labels_set_job_id(struct tally_labels *labels, const char *id)
+{
+	keep(labels->job_id, sizeof(labels->job_id), id);
+	tally_make_printable(labels->job_id);
+	if (strcmp(labels->scheduler, "slurm") == 0)
+		keep(labels->slurm_job, sizeof(labels->slurm_job), labels->job_id);
+}
+
+void tally_labels_find_job(struct tally_labels *labels, const tally_layouts *layouts, const char *path)
+{
+	struct tally_layout_match match;
+	char job[PATH_MAX], step[sizeof(labels->slurm_step)];
+
+	snprintf(job, sizeof(job), "%s", path);
+	while (job[0] && !tally_layouts_match(layouts, job, &match))
+		*strrchr(job, '/') = '\0';
+	if (!job[0]) { /* such as a site's own layout for Slurm, of which the path tells as much */
+		keep(labels->scheduler, sizeof(labels->scheduler), labels->slurm_job[0] ? "slurm" : "");
+		tally_labels_set_job_id(labels, labels->slurm_job);
+		return;
+	}
+	keep(labels->scheduler, sizeof(labels->scheduler), match.layout->scheduler);
+	labels->job_path_length = strlen(job);
+	labels->layout_options = match.layout->options;
+	labels->has_uid = match.has_uid; /* a slice that the job lies in is not its owner's */
+	labels->uid = match.uid;
+	tally_labels_set_job_id(labels, match.id);
+	if ((labels->layout_options & TALLY_ID_FROM_SLURMSTEPD) &&
+	    sscanf(path + strlen(job), "/step_%15[0-9a-z]", step) == 1)
+		keep(labels->slurm_step, sizeof(labels->slurm_step), step);
 }
 
 void tally_labels_name_user(struct tally_labels *labels, const char *passwd_file)

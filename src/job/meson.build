@@ -1,4 +1,5 @@
 core_sources += files(
+  'accounting.c',
   'attached_file.c',
   'cgroup.c',
   'cgroupfs.c',
@@ -6,8 +7,11 @@ core_sources += files(
   'counted_process.c',
   'finder.c',
   'folder.c',
+  'identity.c',
   'job.c',
   'labels.c',
+  'match.c',
+  'node_events.c',
   'pid_handle.c',
   'process_list.c',
   'thread_counters.c',

@@ -20,6 +20,13 @@ struct {
 	__uint(value_size, sizeof(struct tally_batch_exchange));
 } pmtally_batch SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(int));
+	__uint(value_size, sizeof(int));
+} pmtally_then SEC(".maps");
+
 SEC("raw_tp/never_attached")
 int pmtally_read(void *context)
 {
@@ -31,6 +38,8 @@ int pmtally_read(void *context)
 		read->status = bpf_perf_event_read_value(&pmtally_events, (uint32_t)read->fd, (void *)read,
 							 sizeof(struct bpf_perf_event_value));
 	}
+	if (batch && batch->goes_on)
+		bpf_tail_call(context, &pmtally_then, 0);
 	return 0;
 }
 

@@ -15,6 +15,7 @@ struct tally_event_read {
 #define TALLY_MAX_READ_MANY 256
 
 struct tally_batch_exchange {
-	uint64_t n;
+	uint32_t n;
+	uint32_t goes_on; /* to the program in pmtally_then */
 	struct tally_event_read reads[TALLY_MAX_READ_MANY];
 };

@@ -19,7 +19,7 @@ struct tally_batcher {
 
 /* See read_many in struct tally_kernel. */
 MUST_CHECK int tally_batcher_read(struct tally_batcher *batcher, int cpu, const int *fds, size_t n,
-				  const struct tally_event_read **out);
+				  int then_fd, const struct tally_event_read **out);
 /* Call before closing any descriptor. */
 void tally_batcher_forget(struct tally_batcher *batcher, int fd);
 void tally_batcher_free(struct tally_batcher *batcher);

@@ -7,15 +7,81 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 void tally_bpf_close(struct tally_bpf_item *items, size_t n)
 {
 	while (n-- > 0)
-		close(items[n].fd);
+		if (items[n].fd >= 0)
+			close(items[n].fd);
+}
+
+static MUST_CHECK int call(enum bpf_cmd command, union bpf_attr *attr)
+{
+	long result = syscall(SYS_bpf, command, attr, sizeof(*attr));
+
+	return result < 0 ? tally_errno() : (int)result;
+}
+
+int tally_bpf_run(int program_fd, int cpu)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+#ifdef BPF_F_TEST_RUN_ON_CPU /* a build with older headers has no program to run */
+	attr.test.prog_fd = (uint32_t)program_fd;
+	attr.test.flags = BPF_F_TEST_RUN_ON_CPU;
+	attr.test.cpu = (uint32_t)cpu;
+#endif
+	return call(BPF_PROG_TEST_RUN, &attr);
+}
+
+int tally_bpf_attach(int program_fd, const char *tracepoint)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.raw_tracepoint.name = (uintptr_t)tracepoint;
+	attr.raw_tracepoint.prog_fd = (uint32_t)program_fd;
+	return call(BPF_RAW_TRACEPOINT_OPEN, &attr);
+}
+
+static MUST_CHECK int edit(enum bpf_cmd command, int map_fd, uint32_t key, const uint32_t *value,
+			   uint64_t flags)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.map_fd = (uint32_t)map_fd;
+	attr.key = (uintptr_t)&key;
+	attr.value = (uintptr_t)value;
+	attr.flags = flags;
+	return call(command, &attr);
+}
+
+int tally_bpf_put(int map_fd, uint32_t key, uint32_t value, bool replace)
+{
+	return edit(BPF_MAP_UPDATE_ELEM, map_fd, key, &value, replace ? BPF_ANY : BPF_NOEXIST);
+}
+
+void tally_bpf_delete(int map_fd, uint32_t key)
+{
+	tally_ignore(
+		edit(BPF_MAP_DELETE_ELEM, map_fd, key, NULL, 0)); /* it fails only if there is no such key */
+}
+
+void *tally_bpf_map(int map_fd, size_t offset, size_t bytes, bool writable)
+{
+	void *memory = mmap(NULL, bytes, writable ? PROT_READ | PROT_WRITE : PROT_READ, MAP_SHARED, map_fd,
+			    (off_t)offset);
+
+	return memory == MAP_FAILED ? NULL : memory; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 #ifdef TALLY_LIBBPF

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -31,3 +32,12 @@ struct tally_bpf_item {
 MUST_CHECK int tally_bpf_load(const struct tally_bpf_image *image, struct tally_bpf_item *items, size_t n,
 			      struct tally_err *err);
 void tally_bpf_close(struct tally_bpf_item *items, size_t n);
+
+/* Runs a raw tracepoint program on one CPU. -ENXIO if that is offline. */
+MUST_CHECK int tally_bpf_run(int program_fd, int cpu);
+/* Gives a descriptor that keeps it attached. tracepoint is NULL for a program that names its own. */
+MUST_CHECK int tally_bpf_attach(int program_fd, const char *tracepoint);
+/* For maps whose keys and values have 32 bits. Adding fails with -EEXIST, unless it may replace. */
+MUST_CHECK int tally_bpf_put(int map_fd, uint32_t key, uint32_t value, bool replace);
+void tally_bpf_delete(int map_fd, uint32_t key);
+void *tally_bpf_map(int map_fd, size_t offset, size_t bytes, bool writable); /* NULL, with errno */

@@ -38,9 +38,9 @@ struct tally_kernel {
 	/*
 	 * Reads events of one CPU with one interrupt; *out is borrowed until the next call. May be NULL, and
 	 * -EOPNOTSUPP is final. An event that was read this way leaves its group only some time after
-	 * close().
+	 * close(). Unless then_fd is -1, that BPF program runs in the same interrupt; close it with close().
 	 */
-	int (*read_many)(struct tally_kernel *self, int cpu, const int *fds, size_t n,
+	int (*read_many)(struct tally_kernel *self, int cpu, const int *fds, size_t n, int then_fd,
 			 const struct tally_event_read **out);
 	const char *read_many_failure; /* why read_many gave -EOPNOTSUPP; may be NULL */
 	/* A leader's switch is its whole group's. */

@@ -98,10 +98,10 @@ static ssize_t read_group(struct tally_kernel *self, int fd, struct tally_group_
 	return got < 0 ? tally_errno() : got;
 }
 
-static int read_many(struct tally_kernel *self, int cpu, const int *fds, size_t n,
+static int read_many(struct tally_kernel *self, int cpu, const int *fds, size_t n, int then_fd,
 		     const struct tally_event_read **out)
 {
-	return tally_batcher_read(&((struct linux_kernel *)self)->batcher, cpu, fds, n, out);
+	return tally_batcher_read(&((struct linux_kernel *)self)->batcher, cpu, fds, n, then_fd, out);
 }
 
 static int enable(struct tally_kernel *self, int fd, bool on)

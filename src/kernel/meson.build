@@ -1,4 +1,5 @@
 core_sources += files(
+  'account.c',
   'batch.c',
   'bpf.c',
   'linux.c',
@@ -15,7 +16,7 @@ if with_bpf
   endforeach
 endif
 
-foreach name : ['batch']
+foreach name : ['account', 'batch']
   object = []
   if with_bpf
     object = custom_target(name + '.bpf.o', input: name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',

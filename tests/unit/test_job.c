@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "job/attached_file.h"
-#include "job/finder.h"
-#include "job/labels.h"
+#include "job/identity.h"
+#include "job/match.h"
 #include "support/modelled.h"
 
 #include <inttypes.h>

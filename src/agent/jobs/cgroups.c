@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* tally.cgroup.*, tally.job.* and tally.jobs.* */
 
-#include "job/cgroups.h"
-#include "agent/jobs/view.h"
+#include "agent/jobs/identity.h"
+
+#include "agent/internal.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -10,8 +11,10 @@
 typedef TALLY_LIST(const struct agent_metric *) metric_list;
 
 struct cgroup_tree {
+	struct tally_cgroups *cgroups; /* first, for identity.h. NULL until a config names some */
 	struct job_view view;
-	struct tally_cgroups *cgroups; /* NULL until a config names some */
+	bool is_accounted;
+	uint64_t explained_for; /* a fetch's serial */
 	metric_list counts;
 	bool hidden;
 	struct tally_err failure; /* why none can be watched */
@@ -31,26 +34,35 @@ static const struct tally_job *cgroup_at(void *data, size_t index, const struct 
 	return tree->hidden && !client->may_read ? NULL : &tally_cgroups_at(tree->cgroups, index)->job;
 }
 
-static void label_if_known(struct tally_buf *out, const char *name, const char *text)
+static bool want_all(void *data, uint64_t max_age_ns)
 {
-	if (text[0])
-		agent_label_text(out, name, text);
+	const struct cgroup_tree *tree = data;
+
+	if (tree->is_accounted)
+		tally_cgroups_want(tree->cgroups, max_age_ns);
+	return tree->is_accounted;
 }
 
-static void label(void *data, int instance, struct tally_buf *out)
+static void after_read(void *state)
 {
-	const struct cgroup_tree *tree = ((const struct job_view *)data)->data;
-	const struct tally_cgroup *cgroup = tally_cgroups_find(tree->cgroups, instance);
-	const struct tally_labels *labels = &cgroup->labels;
+	const struct cgroup_tree *tree = state;
 
-	agent_label_text(out, "cgroup", cgroup->job.name);
-	label_if_known(out, "slurm_job", labels->slurm_job);
-	label_if_known(out, "slurm_step", labels->slurm_step);
-	label_if_known(out, "unit", labels->unit);
-	label_if_known(out, "container_id", labels->container_id);
-	label_if_known(out, "user", labels->user);
-	if (labels->has_uid)
-		agent_label_number(out, "uid", labels->uid);
+	if (tree->is_accounted)
+		tally_cgroups_take_counts(tree->cgroups);
+}
+
+static const char *method_of(const struct cgroup_tree *tree, const char **reason)
+{
+	*reason = tree->failure.text;
+	return tree->cgroups && !tree->failure.code ? tally_cgroups_method(tree->cgroups, reason) : "none";
+}
+
+static int fetch_method(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	const char *reason, *method = method_of(metric->data, &reason);
+
+	agent_put_string(fetch, (int)PM_IN_NULL, metric->index == 0 ? method : reason);
+	return 0;
 }
 
 static int fetch_total(const struct agent_metric *metric, struct agent_fetch *fetch)
@@ -77,8 +89,8 @@ static int fetch_total(const struct agent_metric *metric, struct agent_fetch *fe
 static const struct agent_metric totals[] = {
 	TOTAL(watched, PM_SEM_INSTANT, "Cgroups that are being counted"),
 	TOTAL(refused, PM_SEM_COUNTER, "Cgroups that could not be counted when they appeared"),
-	TOTAL(missed, PM_SEM_COUNTER, "Cgroups that were removed before the agent could open them"),
-	TOTAL(rescans, PM_SEM_COUNTER, "Rescans of the cgroups after inotify's queue overflowed"),
+	TOTAL(missed, PM_SEM_COUNTER, "Cgroups that were removed before they could be counted"),
+	TOTAL(rescans, PM_SEM_COUNTER, "Rescans of the cgroups after the queue of their changes overflowed"),
 	TOTAL(descriptors, PM_SEM_INSTANT, "File descriptors set aside for watched cgroups"),
 	TOTAL(descriptor_limit, PM_SEM_INSTANT, "The most file descriptors that watched cgroups may have"),
 };
@@ -86,8 +98,23 @@ static const struct agent_metric totals[] = {
 static MUST_CHECK int add_fixed_metrics(struct cgroup_tree *tree, struct tally_err *err)
 {
 	static const struct agent_metric_ops ops = { .fetch = fetch_total };
+	static const struct agent_metric_ops method_ops = { .fetch = fetch_method };
+	static const struct agent_metric methods[] = {
+		{ .name = "tally.jobs.accounting",
+		  .type = PM_TYPE_STRING,
+		  .semantics = PM_SEM_INSTANT,
+		  .help = "How cgroups are counted: bpf, kernel (with counters of their own) or none",
+		  .ops = &method_ops },
+		{ .name = "tally.jobs.accounting_reason",
+		  .type = PM_TYPE_STRING,
+		  .semantics = PM_SEM_INSTANT,
+		  .help = "Why cgroups are not counted with BPF",
+		  .ops = &method_ops },
+	};
 
-	if (job_view_add_facts(&tree->view, "tally.job", tree->hidden, err) < 0)
+	if (job_view_add_facts(&tree->view, "tally.job", tree->hidden, err) < 0 ||
+	    job_identity_add_metrics(&tree->view, tree->hidden, err) < 0 ||
+	    agent_metrics_add(tree->view.agent, methods, TALLY_COUNT_OF(methods), tree, err) < 0)
 		return err->code;
 	for (size_t i = 0; i < TALLY_COUNT_OF(totals); i++) {
 		struct agent_metric metric = totals[i];
@@ -118,15 +145,16 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 {
 	static const struct agent_indom_ops ops = {
 		.list = job_view_list,
-		.label = label,
+		.label = job_identity_label,
 		.help = "The cgroups that the config names, by their path below the cgroup mount",
 	};
 	struct cgroup_tree *tree = calloc(1, sizeof(*tree));
 
 	if (!tree)
 		return tally_no_memory(err);
-	tree->view =
-		(struct job_view){ .agent = agent, .data = tree, .size = count_cgroups, .at = cgroup_at };
+	tree->view = (struct job_view){
+		.agent = agent, .data = tree, .size = count_cgroups, .at = cgroup_at, .want_all = want_all
+	};
 
 	if (agent_indom_add(agent, "tally.cgroup", &ops, &tree->view, &tree->view.indom, err) < 0 ||
 	    add_fixed_metrics(tree, err) < 0) {
@@ -141,8 +169,8 @@ static void work(void *state)
 {
 	const struct cgroup_tree *tree = state;
 
-	if (tree->cgroups)
-		tally_cgroups_work(tree->cgroups, AGENT_SLICE_NS);
+	if (tree->cgroups && tally_cgroups_work(tree->cgroups, AGENT_SLICE_NS))
+		job_identity_name_users(&tree->view);
 }
 
 static void on_change(void *state)
@@ -166,7 +194,7 @@ static MUST_CHECK int begin_watching(struct cgroup_tree *tree, struct tally_err 
 	if (rc < 0) {
 		tally_cgroups_free(tree->cgroups);
 		tree->cgroups = NULL;
-		return tally_fail(err, rc, "cannot wait for inotify: %s", strerror(-rc));
+		return tally_fail(err, rc, "cannot wait for cgroups: %s", strerror(-rc));
 	}
 	tally_log(agent_ctx(agent), TALLY_LOG_INFO, "watching v%d cgroups below %s", fs.version, fs.mount);
 	return 0;
@@ -226,12 +254,23 @@ static void configure(void *state)
 	if (add_fixed_metrics(tree, &err) < 0)
 		tally_log(agent_ctx(agent), TALLY_LOG_ERROR, "cannot update tally.job.*: %s", err.text);
 	serve_counts(tree, config);
-	if (!tree->cgroups && config->cgroups.n > 0 && begin_watching(tree, &tree->failure) < 0)
+
+	const char *reason, *before = method_of(tree, &reason);
+
+	tree->failure = (struct tally_err){ 0 };
+	if ((!tree->cgroups && config->cgroups.n > 0 && begin_watching(tree, &tree->failure) < 0) ||
+	    (tree->cgroups &&
+	     tally_cgroups_configure(tree->cgroups, config, tally_machine_online(agent_machine(agent)),
+				     agent_descriptor_limit(agent), &tree->failure) < 0))
 		tally_log(agent_ctx(agent), TALLY_LOG_WARNING, "no cgroup is counted: %s",
 			  tree->failure.text);
-	if (tree->cgroups)
-		tally_cgroups_configure(tree->cgroups, config, agent_cpus(agent),
-					agent_descriptor_limit(agent));
+
+	const char *method = method_of(tree, &reason);
+
+	tree->is_accounted = strcmp(method, "bpf") == 0;
+	if (strcmp(method, before) != 0)
+		tally_log(agent_ctx(agent), TALLY_LOG_INFO, "job accounting: %s%s%s", method,
+			  reason[0] ? ", because " : "", reason);
 	work(tree);
 }
 
@@ -246,6 +285,9 @@ static void explain(void *state, struct agent_fetch *fetch)
 {
 	struct cgroup_tree *tree = state;
 
+	if (fetch->reply && tree->explained_for != fetch->serial) /* the call before the read */
+		want_all(tree, fetch->max_age_ns);
+	tree->explained_for = fetch->serial;
 	for (size_t i = 0; i < tree->counts.n && (!tree->hidden || fetch->client->may_read); i++)
 		job_view_explain(
 			&tree->view, tree->counts.items[i], fetch, tree->cgroups ? "idle" : "refused",
@@ -258,5 +300,6 @@ const struct agent_tree agent_cgroup_tree = {
 	.configure = configure,
 	.work = work,
 	.deadline = deadline,
+	.after_read = after_read,
 	.explain = explain,
 };

@@ -30,11 +30,13 @@ void job_view_list(void *data, const struct agent_client *client, struct agent_i
 	}
 }
 
-static void want(struct job_view *view, const struct agent_fetch *fetch, const char *leaf)
+void job_view_want(struct job_view *view, const struct agent_fetch *fetch, const char *leaf)
 {
 	if (view->refresh && view->refreshed_for != fetch->serial + 1)
 		view->refresh(view->data);
 	view->refreshed_for = fetch->serial + 1;
+	if (view->want_all && view->want_all(view->data, fetch->max_age_ns))
+		return;
 	for (size_t i = 0; i < view->size(view->data); i++) {
 		const struct tally_job *job = view->at(view->data, i, fetch->client);
 
@@ -46,19 +48,20 @@ static void want(struct job_view *view, const struct agent_fetch *fetch, const c
 /* A count's index is where the leaf starts in its name. */
 static int want_count(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
-	want(metric->data, fetch, metric->name + metric->index);
+	job_view_want(metric->data, fetch, metric->name + metric->index);
 	return 0;
 }
 
 static int fetch_count(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
 	const struct job_view *view = metric->data;
+	size_t hint = 0;
 	uint64_t value;
 
-	for (size_t i = 0; i < view->size(view->data); i++) {
+	for (size_t i = 0, n = view->size(view->data); i < n; i++) {
 		const struct tally_job *job = view->at(view->data, i, fetch->client);
 
-		if (job && tally_job_value(job, metric->name + metric->index, &value) == 0)
+		if (job && tally_job_value(job, metric->name + metric->index, &hint, &value) == 0)
 			agent_put_integer(fetch, job->id, value);
 	}
 	return 0;
@@ -120,7 +123,7 @@ void job_view_explain(struct job_view *view, const struct agent_metric *count, s
 
 static int want_fact(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
-	want(metric->data, fetch, metric->index == SINCE || metric->index == ENDED ? "" : NULL);
+	job_view_want(metric->data, fetch, metric->index == SINCE || metric->index == ENDED ? "" : NULL);
 	return 0;
 }
 

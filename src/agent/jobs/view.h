@@ -15,12 +15,18 @@ struct job_view {
 	const struct tally_job *(*at)(void *data, size_t index, const struct agent_client *client);
 	void (*refresh)(void *data); /* before a fetch or a listing; may be NULL */
 
+	/* False if the jobs have watches of their own, which are then wanted one by one. May be NULL. */
+	bool (*want_all)(void *data, uint64_t max_age_ns);
+
 	uint64_t refreshed_for; /* a fetch's serial, plus 1 */
 	struct tally_buf text;
 };
 
 /* An agent_indom_ops.list, with the view as its data. */
 void job_view_list(void *data, const struct agent_client *client, struct agent_instances *out);
+
+/* Asks for a read of the counts with this leaf, or with NULL of all. */
+void job_view_want(struct job_view *view, const struct agent_fetch *fetch, const char *leaf);
 
 /* Adds BRANCH.state, .reason, .complete, .dutycycle, .since and .ended. */
 MUST_CHECK int job_view_add_facts(struct job_view *view, const char *branch, bool restricted,

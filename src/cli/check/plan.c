@@ -74,10 +74,12 @@ static MUST_CHECK int plan_request(struct check_plan *plan, const struct tally_s
 				   const char *cgroup, struct tally_err *err)
 {
 	struct tally_target *target = tally_engine_system(plan->engine);
+	bool accounted = settings->job_accounting == TALLY_ACCOUNT_BPF;
 	struct tally_request request = { 0 };
 	struct tally_engine_stats before, after;
 
-	if (cgroup && tally_target_new_cgroup(plan->engine, -1, &target) < 0)
+	/* With "auto" the verdicts are the same either way, since BPF is used only where its counters fit. */
+	if (cgroup && !accounted && tally_target_new_cgroup(plan->engine, -1, &target) < 0)
 		return tally_no_memory(err);
 	for (struct check_item *item = plan->items.items; item < plan->items.items + plan->items.n; item++)
 		if (item->event && item->cgroup == cgroup)
@@ -85,12 +87,16 @@ static MUST_CHECK int plan_request(struct check_plan *plan, const struct tally_s
 	tally_engine_stats(plan->engine, &before);
 
 	int rc = tally_request_open(&request, target,
-				    tally_policy_for(settings, cgroup ? TALLY_FOR_CGROUP : TALLY_FOR_CONFIG),
+				    tally_policy_for(settings, !cgroup	   ? TALLY_FOR_CONFIG
+							       : accounted ? TALLY_FOR_LEDGER
+									   : TALLY_FOR_CGROUP),
 				    err);
-	size_t *descriptors = cgroup ? &plan->descriptors_per_cgroup : &plan->descriptors;
+	size_t *descriptors = cgroup && !accounted ? &plan->descriptors_per_cgroup : &plan->descriptors;
 
 	tally_engine_stats(plan->engine, &after);
-	*descriptors = TALLY_MAX(*descriptors, after.descriptors_needed - before.descriptors_needed);
+	*descriptors = TALLY_MAX(*descriptors,
+				 after.descriptors_needed -
+					 (descriptors == &plan->descriptors ? 0 : before.descriptors_needed));
 	return rc;
 }
 
