@@ -165,6 +165,14 @@ One _key_ and _value_ a line; a *=* between them is allowed.
 *share_window* _milliseconds_
 	How old a value may be, so that many clients share one read. Default 0.
 
+*instance_numbers* *cpus*|*positions*
+	How the instances of *perfevent.\** are numbered. With *cpus*, an instance
+	has its CPU's number. With *positions*, each event's instances are 0, 1 and
+	so on, as with *pmdaperfevent*(1); SUPReMM needs that. The names are
+	*cpu*_N_ either way. The default is *positions* after *Install* has taken
+	over from *pmdaperfevent*, else *cpus*. Archives from before and after a
+	change do not agree; see *pmtally-rewrite*(1).
+
 *batch_reads* *on*|*off*
 	Read all of a CPU's groups with one interrupt, where the kernel allows BPF.
 	Default *on*.

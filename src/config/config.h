@@ -19,6 +19,13 @@ enum tally_job_accounting {
 	TALLY_ACCOUNT_KERNEL,
 };
 
+/* How the instances of perfevent.* are numbered. */
+enum tally_numbering {
+	TALLY_NUMBERING_UNSET, /* by CPU, or as adopted from pmdaperfevent */
+	TALLY_NUMBERING_CPUS,
+	TALLY_NUMBERING_POSITIONS,
+};
+
 /* [settings], one "key value" a line. */
 struct tally_settings {
 	bool all_sections;		   /* sections first|all */
@@ -31,6 +38,7 @@ struct tally_settings {
 	bool batch_reads;	  /* batch_reads on|off: read all of a CPU's groups in one BPF run; on */
 	enum tally_job_accounting job_accounting; /* job_accounting auto|bpf|kernel */
 	enum tally_yield yield;			  /* yield nobody|jobs|configured */
+	enum tally_numbering instance_numbers;	  /* instance_numbers cpus|positions */
 	uint64_t keep_final_ns; /* keep_final SECONDS: how long an ended process or job stays readable; 600 */
 	size_t max_job_descriptors; /* max_job_descriptors N: for all cgroups; 0 is half of the process's
 				       limit */

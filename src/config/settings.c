@@ -32,13 +32,17 @@ enum setting {
 	MAX_JOB_DESCRIPTORS,
 	BATCH_READS,
 	JOB_ACCOUNTING,
+	INSTANCE_NUMBERS,
 };
 
 static const char *const setting_names[] = {
-	"sections",   "exclude_cpus",	     "reserve_counters", "multiplex",
-	"duty_floor", "auto_enable",	     "share_window",	 "yield",
-	"keep_final", "max_job_descriptors", "batch_reads",	 "job_accounting",
-	NULL,
+	"sections",	    "exclude_cpus",
+	"reserve_counters", "multiplex",
+	"duty_floor",	    "auto_enable",
+	"share_window",	    "yield",
+	"keep_final",	    "max_job_descriptors",
+	"batch_reads",	    "job_accounting",
+	"instance_numbers", NULL,
 };
 
 enum rule {
@@ -164,6 +168,7 @@ void tally_syntax_setting(struct tally_report *report, struct tally_words *words
 	static const char *const switches[] = { "off", "on", "no", "yes", "false", "true", "0", "1", NULL };
 	static const char *const yielders[] = { "nobody", "jobs", "configured", NULL };
 	static const char *const accountants[] = { "auto", "bpf", "kernel", NULL };
+	static const char *const numberings[] = { "cpus", "positions", NULL };
 	const struct tally_settings *usual = &tally_default_settings;
 	struct tally_settings *settings = &report->config->settings;
 	struct line line = { .report = report, .rest = words };
@@ -184,6 +189,9 @@ void tally_syntax_setting(struct tally_report *report, struct tally_words *words
 		break;
 	case BATCH_READS:
 		settings->batch_reads = choice(&line, switches, usual->batch_reads) % 2;
+		break;
+	case INSTANCE_NUMBERS:
+		settings->instance_numbers = (enum tally_numbering)(choice(&line, numberings, -1) + 1);
 		break;
 	case DUTY_FLOOR:
 		settings->duty_floor = fraction(&line, usual->duty_floor);
