@@ -1,4 +1,5 @@
-cli_sources += files(
+report_parsers = files('nodelist.c', 'thresholds.c') # also for the fuzz targets
+cli_sources += report_parsers + files(
   'archives.c',
   'figures.c',
   'findings.c',
@@ -10,7 +11,6 @@ cli_sources += files(
   'ledger_jobs.c',
   'ledger_node.c',
   'ledger_packages.c',
-  'nodelist.c',
   'page.c',
   'plots.c',
   'pool.c',
@@ -23,6 +23,5 @@ cli_sources += files(
   'table.c',
   'text.c',
   'texts.c',
-  'thresholds.c',
   'trace.c',
 )
