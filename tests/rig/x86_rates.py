@@ -169,10 +169,11 @@ def assert_all_exact(reader: Reader) -> None:
     """Also by the kernel's times, which an agent's verdict might not follow."""
     wait_for(lambda: "starting" not in {it.state for it in reader.events().values()}, "the counters to start")
     let_time_pass(reader, 0.1)
-    assert not_exact(reader) == {}
-    assert {
-        name: it.dutycycle for name, it in reader.events().items() if it.state == "exact" and it.dutycycle < 0.99
-    } == {}
+    found = reader.events()
+    wrong = {
+        name: it for name, it in found.items() if it.state != "idle" and (it.state != "exact" or it.dutycycle < 0.99)
+    }
+    assert not wrong, wrong
 
 
 def check(runner: Runner, *arguments: Any, **how: Any) -> list[dict[str, Any]]:

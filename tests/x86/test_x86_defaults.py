@@ -10,6 +10,7 @@ from rig.x86_rates import (
     assert_rates,
     basic_rates,
     not_exact,
+    on_cpus,
     perf_stat,
     planned_rates,
     stat,
@@ -35,31 +36,36 @@ def assert_users_count_exactly(x86, box):
     assert ours["instructions"].value / ours["cycles"].value == approx(1.5, rel=0.1)
 
 
-def assert_default_set_is_a_good_neighbour(x86, box, cpus):
+def assert_default_set_is_a_good_neighbour(x86, start, cpus):
+    branches = planned_rates(x86, ["BR_INS"])["BR_INS"]["cpu0"]  # first, since check's trials take counters
+    box = start()
     client = box.client()
     assert_rates(client, basic_rates(cpus))
     assert_all_exact(client)
     assert client.value("papi.available.num_counters") == GENERAL_COUNTERS.get(x86.name, 6 if x86.model.amd else 8)
     assert_users_count_exactly(x86, box)
     assert client.store("papi.control.enable", "BR_INS,TOT_INS:u") is None
-    assert_rates(client, {"papi.percpu.BR_INS": planned_rates(x86, ["BR_INS"])["BR_INS"]})
+    assert_rates(client, {"papi.percpu.BR_INS": on_cpus(cpus, branches)})
     assert_all_exact(client)
 
 
 @on(*MODELS)
 def test_the_default_set(x86, x86_sandbox):
-    assert_default_set_is_a_good_neighbour(x86, x86_sandbox(), x86.cpus)
+    assert_default_set_is_a_good_neighbour(x86, x86_sandbox, x86.cpus)
 
 
 @on("sandy-bridge-ep", "skylake-sp", "sapphire-rapids", "zen4")
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_smt_turned_off_before_or_after_the_agent_starts(x86, x86_sandbox, when):
-    if when == "before":
-        x86.turn_smt_off()
-    box = x86_sandbox()
-    if when == "after":
-        x86.turn_smt_off()
-    assert_default_set_is_a_good_neighbour(x86, box, x86.cpus[::2])
+    def start():
+        if when == "before":
+            x86.turn_smt_off()
+        box = x86_sandbox()
+        if when == "after":
+            x86.turn_smt_off()
+        return box
+
+    assert_default_set_is_a_good_neighbour(x86, start, x86.cpus[::2])
 
 
 @on(*MODELS)

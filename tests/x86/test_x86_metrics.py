@@ -191,13 +191,12 @@ def test_perf_agrees_by_its_own_event_names(x86, x86_sandbox):
         sizes = {"scalar": 1, "128b_packed": 2, "256b_packed": 4, "512b_packed": 8}
         weights = {f"fp_arith_inst_retired.{size}_double": n for size, n in sizes.items()}
         core, reads = "cpu.flops_dp", "unc_m_cas_count.rd"
-    counts = perf_stat(x86, "-a", "-e", ",".join([*weights, reads, "power/energy-pkg/", "cpu-clock"]), "sleep", 1)
-    ms = counts["cpu-clock"].value / len(x86.cpus)
+    counts = perf_stat(x86, "-a", "-e", ",".join([*weights, reads, "power/energy-pkg/"]), "sleep", 1)
     expected = {
         f"tally.{core}": on_cpus(x86.cpus, sum(counts[event].rate * weight for event, weight in weights.items())),
-        # perf adds the packages, of which the first has a third.
-        "tally.memory.read_bytes": on_packages(x86.model, 64 * counts[reads].value / ms / 3),
-        "tally.energy.package": on_packages(x86.model, 1e6 * counts["power/energy-pkg/"].value / ms / 3),
+        # perf's rate is the mean of the packages, and of the two channels in each.
+        "tally.memory.read_bytes": on_packages(x86.model, 2 * 64 * counts[reads].rate / 1.5),
+        "tally.energy.package": on_packages(x86.model, 1e6 * counts["power/energy-pkg/"].rate / 1.5),
     }
     assert_rates(x86_sandbox(portable(core, "memory.read_bytes", "energy.package")).client(), expected, 0.1)
 
