@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The agent's life, and what the trees may ask of it. */
+#include "agent/adopt.h"
 #include "agent/internal.h"
 #include "kernel/kernel.h"
 
@@ -12,6 +13,7 @@
 
 /* A smaller difference between the clocks is the time between reading them. */
 #define CLOCK_STEP_S 0.1
+#define OWN_DESCRIPTORS 32 /* for pmcd, the loop, files and look-ups of users */
 
 static MUST_CHECK int open_registry(struct agent *agent)
 {
@@ -84,6 +86,8 @@ static MUST_CHECK int start(struct agent *agent, struct tally_err *err)
 
 	if (rc < 0)
 		return tally_fail(err, rc, "cannot start: %s", strerror(-rc));
+	if (agent_adopt(agent->ctx, agent->options.state_dir, &agent->registry, err) < 0)
+		return err->code; /* under other identifiers, it would end every logger */
 	if (!agent->options.machine_file)
 		agent_listen_for_hotplug(
 			agent); /* before the machine is read, so that nothing falls between */
@@ -211,6 +215,19 @@ const char *agent_boot_id(const struct agent *agent)
 size_t agent_descriptor_limit(const struct agent *agent)
 {
 	return agent->descriptor_limit;
+}
+
+size_t agent_counter_descriptors(const struct agent *agent)
+{
+	return agent->counter_descriptors;
+}
+
+size_t agent_spare_descriptors(const struct agent *agent)
+{
+	size_t rest =
+		agent->descriptor_limit - TALLY_MIN(agent->counter_descriptors, agent->descriptor_limit);
+
+	return rest - TALLY_MIN(rest, OWN_DESCRIPTORS);
 }
 
 const struct tally_config *agent_config(const struct agent *agent)

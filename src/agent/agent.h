@@ -14,7 +14,8 @@
 struct agent_options {
 	int domain;
 	const char *config_file; /* NULL: perfevent/perfevent.conf below pmdas_dir, else the default set */
-	bool no_config;		 /* the default set, whatever files there are */
+	const char *preferred_config; /* in place of config_file whenever it exists; may be NULL */
+	bool no_config;		      /* the default set, whatever files there are */
 	const char *state_dir;
 	const char *pmdas_dir;
 	bool drop_privileges;

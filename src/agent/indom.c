@@ -207,14 +207,12 @@ int agent_answer_label(struct agent *agent, int slot, unsigned ident, int type, 
 
 /* CPUs */
 
-void agent_add_cpus(struct agent_instances *instances, const struct tally_cpuset *cpus)
+void agent_add_cpu(struct agent_instances *instances, int instance, int cpu)
 {
 	char name[16];
 
-	tally_for_each_cpu (cpu, cpus) {
-		snprintf(name, sizeof(name), "cpu%d", cpu);
-		agent_add_instance(instances, cpu, name);
-	}
+	snprintf(name, sizeof(name), "cpu%d", cpu);
+	agent_add_instance(instances, instance, name);
 }
 
 void agent_label_cpu(const struct agent *agent, int cpu, struct tally_buf *labels)
@@ -232,7 +230,8 @@ void agent_label_cpu(const struct agent *agent, int cpu, struct tally_buf *label
 
 static void list_cpus(void *agent, const struct agent_client *client, struct agent_instances *out)
 {
-	agent_add_cpus(out, agent_cpus(agent));
+	tally_for_each_cpu (cpu, agent_cpus(agent))
+		agent_add_cpu(out, cpu, cpu);
 }
 
 static void label_cpu(void *agent, int cpu, struct tally_buf *labels)

@@ -6,6 +6,7 @@
 #include "count/plain.h"
 
 #define AGENT_MAX_TREES 8
+#define AGENT_ITEM_BITS 10 /* of a PMID */
 /* pmcd waits five seconds, and a request may arrive just after a round of other work has begun. */
 #define AGENT_TIME_LIMIT_NS (2 * TALLY_SECOND)
 
@@ -89,6 +90,7 @@ struct agent {
 	double clock_zero_s; /* when the kernel's clock was 0, since the epoch */
 	char boot_id[40];
 	uint32_t restarts;
+	bool expects_holds;
 	bool released, access_changed;
 	unsigned char changes; /* PMCD_*_CHANGE, for the next fetch to carry */
 	uint64_t fetches, releases, reloads, wakeups;
@@ -111,12 +113,13 @@ MUST_CHECK int agent_metrics_add(struct agent *agent, const struct agent_metric 
 /* NULL for a name that only an earlier run served, too. */
 struct agent_entry *agent_entry_of(const struct agent *agent, pmID pmid);
 const struct agent_record *agent_record_of(const struct agent *agent, pmID pmid);
+struct agent_shape agent_shape_of(const struct agent_metric *metric);
 void agent_metrics_free(struct agent *agent);
 
 /* indom.c */
 MUST_CHECK int agent_cpu_indom_start(struct agent *agent, struct tally_err *err);
 struct agent_indom *agent_indom_of(const struct agent *agent, pmInDom number);
-void agent_add_cpus(struct agent_instances *instances, const struct tally_cpuset *cpus);
+void agent_add_cpu(struct agent_instances *instances, int instance, int cpu);
 void agent_label_cpu(const struct agent *agent, int cpu, struct tally_buf *labels);
 #define AGENT_CPU_INDOM_LABELS "{\"device_type\":\"cpu\",\"indom_name\":\"per cpu\"}"
 

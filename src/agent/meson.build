@@ -1,4 +1,5 @@
 agent_sources = files(
+  'adopt.c',
   'agent.c',
   'clients.c',
   'confinement.c',
@@ -19,6 +20,8 @@ agent_sources = files(
   'configured/configured.c',
   'configured/counted.c',
   'configured/derived.c',
+  'configured/health.c',
+  'configured/numbering.c',
   'configured/perfevent.c',
   'configured/portable.c',
   'configured/samples.c',
@@ -32,5 +35,6 @@ agent_sources = files(
   'papi/control.c',
   'papi/counters.c',
   'papi/papi.c',
+  'papi/quota.c',
   'papi/release.c',
 )

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ITEM_BITS 10
-
 /* PCP orders the bit fields so that they make the same word in either byte order. The low byte is padding. */
 union unit_word {
 	pmUnits units;
@@ -33,11 +31,13 @@ pmUnits agent_units(const char *unit)
 	return (pmUnits){ .dimCount = unit[0] != '\0' && strcmp(unit, "microjoule") != 0 };
 }
 
-static struct agent_shape shape_of(const struct agent_metric *metric)
+struct agent_shape agent_shape_of(const struct agent_metric *metric)
 {
+	uint32_t serial = metric->indom ? pmInDom_serial(metric->indom->number) : 0;
+
 	return (struct agent_shape){ (uint32_t)metric->type, (uint32_t)metric->semantics,
 				     pack_units(metric->units),
-				     metric->indom ? pmInDom_serial(metric->indom->number) : 0 };
+				     metric->indom && serial == 0 ? AGENT_SERIAL_ZERO : serial };
 }
 
 static MUST_CHECK int set_text(char **text, const char *wanted)
@@ -67,8 +67,8 @@ int agent_metric_add(struct agent *agent, const struct agent_metric *metric, con
 		     struct tally_err *err)
 {
 	struct agent_record *record;
-	int rc = agent_registry_add(agent->registry, AGENT_RECORD_METRIC, metric->name, shape_of(metric),
-				    &record, err);
+	int rc = agent_registry_add(agent->registry, AGENT_RECORD_METRIC, metric->name,
+				    agent_shape_of(metric), &record, err);
 
 	if (rc < 0)
 		return rc;
@@ -109,17 +109,30 @@ int agent_metric_check(const struct agent *agent, const char *name, struct tally
 	return agent_registry_check(agent->registry, AGENT_RECORD_METRIC, name, err);
 }
 
+void agent_metric_hide(struct agent *agent, const struct agent_metric *metric, bool hidden)
+{
+	struct agent_entry *entry = (struct agent_entry *)metric;
+
+	if (!entry || entry->metric.hidden == hidden)
+		return;
+	entry->metric.hidden = hidden;
+	agent->changes |= PMCD_NAMES_CHANGE;
+}
+
 void agent_metric_retire(struct agent *agent, const struct agent_metric *metric)
 {
 	struct agent_entry *entry = (struct agent_entry *)metric;
 
 	if (!entry)
 		return;
-	if (!entry->metric.hidden)
-		agent->changes |= PMCD_NAMES_CHANGE;
-	entry->metric.hidden = true;
+	agent_metric_hide(agent, metric, true);
 	entry->metric.ops = NULL;
 	agent->asked_pmids.n = 0;
+}
+
+bool agent_metric_is_known(const struct agent *agent, const char *name)
+{
+	return agent_registry_by_name(agent->registry, AGENT_RECORD_METRIC, name) != NULL;
 }
 
 size_t agent_metric_count(const struct agent *agent, const char *prefix)
@@ -140,7 +153,7 @@ const struct agent_record *agent_record_of(const struct agent *agent, pmID pmid)
 	if (pmID_domain(pmid) != (unsigned)agent->options.domain)
 		return NULL;
 	return agent_registry_by_id(agent->registry, AGENT_RECORD_METRIC,
-				    pmID_cluster(pmid) << ITEM_BITS | pmID_item(pmid));
+				    pmID_cluster(pmid) << AGENT_ITEM_BITS | pmID_item(pmid));
 }
 
 struct agent_entry *agent_entry_of(const struct agent *agent, pmID pmid)
@@ -157,8 +170,8 @@ int agent_answer_pmid(const struct agent *agent, const char *name, pmID *out)
 
 	if (!record)
 		return agent_registry_is_branch(agent->registry, name) ? PM_ERR_NONLEAF : PM_ERR_NAME;
-	*out = pmID_build((unsigned)agent->options.domain, record->id >> ITEM_BITS,
-			  record->id & ((1U << ITEM_BITS) - 1));
+	*out = pmID_build((unsigned)agent->options.domain, record->id >> AGENT_ITEM_BITS,
+			  record->id & ((1U << AGENT_ITEM_BITS) - 1));
 	return 0;
 }
 
@@ -171,9 +184,9 @@ int agent_answer_desc(const struct agent *agent, pmID pmid, pmDesc *out)
 	*out = (pmDesc){
 		.pmid = pmid,
 		.type = (int)record->shape.type,
-		.indom = record->shape.indom
-				 ? pmInDom_build((unsigned)agent->options.domain, record->shape.indom)
-				 : PM_INDOM_NULL,
+		.indom = record->shape.indom ? pmInDom_build((unsigned)agent->options.domain,
+							     record->shape.indom % AGENT_SERIAL_ZERO)
+					     : PM_INDOM_NULL,
 		.sem = (int)record->shape.semantics,
 		.units = unpack_units(record->shape.units),
 	};

@@ -81,8 +81,12 @@ MUST_CHECK int agent_metric_add(struct agent *agent, const struct agent_metric *
 /* Changes nothing. -EINVAL: not a PCP name; -EEXIST: above or below a metric; -EDQUOT: the registry is full.
  */
 MUST_CHECK int agent_metric_check(const struct agent *agent, const char *name, struct tally_err *err);
+/* Changes only whether it is listed. NULL is fine. */
+void agent_metric_hide(struct agent *agent, const struct agent_metric *metric, bool hidden);
 /* From now on it is hidden and has no value, like a name that only an earlier run served. NULL is fine. */
 void agent_metric_retire(struct agent *agent, const struct agent_metric *metric);
+/* Whether this or any earlier run has served the name. */
+bool agent_metric_is_known(const struct agent *agent, const char *name);
 /* How many names below prefix, such as "papi.native", this or any earlier run has served. */
 size_t agent_metric_count(const struct agent *agent, const char *prefix);
 

@@ -21,7 +21,7 @@ struct agent_registry {
 	char *path;
 	TALLY_LIST(struct agent_record *) records;
 	struct tally_map by_name[2], by_id[2], branches;
-	size_t n_collisions, n_saved;
+	size_t n_collisions, n_adopted, n_saved;
 	size_t whole_bytes; /* of the file, up to its last complete line */
 	uint64_t retry_at_ns;
 };
@@ -91,6 +91,11 @@ size_t agent_registry_collisions(const struct agent_registry *registry)
 	return registry->n_collisions;
 }
 
+bool agent_registry_has_adopted(const struct agent_registry *registry)
+{
+	return registry->n_adopted > 0;
+}
+
 static bool is_name(const char *name)
 {
 	size_t length = strlen(name);
@@ -158,7 +163,8 @@ static struct agent_record *insert(struct agent_registry *registry, enum agent_r
 	}
 	*record = (struct agent_record){ .kind = kind, .id = id, .shape = shape };
 	memcpy(record->name, name, size);
-	registry->n_collisions += id != natural_id(kind, name);
+	if (id != natural_id(kind, name))
+		++*(is_pmdaperfevents(kind, id) ? &registry->n_adopted : &registry->n_collisions);
 	/* By name last: a record that is half in is then never found, and its number is not reused. */
 	if (tally_map_put(&registry->by_id[kind], &id, sizeof(id), record) < 0 ||
 	    (kind == AGENT_RECORD_METRIC && add_branches(registry, record) < 0) ||
@@ -200,6 +206,19 @@ int agent_registry_add(struct agent_registry *registry, enum agent_record_kind k
 	return *out ? 0 : tally_no_memory(err);
 }
 
+int agent_registry_put(struct agent_registry *registry, enum agent_record_kind kind, const char *name,
+		       uint32_t id, struct agent_shape shape)
+{
+	if (agent_registry_by_name(registry, kind, name) || agent_registry_by_id(registry, kind, id))
+		return -EEXIST;
+
+	int rc = id > ID_MASK ? -EINVAL : agent_registry_check(registry, kind, name, NULL);
+
+	if (rc < 0)
+		return rc;
+	return insert(registry, kind, name, id, shape) ? 0 : -ENOMEM;
+}
+
 /* A line is "KIND ID TYPE SEMANTICS UNITS INDOM NAME CHECKSUM". */
 
 static unsigned checksum(const char *text, size_t length)
@@ -238,12 +257,12 @@ static MUST_CHECK int parse_line(void *data, char *line)
 	if (!tally_field_u32(&line, ID_MASK, &id) || !tally_field_u32(&line, UINT8_MAX, &shape.type) ||
 	    !tally_field_u32(&line, UINT8_MAX, &shape.semantics) ||
 	    !tally_field_u32(&line, 0xffffff, &shape.units) ||
-	    !tally_field_u32(&line, ID_MASK, &shape.indom) || !line)
+	    !tally_field_u32(&line, AGENT_SERIAL_ZERO, &shape.indom) || !line)
 		return -EINVAL;
-	if (agent_registry_by_name(registry, kind, line) || agent_registry_by_id(registry, kind, id) ||
-	    agent_registry_check(registry, kind, line, NULL) < 0)
-		return -EINVAL;
-	return insert(registry, kind, line, id, shape) ? 0 : -ENOMEM;
+
+	int rc = agent_registry_put(registry, kind, line, id, shape);
+
+	return rc < 0 && rc != -ENOMEM ? -EINVAL : rc;
 }
 
 static const struct tally_state_format format = { .title = "pmtally registry ",
@@ -284,6 +303,37 @@ int agent_registry_open(struct tally_ctx *ctx, const char *path, struct agent_re
 		return -ENOMEM;
 	}
 	*out = registry;
+	return 0;
+}
+
+int agent_registry_supersede(struct agent_registry **registry, struct agent_registry *next,
+			     struct tally_err *err)
+{
+	struct agent_registry *old = *registry;
+	AUTO_BUF struct tally_buf lines = { 0 };
+
+	if (!old->path)
+		return tally_fail(err, -EPROTO, "the registry cannot be written");
+	for (size_t i = 0; i < old->records.n; i++) {
+		const struct agent_record *record = old->records.items[i];
+
+		if (agent_registry_put(next, record->kind, record->name, record->id, record->shape) ==
+		    -ENOMEM)
+			return tally_no_memory(err);
+	}
+	tally_state_file_begin(&format, NULL, &lines);
+	for (size_t i = 0; i < next->records.n; i++)
+		format_line(next->records.items[i], &lines);
+	if (lines.failed)
+		return tally_no_memory(err);
+	if (tally_file_replace(old->path, lines.text, lines.length, format.mode, err) < 0)
+		return err->code;
+	next->whole_bytes = lines.length;
+	next->n_saved = next->records.n;
+	next->path = old->path;
+	old->path = NULL;
+	agent_registry_free(old);
+	*registry = next;
 	return 0;
 }
 

@@ -4,7 +4,7 @@
 /*
  * Every metric and instance domain that was ever served, with its number. A number derives from the name, so
  * nodes agree on it; the registry settles collisions, and lets names outlive their events. Its file is only
- * ever appended to, so no crash or full disk can harm what it holds.
+ * appended to, or replaced as a whole, so no crash or full disk can harm what it holds.
  */
 
 #include "base/ctx.h"
@@ -21,6 +21,9 @@ enum agent_record_kind {
 	AGENT_RECORD_METRIC,
 	AGENT_RECORD_INDOM,
 };
+
+/* In a shape, for the instance domain with serial number 0, which pmdaperfevent uses. */
+#define AGENT_SERIAL_ZERO (1U << 22)
 
 struct agent_shape {
 	uint32_t type, semantics;
@@ -59,5 +62,16 @@ MUST_CHECK int agent_registry_check(const struct agent_registry *registry, enum 
 MUST_CHECK int agent_registry_add(struct agent_registry *registry, enum agent_record_kind kind,
 				  const char *name, struct agent_shape shape, struct agent_record **out,
 				  struct tally_err *err);
+/* Whether it has identifiers that were adopted from pmdaperfevent. */
+bool agent_registry_has_adopted(const struct agent_registry *registry);
+/* Adds a record with a number of the caller's choice. -EEXIST if the name or the number is taken. */
+MUST_CHECK int agent_registry_put(struct agent_registry *registry, enum agent_record_kind kind,
+				  const char *name, uint32_t id, struct agent_shape shape);
+/*
+ * Adds to next, which has no file, each record of *registry that it has room for, and then puts it in that
+ * one's place, on disk too. On success *registry is next. On failure nothing on disk has changed.
+ */
+MUST_CHECK int agent_registry_supersede(struct agent_registry **registry, struct agent_registry *next,
+					struct tally_err *err);
 /* Appends the new records to the file. Free if there are none. A failure is logged once, and retried. */
 void agent_registry_save(struct agent_registry *registry);

@@ -10,9 +10,18 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-static MUST_CHECK int parse_line(void *starts, char *rest)
+/* Release 1.0.0 wrote no such line, and saved enabled events only once there were some. */
+#define SAVES_HOLDS "holds are saved"
+
+static MUST_CHECK int parse_line(void *data, char *rest)
 {
-	return tally_field_u32(&rest, INT32_MAX, starts) && !rest ? 0 : -EINVAL;
+	struct agent *agent = data;
+
+	if (strcmp(rest, SAVES_HOLDS) == 0) {
+		agent->expects_holds = true;
+		return 0;
+	}
+	return tally_field_u32(&rest, INT32_MAX, &agent->restarts) && !rest ? 0 : -EINVAL;
 }
 
 static const struct tally_state_format format = { "pmtally starts ", " ", " ", NULL, 0644, parse_line };
@@ -32,14 +41,19 @@ void agent_note_start(struct agent *agent)
 
 	mkdir(agent->options.state_dir, 0755); /* if this fails, so does the write below */
 	snprintf(path, sizeof(path), "%s/starts", agent->options.state_dir);
-	if (tally_state_file_load(&format, path, agent->boot_id, &agent->restarts, &state, &err) < 0) {
+	if (tally_state_file_load(&format, path, agent->boot_id, agent, &state, &err) < 0) {
 		tally_log(agent->ctx, TALLY_LOG_WARNING, "%s. This start counts as a restart", err.text);
 		agent->restarts = TALLY_MAX(agent->restarts, 1);
 	}
 	free(state.text);
 	tally_state_file_begin(&format, agent->boot_id, &text);
-	tally_buf_printf(&text, "%u\n", agent->restarts + 1);
+	tally_buf_printf(&text, "%u\n" SAVES_HOLDS "\n", agent->restarts + 1);
 	if (tally_state_file_save(&format, path, &text, &err) < 0)
 		tally_log(agent->ctx, TALLY_LOG_WARNING, "%s. A restart will not show in tally.event.gaps",
 			  err.text);
+}
+
+bool agent_expects_holds(const struct agent *agent)
+{
+	return agent->expects_holds;
 }

@@ -31,13 +31,23 @@ static MUST_CHECK int read_machine(struct agent *agent, struct agent_setup *setu
 	return rc < 0 ? rc : tally_catalog_new(agent->ctx, setup->machine, NULL, &setup->catalog, err);
 }
 
+/* One that cannot be looked at is there too: its error is better than a silent change of config. */
+static bool is_there(const char *path)
+{
+	return access(path, F_OK) == 0 || errno != ENOENT;
+}
+
 /* NULL for the default set. */
 static const char *config_path(const struct agent *agent, char usual[PATH_MAX])
 {
-	if (agent->options.no_config || agent->options.config_file)
-		return agent->options.no_config ? NULL : agent->options.config_file;
-	snprintf(usual, PATH_MAX, "%s/perfevent/perfevent.conf", agent->options.pmdas_dir);
-	return access(usual, F_OK) == 0 || errno != ENOENT ? usual : NULL;
+	const struct agent_options *options = &agent->options;
+
+	if (options->preferred_config && is_there(options->preferred_config))
+		return options->preferred_config;
+	if (options->no_config || options->config_file)
+		return options->no_config ? NULL : options->config_file;
+	snprintf(usual, PATH_MAX, "%s/perfevent/perfevent.conf", options->pmdas_dir);
+	return is_there(usual) ? usual : NULL;
 }
 
 static MUST_CHECK int read_config(const char *path, struct agent_setup *setup, struct tally_err *err)

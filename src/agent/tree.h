@@ -74,6 +74,10 @@ const char *agent_state_dir(const struct agent *agent); /* it exists, unless tha
 const char *agent_pmdas_dir(const struct agent *agent); /* $PCP_PMDAS_DIR */
 const char *agent_boot_id(const struct agent *agent);	/* "" if unknown */
 size_t agent_descriptor_limit(const struct agent *agent);
+size_t agent_counter_descriptors(const struct agent *agent); /* how many of those counters may use */
+size_t agent_spare_descriptors(const struct agent *agent);   /* of the rest, what pmcd and files leave */
+bool agent_expects_holds(
+	const struct agent *agent); /* an earlier run of this boot saved its enabled events */
 
 /* These last until the next configure() has returned. */
 const struct tally_config *agent_config(const struct agent *agent);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/state_file.h"
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #define VERSION "1"
+#define UUID_LENGTH 36
 #define MAX_BYTES (64 << 20)
 
 bool tally_field_u64(char **rest, uint64_t *out)
@@ -37,6 +39,20 @@ static bool skip(char **text, const char *prefix)
 	return found;
 }
 
+/* Boot IDs are random UUIDs, so another boot's has that form and is nothing like ours. */
+static bool is_another_boots(const char *found, size_t length, const char *ours)
+{
+	size_t n_same = 0;
+
+	if (strlen(ours) != UUID_LENGTH)
+		return true;
+	if (length != UUID_LENGTH || strspn(found, "0123456789abcdef-") < length)
+		return false;
+	for (size_t i = 0; i < length; i++)
+		n_same += found[i] == ours[i];
+	return n_same < UUID_LENGTH * 2 / 3;
+}
+
 /* Moves *text to the first record. 1 if the records are to be used, 0 if they are from another boot. */
 static MUST_CHECK int read_header(const struct tally_state_format *format, const char *boot_id, char **text)
 {
@@ -46,14 +62,42 @@ static MUST_CHECK int read_header(const struct tally_state_format *format, const
 		return -EINVAL;
 	if (!skip(&at, VERSION) || isdigit((unsigned char)*at))
 		return -EPROTO;
+	skip(&at, "\r");
 	if (!skip(&at, format->before_boot_id ? format->before_boot_id : "\n"))
 		return -EINVAL;
-	if (format->before_boot_id && !strstr(at, format->after_boot_id))
-		return -EINVAL;
-	if (format->before_boot_id && !(skip(&at, boot_id) && skip(&at, format->after_boot_id)))
-		return 0;
+	if (format->before_boot_id) {
+		const char *found = at, *end = strstr(at, format->after_boot_id);
+
+		if (!end)
+			return -EINVAL;
+		if (!skip(&at, boot_id) || !skip(&at, format->after_boot_id))
+			return is_another_boots(found, (size_t)(end - found), boot_id) ? 0 : -EINVAL;
+	}
 	*text = at;
 	return 1;
+}
+
+/*
+ * Reads a file that is replaced as a whole as an editor may have saved it. Where a last line marks the end,
+ * any other line that lacks its newline was cut short.
+ */
+static MUST_CHECK int tidy(const struct tally_state_format *format, char **text, size_t *length)
+{
+	struct tally_buf tidied = { 0 };
+	AUTO_FREE char *clean = NULL;
+	int rc = tally_text_clean("", *text, *length, &clean, NULL);
+
+	if (rc < 0) /* parse() finds the damaged lines */
+		return rc == -ENOMEM ? rc : 0;
+
+	const char *newline = strrchr(clean, '\n'), *tail = newline ? newline + 1 : clean;
+	bool is_complete = *tail && (!format->last_line || strcmp(tail, format->last_line) == 0);
+
+	tally_buf_printf(&tidied, "%s%s", clean, is_complete ? "\n" : "");
+	free(*text);
+	*length = tidied.length;
+	*text = tally_buf_take(&tidied);
+	return *text ? 0 : -ENOMEM;
 }
 
 static MUST_CHECK int parse(const struct tally_state_format *format, const char *path, const char *boot_id,
@@ -76,7 +120,14 @@ static MUST_CHECK int parse(const struct tally_state_format *format, const char 
 	     line = newline + 1, number++) {
 		*newline = '\0';
 		rc = 0;
-		if (ended || line + strlen(line) < newline)
+
+		bool has_nul = line + strlen(line) < newline;
+
+		if (newline > line && newline[-1] == '\r')
+			newline[-1] = '\0';
+		if (!has_nul && !line[0])
+			continue;
+		if (ended || has_nul)
 			rc = -EINVAL;
 		else if (format->last_line && strcmp(line, format->last_line) == 0)
 			ended = true;
@@ -107,6 +158,8 @@ int tally_state_file_load(const struct tally_state_format *format, const char *p
 
 	int rc = tally_file_read(AT_FDCWD, path, MAX_BYTES, &out->text, &length, err);
 
+	if (rc == 0 && format->before_boot_id && tidy(format, &out->text, &length) < 0)
+		return tally_no_memory(err);
 	if (rc == 0)
 		rc = parse(format, path, boot_id, data, out, length, err);
 	if (rc == 0 || rc == -ENOENT)

@@ -27,7 +27,7 @@ struct tally_state_format {
 /* What a load has read. The caller frees text, which the records point into, even after a failure. */
 struct tally_state_file {
 	char *text;
-	size_t whole_bytes; /* up to the end of the last complete line */
+	size_t whole_bytes; /* up to the end of the last complete line; 0 if missing or from another boot */
 };
 
 /*

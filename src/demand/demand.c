@@ -266,6 +266,11 @@ bool tally_demand_is_native(const struct tally_demand *demand)
 	return demand->native;
 }
 
+uid_t tally_demand_creator(const struct tally_demand *demand)
+{
+	return demand->creator;
+}
+
 struct tally_event *tally_demand_event(const struct tally_demand *demand)
 {
 	return demand->event;

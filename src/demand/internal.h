@@ -43,6 +43,7 @@ struct tally_demand {
 	size_t index;
 	char *name, *leaf;
 	bool native;
+	uid_t creator;
 	struct tally_event *event;
 	char *unavailable; /* why there is no event */
 

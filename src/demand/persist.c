@@ -130,7 +130,6 @@ static MUST_CHECK int restore(struct tally_ondemand *ondemand, const struct tall
 		unstore(&to_open);
 	free(to_open.items);
 	ondemand->generation++;
-	ondemand->save_at_ns = 0;
 	return rc;
 }
 
@@ -144,6 +143,10 @@ int tally_ondemand_restore(struct tally_ondemand *ondemand, struct tally_err *er
 
 	int rc = tally_saved_load(ondemand->host.state_file, ondemand->host.boot_id, &saved, &why);
 
+	if (rc == 0 && saved.file.whole_bytes == 0 && ondemand->host.expects_state_file)
+		rc = tally_fail(&why, -ENOENT, "%s is missing, or is from another boot",
+				ondemand->host.state_file);
+	ondemand->save_at_ns = 0; /* also with nothing to save, so that the next run can miss the file */
 	ondemand->lost_holds = rc < 0;
 	if (rc < 0)
 		tally_err_set(err, rc, "%s", why.text);

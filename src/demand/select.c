@@ -29,8 +29,22 @@ static struct tally_demand *find_known(const struct tally_ondemand *ondemand, co
 	const struct tally_named *preset = tally_preset_find(name);
 
 	for (size_t i = 0; i < ondemand->demands.n; i++)
-		if (strcasecmp(ondemand->demands.items[i]->name, preset ? preset->name : name) == 0)
+		if (strcmp(ondemand->demands.items[i]->name, preset ? preset->name : name) == 0)
 			return ondemand->demands.items[i];
+	return NULL;
+}
+
+/* Case mostly means nothing, but :h and :H differ. With no event, any spelling will do. */
+static struct tally_demand *find_in_other_case(const struct tally_ondemand *ondemand, const char *name,
+					       const struct tally_event *event)
+{
+	for (size_t i = ondemand->n_presets; i < ondemand->demands.n; i++) {
+		struct tally_demand *demand = ondemand->demands.items[i];
+
+		if (strcasecmp(demand->name, name) == 0 &&
+		    (!event || (demand->event && tally_event_same(demand->event, event))))
+			return demand;
+	}
 	return NULL;
 }
 
@@ -47,10 +61,26 @@ static bool is_below(const char *name, const char *branch)
 	return tally_starts_with(name, branch) && name[strlen(branch)] == '.';
 }
 
+static MUST_CHECK int check_room(const struct tally_ondemand *ondemand, uid_t uid, const char *name,
+				 struct tally_err *err)
+{
+	size_t n_all = ondemand->demands.n - ondemand->n_presets, n_own = 0;
+
+	for (size_t i = ondemand->n_presets; i < ondemand->demands.n; i++)
+		n_own += ondemand->demands.items[i]->creator == uid;
+	if (uid != 0 && n_own >= TALLY_MAX_USER_NATIVES)
+		return tally_fail(err, -EDQUOT,
+				  "%s: you have reached the limit of %d native events for one user", name,
+				  TALLY_MAX_USER_NATIVES);
+	if (n_all >= TALLY_MAX_NATIVES ||
+	    (uid != 0 && n_all >= TALLY_CROWDED_NATIVES && n_own >= TALLY_ASSURED_NATIVES))
+		return tally_fail(err, -EDQUOT, "%s: papi.native is full, with %zu events", name, n_all);
+	return 0;
+}
+
 static MUST_CHECK int check_new(struct tally_ondemand *ondemand, uid_t uid, const struct tally_event *event,
 				const char *leaf, struct tally_err *err)
 {
-	size_t limit = uid == 0 ? TALLY_MAX_NATIVES : TALLY_MAX_USER_NATIVES;
 
 	for (size_t i = 0; i < event->parts.n; i++)
 		if (event->parts.items[i].gauge)
@@ -58,9 +88,8 @@ static MUST_CHECK int check_new(struct tally_ondemand *ondemand, uid_t uid, cons
 					  "%s is an instantaneous value, not a counter; put it in "
 					  "perfevent.conf instead",
 					  event->name);
-	if (ondemand->demands.n - ondemand->n_presets >= limit)
-		return tally_fail(err, -EDQUOT, "%s: papi.native has reached its limit of %zu events",
-				  event->name, limit);
+	if (check_room(ondemand, uid, event->name, err) < 0)
+		return -EDQUOT;
 	for (size_t i = ondemand->n_presets; i < ondemand->demands.n; i++) {
 		const struct tally_demand *other = ondemand->demands.items[i];
 
@@ -93,7 +122,10 @@ static MUST_CHECK int add_native(struct tally_ondemand *ondemand, uid_t uid, con
 
 	if (rc < 0)
 		return rc;
-	return demand_add(ondemand, name, leaf, tally_event_ref(event), out) < 0 ? tally_no_memory(err) : 0;
+	if (demand_add(ondemand, name, leaf, tally_event_ref(event), out) < 0)
+		return tally_no_memory(err);
+	(*out)->creator = uid;
+	return 0;
 }
 
 int demand_by_name(struct tally_ondemand *ondemand, uid_t uid, const char *name, bool create,
@@ -110,8 +142,9 @@ int demand_by_name(struct tally_ondemand *ondemand, uid_t uid, const char *name,
 	if (rc < 0)
 		return rc;
 	rc = ondemand->host.resolve(ondemand->host.data, name, &event, err);
+	*out = find_in_other_case(ondemand, name, rc < 0 ? NULL : event);
 	if (rc < 0)
-		return tally_fail(err, rc, "%s: %s", name, err ? err->text : "");
+		return *out ? 0 : tally_fail(err, rc, "%s: %s", name, err ? err->text : "");
 
 	char *leaf = tally_metric_leaf(name);
 	struct tally_demand *namesake = leaf ? find_leaf(ondemand, leaf) : NULL;
@@ -120,7 +153,7 @@ int demand_by_name(struct tally_ondemand *ondemand, uid_t uid, const char *name,
 		rc = tally_no_memory(err);
 	else if (namesake && namesake->event && tally_event_same(namesake->event, event))
 		*out = namesake;
-	else if (create)
+	else if (create && !*out)
 		rc = add_native(ondemand, uid, name, leaf, event, out, err);
 	tally_event_unref(event);
 	free(leaf);

@@ -20,6 +20,7 @@ static MUST_CHECK int identify(struct tally_process *process, struct tally_attac
 				  "group IDs, no "
 				  "capabilities, and be dumpable",
 				  proc->pid);
+	process->payer = user.uid;
 	process->job.id = proc->pid;
 	if (asprintf(&process->job.name, "%d %s", proc->pid, proc->command) >= 0)
 		return 0;
@@ -53,6 +54,7 @@ static void close_all(struct tally_process *process)
 	while (process->targets.n > 0)
 		tally_target_free(process->targets.items[--process->targets.n]);
 	tally_pid_handle_close(&process->proc);
+	process->descriptors = 0;
 }
 
 void tally_process_free(struct tally_process *process)
@@ -91,8 +93,18 @@ static MUST_CHECK int check_descriptors(struct tally_watch *const *watches, size
 	return 0;
 }
 
+/* A list that cannot be read is left for the attach to report. */
+static size_t count_threads(const struct tally_process *process)
+{
+	tally_pids threads = { 0 };
+
+	tally_ignore(tally_pid_handle_threads(&process->proc, &threads));
+	free(threads.items);
+	return threads.n;
+}
+
 static MUST_CHECK int start_attach(struct tally_process *process, const struct tally_process_setting *setting,
-				   struct tally_err *err)
+				   size_t allowance, struct tally_err *err)
 {
 	AUTO_FREE struct tally_event **events = tally_array_new(setting->events.n, sizeof(*events));
 	size_t n = 0;
@@ -103,8 +115,19 @@ static MUST_CHECK int start_attach(struct tally_process *process, const struct t
 	for (size_t i = 0; i < setting->events.n; i++)
 		if (!tally_job_find(&process->job, setting->events.items[i].leaf))
 			events[n++] = setting->events.items[i].event;
+	if (setting->events.n == 0)
+		process->descriptors = 0;
 	if (n == 0)
 		return 0;
+
+	size_t needed = count_threads(process) * setting->events.n;
+
+	if (needed > allowance)
+		return tally_fail(
+			err, -EDQUOT,
+			"process %d needs %zu file descriptors, and %zu are left of what one user may "
+			"take; detach other processes, or enable fewer events",
+			process->proc.pid, needed, allowance);
 
 	int rc = tally_thread_counters_new(setting->ctx, setting->engine, &process->proc, events, n,
 					   &setting->policy, &process->attach, err);
@@ -115,12 +138,14 @@ static MUST_CHECK int start_attach(struct tally_process *process, const struct t
 	if (rc < 0) {
 		tally_thread_counters_free(process->attach);
 		process->attach = NULL;
+		return rc;
 	}
-	return rc;
+	process->descriptors = needed;
+	return 0;
 }
 
 int tally_process_update(struct tally_process *process, const struct tally_process_setting *setting,
-			 struct tally_err *err)
+			 size_t allowance, struct tally_err *err)
 {
 	struct tally_job *job = &process->job;
 	size_t n = 0;
@@ -129,7 +154,7 @@ int tally_process_update(struct tally_process *process, const struct tally_proce
 	tally_job_keep_only(job, &setting->events);
 	free_unused_targets(process);
 
-	int rc = start_attach(process, setting, err);
+	int rc = start_attach(process, setting, allowance, err);
 
 	for (size_t i = 0; i < setting->events.n; i++) {
 		const char *leaf = setting->events.items[i].leaf;
@@ -207,8 +232,9 @@ void tally_process_look(struct tally_process *process)
 		return;
 	/* For good: its counts now hold what it did while it could not be traced. */
 	then->exists = false;
-	tally_job_note(&process->job.missed, "its credentials have changed, and the kernel stops counting a "
-					     "process that runs a set-user-ID program");
+	tally_job_note(&process->job.missed,
+		       "its user may no longer trace it. If that is because it ran a set-user-ID or "
+		       "unreadable program, the kernel stopped counting it then");
 }
 
 void tally_process_end(struct tally_process *process, const struct tally_process_setting *setting)

@@ -15,6 +15,8 @@ struct tally_process {
 	struct tally_job job;
 	struct tally_pid_handle proc;
 	struct tally_tracer tracer; /* who could have traced it all the while since the attach */
+	uid_t payer;		    /* who attached it first */
+	size_t descriptors; /* of its counters: its threads times its events, when it last gained one */
 	TALLY_LIST(struct tally_attacher) attachers;
 	TALLY_LIST(struct tally_target *) targets;
 	struct tally_thread_counters *attach; /* under way for the counts that are starting; else NULL */
@@ -37,10 +39,12 @@ void tally_process_free(struct tally_process *process);
 
 /*
  * Begins to bring its counts into line with the events; not while an attach is under way. A failure, such as
- * -EMFILE, is also left as the reason of the counts that it concerns.
+ * -EMFILE, is also left as the reason of the counts that it concerns. So is -EDQUOT, if
+ * its counters would need more descriptors than the allowance.
  */
 MUST_CHECK int tally_process_update(struct tally_process *process,
-				    const struct tally_process_setting *setting, struct tally_err *err);
+				    const struct tally_process_setting *setting, size_t allowance,
+				    struct tally_err *err);
 /* Carries the attach on. With a wait_ns it does the engine's work too, for up to that long. */
 void tally_process_work(struct tally_process *process, const struct tally_process_setting *setting,
 			uint64_t wait_ns);

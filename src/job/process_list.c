@@ -7,13 +7,14 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#define HANDLE_DESCRIPTORS 2
 #define EXIT_POLL_NS TALLY_SECOND /* only on kernels without pidfds */
 
 struct tally_processes {
 	struct tally_process_setting setting;
 	uint64_t keep_final_ns;
 	TALLY_LIST(struct tally_process *) all; /* in the order of attaching */
-	size_t n_live;
+	size_t n_live, max_live, counter_descriptors;
 	int epoll_fd;
 	uint64_t due_ns, generation;
 };
@@ -30,9 +31,37 @@ int tally_processes_new(struct tally_ctx *ctx, struct tally_engine *engine, stru
 		return -ENOMEM;
 	}
 	**out = (struct tally_processes){ .setting = { .ctx = ctx, .engine = engine },
+					  .max_live = TALLY_MAX_PROCESSES,
+					  .counter_descriptors = SIZE_MAX,
 					  .epoll_fd = epoll_fd,
 					  .due_ns = TALLY_NEVER };
 	return 0;
+}
+
+void tally_processes_limit(struct tally_processes *processes, size_t for_handles, size_t for_counters)
+{
+	processes->max_live = TALLY_MIN(for_handles / HANDLE_DESCRIPTORS, TALLY_MAX_PROCESSES);
+	processes->counter_descriptors = for_counters;
+}
+
+static size_t count_paid_by(const struct tally_processes *processes, uid_t uid)
+{
+	size_t n = 0;
+
+	for (size_t i = 0; i < processes->all.n; i++)
+		n += processes->all.items[i]->payer == uid && !processes->all.items[i]->job.ended_ns;
+	return n;
+}
+
+static MUST_CHECK int update(struct tally_processes *processes, struct tally_process *process,
+			     struct tally_err *err)
+{
+	size_t allowance = process->payer == 0 ? SIZE_MAX : processes->counter_descriptors / 2;
+
+	for (size_t i = 0; i < processes->all.n; i++)
+		if (processes->all.items[i] != process && processes->all.items[i]->payer == process->payer)
+			allowance -= TALLY_MIN(processes->all.items[i]->descriptors, allowance);
+	return tally_process_update(process, &processes->setting, allowance, err);
 }
 
 static void forget(struct tally_processes *processes, size_t index)
@@ -122,8 +151,15 @@ static struct tally_process *find_live(const struct tally_processes *processes, 
 static MUST_CHECK int add_process(struct tally_processes *processes, pid_t pid, struct tally_attacher user,
 				  struct tally_process **out, struct tally_err *err)
 {
-	if (processes->n_live >= TALLY_MAX_PROCESSES)
-		return tally_fail(err, -EDQUOT, "at most %d processes can be attached", TALLY_MAX_PROCESSES);
+	if (processes->n_live >= processes->max_live)
+		return tally_fail(err, -EDQUOT, "at most %zu processes can be attached%s",
+				  processes->max_live,
+				  processes->max_live < TALLY_MAX_PROCESSES
+					  ? ", under the agent's limit on file descriptors"
+					  : "");
+	if (user.uid != 0 && count_paid_by(processes, user.uid) >= processes->max_live / 2)
+		return tally_fail(err, -EDQUOT, "one user can attach at most %zu processes",
+				  processes->max_live / 2);
 
 	int rc = tally_process_new(pid, user, out, err);
 
@@ -143,7 +179,7 @@ static MUST_CHECK int add_process(struct tally_processes *processes, pid_t pid, 
 	for (size_t i = 0; i + 1 < processes->all.n; i++)
 		if (processes->all.items[i]->proc.pid == pid)
 			processes->all.items[i]->has_twin = process->has_twin = true;
-	return tally_process_update(process, &processes->setting, err);
+	return update(processes, process, err);
 }
 
 static MUST_CHECK int add_processes(struct tally_processes *processes, struct tally_attacher user,
@@ -241,7 +277,7 @@ static uint64_t tend(struct tally_processes *processes, struct tally_process *pr
 	if (now_ns >= end_ns)
 		return 0;
 	if (process->stale && !process->attach) /* a failure becomes the reason of its counts */
-		tally_ignore(tally_process_update(process, &processes->setting, &err));
+		tally_ignore(update(processes, process, &err));
 	tally_process_work(process, &processes->setting, wait ? end_ns - now_ns : 0);
 	if (process->attach)
 		return tally_thread_counters_deadline(process->attach);

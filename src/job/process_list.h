@@ -13,6 +13,11 @@ struct tally_processes;
 MUST_CHECK int tally_processes_new(struct tally_ctx *ctx, struct tally_engine *engine,
 				   struct tally_processes **out);
 void tally_processes_free(struct tally_processes *processes);
+/*
+ * The descriptors that there are for handles on processes, and for all counters. No user but root may take
+ * more than half of either. Until this is called, only TALLY_MAX_PROCESSES limits them.
+ */
+void tally_processes_limit(struct tally_processes *processes, size_t for_handles, size_t for_counters);
 
 /* What to count for every process. It takes over the list; the events must last until the next call. */
 void tally_processes_configure(struct tally_processes *processes, tally_job_events events,

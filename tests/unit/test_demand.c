@@ -119,7 +119,8 @@ static void what_a_user_can_make_the_agent_keep_is_bounded(void **state)
 	for (int i = 0; i < TALLY_MAX_USER_NATIVES; i++)
 		tally_buf_printf(&list, "e1_%d ", i);
 	assert_int_equal(enable(rig, ALICE, list.text), 0);
-	assert_int_equal(enable(rig, BOB, "e2"), -EDQUOT);
+	assert_int_equal(enable(rig, ALICE, "e2"), -EDQUOT);
+	assert_int_equal(enable(rig, BOB, "e3"), 0);
 	assert_int_equal(enable(rig, BOB, "e1_0"), 0);
 	assert_int_equal(enable(rig, ROOT, "e2"), 0);
 	for (int i = 0; i < TALLY_MAX_EVENTS; i++)

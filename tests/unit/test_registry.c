@@ -318,14 +318,13 @@ static void test_the_first_releases_attached_processes_are_read(void **state)
 	struct rig *rig = *state;
 	tally_attachment_list list;
 
-	/* Cut short, the last line would name another group. */
-	for (size_t cut = 0; cut <= 2; cut += 2) {
+	/* That release also read it without its last newline. */
+	for (size_t cut = 0; cut <= 1; cut++) {
 		overwrite(rig, released, strlen(released) - cut);
-		assert_int_equal(tally_attachments_load(rig->path, "032e9a09", &list, &rig->err),
-				 cut ? -EINVAL : 0);
-		assert_int_equal(list.n, cut ? 1 : 2);
+		assert_int_equal(tally_attachments_load(rig->path, "032e9a09", &list, &rig->err), 0);
+		assert_int_equal(list.n, 2);
 		assert_true(list.items[0].pid == 2658 && list.items[0].start_ticks == 107152);
-		assert_true(cut || (list.items[1].user.uid == 1001 && list.items[1].user.gid == 100));
+		assert_true(list.items[1].user.uid == 1001 && list.items[1].user.gid == 100);
 		free(list.items);
 	}
 }
@@ -335,8 +334,12 @@ static void test_a_damaged_count_of_starts_is_never_a_first_start(void **state)
 	static const struct {
 		const char *version, *boot_id, *tail;
 		unsigned restarts;
-	} cases[] = { { "1", NULL, " 7\n", 7 }, { "1", "earlier", " 7\n", 0 }, { "1", NULL, " x\n", 1 },
-		      { "1", NULL, " 7", 1 },	{ "1", "03", "", 1 },	       { "2", NULL, " 7\n", 1 } };
+	} cases[] = {
+		{ "1", NULL, " 7\n", 7 },      { "1", "00000000-1111-4222-8333-444444444444", " 7\n", 0 },
+		{ "1", "garbled", " 7\n", 1 }, { "1", NULL, " x\n", 1 },
+		{ "1", NULL, " 7", 7 },	       { "1", "03", "", 1 },
+		{ "2", NULL, " 7\n", 1 }
+	};
 	struct served *rig = served_new(1, "[perf]\n");
 	char path[64], boot_id[40], line[128], *text;
 
@@ -349,7 +352,8 @@ static void test_a_damaged_count_of_starts_is_never_a_first_start(void **state)
 		served_start(rig);
 		assert_int_equal(served_number(rig, SERVED_ROOT, "tally.agent.restarts", -1),
 				 cases[i].restarts);
-		snprintf(line, sizeof(line), "pmtally starts 1 %s %u\n", boot_id, cases[i].restarts + 1);
+		snprintf(line, sizeof(line), "pmtally starts 1 %s %u\nholds are saved\n", boot_id,
+			 cases[i].restarts + 1);
 		assert_int_equal(tally_file_read(AT_FDCWD, path, 128, &text, NULL, NULL), 0);
 		assert_string_equal(text, line);
 		free(text);

@@ -91,7 +91,8 @@ static void a_file_cut_anywhere_keeps_its_complete_lines_and_shows_a_gap(void **
 {
 	size_t stored_end = (size_t)(strstr(version_1, "stored 1001 50 0 e9") - version_1);
 
-	for (size_t length = 0; length < strlen(version_1); length++) {
+	/* It is complete without its last newline. */
+	for (size_t length = 0; length < strlen(version_1) - 1; length++) {
 		struct demanding *rig = demanding_new();
 		char kept[PATH_MAX], *text;
 

@@ -27,7 +27,8 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 		return tally_no_memory(err);
 	configured->agent = agent;
 
-	if (perfevent_start(configured, err) < 0 || portable_start(configured, err) < 0) {
+	if (perfevent_start(configured, err) < 0 || portable_start(configured, err) < 0 ||
+	    health_start(configured, err) < 0) {
 		stop(configured);
 		return err->code;
 	}
@@ -55,7 +56,7 @@ static void work(void *state)
 	tally_engine_stats(agent_engine(configured->agent), &stats);
 	if (stats.generation != configured->logged_generation && agent_is_settled(configured->agent)) {
 		configured->logged_generation = stats.generation;
-		counted_log_changes(configured);
+		counted_show_changes(configured);
 	}
 }
 

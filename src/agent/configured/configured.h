@@ -4,6 +4,7 @@
 /* The events that the config counts all the time: perfevent.*, tally.cpu.*, tally.memory.*, tally.energy.*
  * and tally.node.*. */
 
+#include "agent/configured/numbering.h"
 #include "agent/internal.h"
 #include "base/map.h"
 
@@ -16,6 +17,8 @@ struct counted {
 	struct configured *owner;
 	const struct tally_config_event *entry; /* NULL while it is not in the config */
 	const struct agent_metric *value, *duty, *total;
+	struct numbering numbering;
+	bool unlisted;	       /* in perfevent.*, and it has never counted */
 	bool unserved, is_new; /* it has no metric; its watch is being opened */
 	char *unserved_reason;
 	uint32_t gaps; /* while it has no watch */
@@ -49,8 +52,10 @@ struct configured {
 
 /* counted.c */
 void counted_configure(struct configured *configured);
-void counted_log_changes(struct configured *configured);
+void counted_show_changes(struct configured *configured); /* in the log and the name space */
 void counted_status(const struct counted *counted, struct tally_status *out);
+/* An agent_metric_ops.want for metrics that depend on the state of every event. */
+int counted_want_states(const struct agent_metric *metric, struct agent_fetch *fetch);
 void counted_free(struct counted *counted);
 
 /* samples.c */
@@ -67,6 +72,9 @@ MUST_CHECK int perfevent_add_value(struct agent *agent, const char *base,
 				   const struct agent_indom_ops *instances, struct agent_metric *metric,
 				   const struct agent_metric **out, struct tally_err *err);
 #define PERFEVENT_INDOM_HELP "The CPUs on which the event is counted"
+
+/* health.c */
+MUST_CHECK int health_start(struct configured *configured, struct tally_err *err);
 
 /* portable.c */
 MUST_CHECK int portable_start(struct configured *configured, struct tally_err *err);

@@ -12,6 +12,7 @@
 void counted_free(struct counted *counted)
 {
 	tally_watch_close(counted->watch);
+	numbering_free(&counted->numbering);
 	free(counted->coarse.items);
 	free(counted->unserved_reason);
 	free(counted);
@@ -29,6 +30,20 @@ void counted_status(const struct counted *counted, struct tally_status *out)
 		};
 	if (refusal)
 		out->reason = refusal;
+}
+
+/* Only a read shows that another program has taken a counter. Nothing can take the other kinds. */
+int counted_want_states(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	const struct configured *configured = metric->data;
+
+	for (size_t i = 0; i < configured->live.n; i++) {
+		struct tally_watch *watch = configured->live.items[i]->watch;
+
+		if (watch && tally_event_needs_hardware(tally_watch_event(watch)))
+			agent_want(fetch, watch);
+	}
+	return 0;
 }
 
 /* A name that an earlier run served has had a break for each restart. */
@@ -196,13 +211,40 @@ static MUST_CHECK int open_new(struct configured *configured)
 	return 0;
 }
 
+/*
+ * Readers such as SUPReMM choose among sets of events by the names that an archive has. So a name is listed,
+ * and with that logged, only if its event counts or has counted.
+ */
+static void list_if_countable(struct counted *counted)
+{
+	if (!counted->duty || counted->unserved)
+		return;
+	counted->unlisted = !counted->watch || !is_worth_keeping(counted);
+	agent_metric_hide(counted->owner->agent, counted->value, counted->unlisted);
+	agent_metric_hide(counted->owner->agent, counted->duty, counted->unlisted);
+}
+
+static MUST_CHECK int number_instances(struct counted *counted)
+{
+	struct tally_cpuset cpus = { 0 };
+
+	if (counted->watch)
+		tally_event_cpus(tally_watch_event(counted->watch), &cpus);
+	return counted->duty ? numbering_follow(&counted->numbering, counted->owner->agent, cpus) : 0;
+}
+
 void counted_configure(struct configured *configured)
 {
-	int rc = adopt_all(configured);
+	bool failed = adopt_all(configured) < 0;
 
 	for (size_t i = 0; i < configured->all.n; i++)
 		follow(configured->all.items[i]);
-	if (open_new(configured) < 0 || rc < 0)
+	failed |= open_new(configured) < 0;
+	for (size_t i = 0; i < configured->live.n; i++) {
+		failed |= number_instances(configured->live.items[i]) < 0;
+		list_if_countable(configured->live.items[i]);
+	}
+	if (failed)
 		agent_report(configured->agent, TALLY_LOG_ERROR,
 			     "out of memory: some events are not counted");
 }
@@ -239,7 +281,7 @@ static void log_news(const struct configured *configured, struct news *news)
 	news->n = 0;
 }
 
-void counted_log_changes(struct configured *configured)
+void counted_show_changes(struct configured *configured)
 {
 	struct news news = { 0 };
 	struct tally_status status;
@@ -247,6 +289,7 @@ void counted_log_changes(struct configured *configured)
 	for (size_t i = 0; i < configured->live.n; i++) {
 		struct tally_buf text = { 0 };
 
+		list_if_countable(configured->live.items[i]);
 		if (!take_news(configured->live.items[i], &status))
 			continue;
 		if (status.state == TALLY_EXACT)

@@ -34,6 +34,7 @@ struct derived {
 	TALLY_LIST(struct term) terms;	       /* empty while it cannot be counted */
 	TALLY_LIST(struct sum) sums;	       /* scratch, by position */
 	TALLY_LIST(struct instance) instances; /* by CPU */
+	struct numbering numbering;
 	struct tally_buf reason;
 };
 
@@ -48,6 +49,7 @@ void derived_free(struct derived *derived)
 {
 	drop_terms(derived);
 	tally_buf_free(&derived->reason);
+	numbering_free(&derived->numbering);
 	free(derived->terms.items);
 	free(derived->sums.items);
 	free(derived->instances.items);
@@ -102,29 +104,34 @@ static int fetch_sums(const struct agent_metric *metric, struct agent_fetch *fet
 		int cpu = cpu_at(derived, at);
 
 		if (derived->sums.items[at].n_terms == derived->terms.n)
-			agent_put_double(fetch, cpu,
-					 derived->sums.items[at].value +
-						 derived->instances.items[cpu].level.offset.real);
+			numbering_put(&derived->numbering, fetch, cpu,
+				      derived->sums.items[at].value +
+					      derived->instances.items[cpu].level.offset.real);
 	}
 	return 0;
+}
+
+static struct tally_cpuset cpus_of(const struct derived *derived)
+{
+	struct tally_cpuset cpus = { 0 };
+
+	for (size_t at = 0; at < derived->sums.n; at++)
+		tally_cpuset_add(&cpus, cpu_at(derived, at));
+	return cpus;
 }
 
 static void list_cpus(void *data, const struct agent_client *client, struct agent_instances *out)
 {
 	const struct derived *derived = data;
-	struct tally_cpuset cpus = { 0 };
 
-	for (size_t at = 0; at < derived->sums.n; at++)
-		tally_cpuset_add(&cpus, cpu_at(derived, at));
-	tally_cpuset_intersect(&cpus, agent_cpus(derived->owner->agent));
-	agent_add_cpus(out, &cpus);
+	numbering_list(&derived->numbering, derived->owner->agent, cpus_of(derived), out);
 }
 
-static void label_cpu(void *data, int cpu, struct tally_buf *labels)
+static void label_cpu(void *data, int instance, struct tally_buf *labels)
 {
 	const struct derived *derived = data;
 
-	agent_label_cpu(derived->owner->agent, cpu, labels);
+	numbering_label(&derived->numbering, derived->owner->agent, instance, labels);
 }
 
 void derived_remember(struct configured *configured)
@@ -294,8 +301,10 @@ static MUST_CHECK int adopt(struct configured *configured, const struct tally_co
 		return rc;
 	rc = take_terms(derived);
 	if (rc < 0)
-		drop_terms(derived);
-	return rc == -ENOMEM ? tally_no_memory(err) : 0; /* otherwise its terms say what is wrong */
+		drop_terms(derived); /* its terms say what is wrong */
+	if (numbering_follow(&derived->numbering, configured->agent, cpus_of(derived)) < 0 || rc == -ENOMEM)
+		return tally_no_memory(err);
+	return 0;
 }
 
 void derived_configure(struct configured *configured)

@@ -14,21 +14,6 @@ static int fetch_version(const struct agent_metric *metric, struct agent_fetch *
 	return 0;
 }
 
-/* Only a read shows that another program has taken a counter. Nothing can take the other kinds. */
-static int want_active(const struct agent_metric *metric, struct agent_fetch *fetch)
-{
-	const struct configured *configured = metric->data;
-
-	for (size_t i = 0; i < configured->live.n; i++) {
-		const struct counted *counted = configured->live.items[i];
-
-		if (counted->duty && counted->watch &&
-		    tally_event_needs_hardware(tally_watch_event(counted->watch)))
-			agent_want(fetch, counted->watch);
-	}
-	return 0;
-}
-
 static uint64_t count_active(struct configured *configured)
 {
 	struct tally_engine_stats stats;
@@ -70,7 +55,7 @@ static int fetch_derived_active(const struct agent_metric *metric, struct agent_
 int perfevent_start(struct configured *configured, struct tally_err *err)
 {
 	static const struct agent_metric_ops version = { .fetch = fetch_version };
-	static const struct agent_metric_ops active = { .want = want_active, .fetch = fetch_active };
+	static const struct agent_metric_ops active = { .want = counted_want_states, .fetch = fetch_active };
 	static const struct agent_metric_ops derived_active = { .fetch = fetch_derived_active };
 	static const struct agent_metric metrics[] = {
 		{ .name = "perfevent.version",
@@ -123,15 +108,14 @@ static void list_cpus(void *data, const struct agent_client *client, struct agen
 	if (!counted->watch)
 		return;
 	tally_event_cpus(tally_watch_event(counted->watch), &cpus);
-	tally_cpuset_intersect(&cpus, agent_cpus(counted->owner->agent));
-	agent_add_cpus(out, &cpus);
+	numbering_list(&counted->numbering, counted->owner->agent, cpus, out);
 }
 
-static void label_cpu(void *data, int cpu, struct tally_buf *labels)
+static void label_cpu(void *data, int instance, struct tally_buf *labels)
 {
 	const struct counted *counted = data;
 
-	agent_label_cpu(counted->owner->agent, cpu, labels);
+	numbering_label(&counted->numbering, counted->owner->agent, instance, labels);
 }
 
 static int want_duty(const struct agent_metric *metric, struct agent_fetch *fetch)
@@ -149,7 +133,7 @@ static int fetch_duty(const struct agent_metric *metric, struct agent_fetch *fet
 	size_t n = counted->watch ? tally_watch_duties(counted->watch, fetch->samples) : 0;
 
 	for (size_t i = 0; i < n; i++)
-		agent_put_double(fetch, fetch->samples[i].cpu, fetch->samples[i].value);
+		numbering_put(&counted->numbering, fetch, fetch->samples[i].cpu, fetch->samples[i].value);
 	return 0;
 }
 
@@ -177,6 +161,7 @@ static MUST_CHECK int add_value(struct counted *counted, const char *base, struc
 	struct agent_metric metric = { .type = PM_TYPE_64,
 				       .help = tally_buf_text(&help),
 				       .long_help = tally_buf_text(&long_help),
+				       .hidden = counted->unlisted,
 				       .ops = &counted_metric_ops,
 				       .data = counted };
 
@@ -201,6 +186,7 @@ int perfevent_serve(struct counted *counted, struct tally_err *err)
 		.type = PM_TYPE_DOUBLE,
 		.semantics = PM_SEM_INSTANT,
 		.indom = counted->value->indom,
+		.hidden = counted->unlisted,
 		.help = "Time running / time enabled since the counter was opened; below 1, the value is an "
 			"estimate",
 		.ops = &ops,

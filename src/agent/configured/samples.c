@@ -85,7 +85,7 @@ static struct tally_watch *plain_watch(const struct agent_metric *metric)
 {
 	const struct counted *counted = metric->data;
 
-	return counted->by_package || counted->energy ? NULL : counted->watch;
+	return counted->by_package || counted->energy || counted->numbering.moves ? NULL : counted->watch;
 }
 
 static int want_metric(const struct agent_metric *metric, struct agent_fetch *fetch)
@@ -96,10 +96,11 @@ static int want_metric(const struct agent_metric *metric, struct agent_fetch *fe
 
 static int fetch_metric(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
+	struct counted *counted = metric->data;
 	const struct tally_sample *samples;
-	size_t n = counted_samples(metric->data, fetch, &samples);
+	size_t n = counted_samples(counted, fetch, &samples);
 
-	agent_put_counts(fetch, samples, n);
+	numbering_put_counts(&counted->numbering, fetch, samples, n);
 	return 0;
 }
 

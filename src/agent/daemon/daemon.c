@@ -42,6 +42,7 @@ static const char usage[] =
 	"\n"
 	"  -c, --config FILE    count what FILE lists\n"
 	"                       (default: $PCP_PMDAS_DIR/perfevent/perfevent.conf, if it exists)\n"
+	"      --prefer FILE    count what FILE lists instead, if it exists at the start or at a reload\n"
 	"      --no-config      count the default set for this machine\n"
 	"  -u, --socket PATH    listen on a Unix socket, and keep counting if pmcd stops\n"
 	"                       (default: talk to pmcd on standard input and output)\n"
@@ -67,21 +68,19 @@ static int bad_usage(const char *problem)
 static int parse(struct daemon *daemon, int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "config", required_argument, NULL, 'c' },
-		{ "no-config", no_argument, NULL, 'N' },
-		{ "socket", required_argument, NULL, 'u' },
-		{ "domain", required_argument, NULL, 'd' },
-		{ "log", required_argument, NULL, 'l' },
-		{ "state-dir", required_argument, NULL, 'S' },
-		{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },
-		{ 0 },
+		{ "config", required_argument, NULL, 'c' },    { "prefer", required_argument, NULL, 'P' },
+		{ "no-config", no_argument, NULL, 'N' },       { "socket", required_argument, NULL, 'u' },
+		{ "domain", required_argument, NULL, 'd' },    { "log", required_argument, NULL, 'l' },
+		{ "state-dir", required_argument, NULL, 'S' }, { "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },	       { 0 },
 	};
 	uint64_t domain = AGENT_DOMAIN;
 
 	for (int option; (option = getopt_long(argc, argv, "c:u:d:l:hV", options, NULL)) != -1;) {
 		if (option == 'c')
 			daemon->options.config_file = optarg;
+		else if (option == 'P')
+			daemon->options.preferred_config = optarg;
 		else if (option == 'N')
 			daemon->options.no_config = true;
 		else if (option == 'u')

@@ -275,6 +275,8 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 		stop(tree);
 		return tally_fail(err, rc, "cannot wait for processes to exit: %s", strerror(-rc));
 	}
+	tally_processes_limit(tree->processes, agent_spare_descriptors(agent),
+			      agent_counter_descriptors(agent));
 	if (agent_indom_add(agent, "papi.process", &ops, &tree->view, &tree->view.indom, err) < 0 ||
 	    job_view_add_facts(&tree->view, "papi.attached", true, err) < 0 || add_controls(tree, err) < 0) {
 		stop(tree);

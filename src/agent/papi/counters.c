@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define NATIVE_BRANCH "papi.native"
+#define MAX_USER_NAMES 512 /* ever; the list that reaches it may still go beyond */
 #define MAX_NAME (TALLY_MAX_EVENT_NAME + 32)
 
 static int want(const struct agent_metric *metric, struct agent_fetch *fetch)
@@ -107,6 +108,29 @@ static void serve_preset(struct papi *papi, size_t index, bool listed)
 		add(papi, "papi.preset", "total_inst", alias);
 }
 
+static bool is_new_name(const struct papi *papi, const char *leaf, char name[MAX_NAME])
+{
+	snprintf(name, MAX_NAME, NATIVE_BRANCH ".%s", leaf);
+	return !agent_metric_is_known(papi->agent, name);
+}
+
+static void charge_new_names(struct papi *papi)
+{
+	struct tally_err err;
+	char name[MAX_NAME];
+	bool charged = false;
+
+	for (size_t i = papi->served.n; i < tally_ondemand_size(papi->ondemand); i++) {
+		const struct tally_demand *demand = tally_ondemand_demand(papi->ondemand, i);
+		uid_t uid = tally_demand_creator(demand);
+
+		if (uid != 0 && is_new_name(papi, tally_demand_leaf(demand), name))
+			charged |= papi_quota_charge(&papi->quota, uid) == 0;
+	}
+	if (charged && papi_quota_save(&papi->quota, papi->quota_file, &err) < 0)
+		tally_log(agent_ctx(papi->agent), TALLY_LOG_WARNING, "%s", err.text);
+}
+
 static void serve_native(struct papi *papi, size_t index, bool listed)
 {
 	const struct tally_demand *demand = tally_ondemand_demand(papi->ondemand, index);
@@ -118,6 +142,7 @@ static void serve_native(struct papi *papi, size_t index, bool listed)
 
 void papi_serve_demands(struct papi *papi)
 {
+	charge_new_names(papi);
 	for (size_t i = 0; i < tally_ondemand_size(papi->ondemand); i++) {
 		const struct tally_demand *demand = tally_ondemand_demand(papi->ondemand, i);
 		bool listed = tally_demand_event(demand) != NULL;
@@ -138,17 +163,28 @@ void papi_serve_demands(struct papi *papi)
 	tally_buf_clear(&papi->text);
 }
 
+/* The set's own limits start afresh at each boot, but names stay for good. */
 int papi_check_leaf(void *data, const char *leaf, uid_t uid, struct tally_err *err)
 {
 	const struct papi *papi = data;
 	char name[MAX_NAME];
 
-	snprintf(name, sizeof(name), NATIVE_BRANCH ".%s", leaf);
-	/* The set's own limit starts afresh at each boot, but names stay for good. */
-	if (uid != 0 && agent_metric_count(papi->agent, NATIVE_BRANCH) >= TALLY_MAX_NATIVES)
+	if (!is_new_name(papi, leaf, name) || uid == 0)
+		return agent_metric_check(papi->agent, name, err);
+
+	size_t n_own = papi_quota_used(&papi->quota, uid),
+	       n_all = agent_metric_count(papi->agent, NATIVE_BRANCH);
+
+	if (n_own >= MAX_USER_NAMES)
 		return tally_fail(err, -EDQUOT,
-				  "%s: %d such names have been used here, so only root may add more", name,
-				  TALLY_MAX_NATIVES);
+				  "%s: you have added %zu metric names on this machine, which is one user's "
+				  "limit. Use one of them, or ask root to enable the event once",
+				  name, n_own);
+	if (n_all >= TALLY_MAX_NATIVES || (n_all >= TALLY_MAX_NATIVES / 2 && n_own >= TALLY_ASSURED_NATIVES))
+		return tally_fail(err, -EDQUOT,
+				  "%s: %zu such names have been used on this machine. Ask root to enable the "
+				  "event once",
+				  name, n_all);
 	return agent_metric_check(papi->agent, name, err);
 }
 

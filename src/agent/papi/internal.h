@@ -5,6 +5,7 @@
 
 #include "agent/metric.h"
 #include "agent/papi/papi.h"
+#include "agent/papi/quota.h"
 #include "demand/reader.h"
 #include "release/arbiter.h"
 
@@ -19,7 +20,8 @@ struct papi {
 	struct agent *agent;
 	struct tally_ondemand *ondemand;
 	struct tally_arbiter *arbiter; /* NULL if the lock cannot be watched */
-	char *state_file;
+	char *state_file, *quota_file;
+	papi_quota quota;
 	bool restored;
 	unsigned n_counters;
 

@@ -68,6 +68,8 @@ static void stop(void *state)
 	free(papi->wanted.items);
 	tally_buf_free(&papi->text);
 	free(papi->state_file);
+	free(papi->quota_file);
+	free(papi->quota.items);
 	free(papi);
 }
 
@@ -85,11 +87,24 @@ static MUST_CHECK int open_ondemand(struct papi *papi, struct tally_err *err)
 		.check_leaf = papi_check_leaf,
 		.state_file = *agent_boot_id(papi->agent) ? papi->state_file : NULL,
 		.boot_id = agent_boot_id(papi->agent),
+		.expects_state_file = agent_expects_holds(papi->agent),
 	};
 
 	if (!papi->state_file || tally_ondemand_new(agent_ctx(papi->agent), agent_engine(papi->agent), &host,
 						    settings, &papi->ondemand) < 0)
 		return tally_no_memory(err);
+	return 0;
+}
+
+static MUST_CHECK int open_quota(struct papi *papi, struct tally_err *err)
+{
+	tally_buf_printf(&papi->text, "%s/quota", agent_state_dir(papi->agent));
+	papi->quota_file = tally_buf_take(&papi->text);
+	if (!papi->quota_file)
+		return tally_no_memory(err);
+	if (papi_quota_load(&papi->quota, papi->quota_file, err) < 0)
+		tally_log(agent_ctx(papi->agent), TALLY_LOG_WARNING,
+			  "%s. Some users may now add more metric names than their limit", err->text);
 	return 0;
 }
 
@@ -101,7 +116,7 @@ static int start(struct agent *agent, void **state, struct tally_err *err)
 		return tally_no_memory(err);
 	papi->agent = agent;
 
-	if (papi_release_start(papi, err) < 0 || open_ondemand(papi, err) < 0 ||
+	if (papi_release_start(papi, err) < 0 || open_quota(papi, err) < 0 || open_ondemand(papi, err) < 0 ||
 	    papi_add_controls(papi, err) < 0) {
 		stop(papi);
 		return err->code;

@@ -266,7 +266,7 @@ static void check_events(struct doctor *doctor, const struct cli_metric *metrics
 			      reason && reason->text ? reason->text : example->text);
 		doctor_advise(doctor, "'pmtally status' gives the reason for each.");
 	} else if (exact == 0 && !counts_jobs) {
-		doctor_report(doctor, "events", DOCTOR_WARNING, "The agent counts nothing.");
+		doctor_report(doctor, "events", DOCTOR_PROBLEM, "The agent counts nothing.");
 		doctor_advise(doctor, "Add '[portable]' and 'default' to the config, each on a line, and run "
 				      "'pmtally reload'.");
 	} else {
