@@ -6,8 +6,10 @@ pcp_dirs = {
   'PCP_SYSCONF_DIR': '/etc/pcp',
   'PCP_SYSTEMDUNIT_DIR': '/usr/lib/systemd/system',
 }
-if fs.exists('/etc/pcp.conf')
-  foreach line : fs.read('/etc/pcp.conf').split('\n')
+# The file that PCP's own tools would read.
+pcp_conf = run_command('sh', '-c', 'printf %s "${PCP_CONF:-$PCP_DIR/etc/pcp.conf}"', check: true).stdout()
+if fs.exists(pcp_conf)
+  foreach line : fs.read(pcp_conf).split('\n')
     setting = line.split('=')
     if setting.length() == 2 and setting[0] in pcp_dirs and setting[1] != ''
       pcp_dirs += {setting[0]: setting[1]}
@@ -27,4 +29,4 @@ foreach place : [
 ]
   install_subdir(place[0], install_dir: place[1], strip_directory: true)
 endforeach
-install_data('perfevent.conf', 'ratios.conf', 'schedulers.conf', install_dir: data_dir)
+install_data('perfevent.conf', 'supremm.conf', 'ratios.conf', 'schedulers.conf', 'prometheus/pmtally.rules.yml', install_dir: data_dir)

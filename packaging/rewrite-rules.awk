@@ -23,6 +23,8 @@ $1 == "instance" && !((side, $2, $3) in is_taken) {
 	name[side, $2, i] = $4
 	number_of[side, $2, $4] = $3
 	is_taken[side, $2, $3] = 1
+	if ($4 != "cpu" $3)
+		is_by_position[side, $2] = 1
 }
 
 # A free PMID or instance domain. It follows from the old one, so that archives that agreed still do.
@@ -49,8 +51,8 @@ function wanted_number(metric, from, i,    cpu, old, to) {
 	cpu = name["from", from, i]
 	old = number["from", from, i]
 	to = indom["to", metric]
-	# Only pmdaperfevent uses the items 0 and 1. pmdatally gives an instance the number of its CPU.
-	if (pmid["to", metric] !~ /(^|\.[01])$/ && cpu ~ /^cpu[0-9]+$/)
+	# The items 0 and 1 come from pmdaperfevent, which numbers instances by position.
+	if (pmid["to", metric] !~ /(^|\.[01])$/ && !(("to", to) in is_by_position) && cpu ~ /^cpu[0-9]+$/)
 		return substr(cpu, 4) + 0
 	if (("to", to, cpu) in number_of)
 		return number_of["to", to, cpu]

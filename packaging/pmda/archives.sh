@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=sh disable=SC2154 # has_systemd and its kin come from pmcd.sh
-# Keeping pmlogger and its archives intact across a change of agent, for Install and Remove.
+# pmlogger and its archives across a change of agent, for Install and Remove. Nothing here changes an archive.
 
-history_log=/var/log/pmtally-rewrite.log
 paused=false
 
 primary_logger() {
@@ -13,14 +12,17 @@ logger_is_settled() {
 	! systemctl list-jobs --no-legend pmlogger.service | grep -q pmlogger
 }
 
-# pmlogger exits when a logged metric changes its identifiers, and must not be writing what we rewrite.
-pause_logger() {
-	# When pmcd runs Install at boot, pmlogger is starting too.
+# When pmcd runs Install at boot, pmlogger is starting too, and would miss the metrics if it met no agent.
+find_logger() {
 	! has_systemd || wait_for 120 logger_is_settled
 	archive_dir=$PCP_ARCHIVE_DIR/$(hostname)
 	if logger=$(primary_logger); then
 		archive_dir=$(dirname "$(sed -n 3p "$PCP_TMP_DIR/pmlogger/$logger")")
 	fi
+}
+
+# pmlogger exits when a logged metric goes, or changes its identifiers.
+pause_logger() {
 	if has_systemd; then
 		case $(systemctl is-active pmlogger.service) in active | activating) ;; *) return 0 ;; esac
 		echo "Stopping pmlogger while the agent is replaced ..."
@@ -44,32 +46,32 @@ resume_logger() {
 	fi
 }
 
-# Runs from copies, because the package may be gone in a moment. The lock keeps two switches in order.
-convert_history() {
-	job=$(mktemp -d "$PCP_TMPFILE_DIR/pmtally-rewrite.XXXXXX") && cp "$rewrite" "$job/script" && cp "$1" "$job/layout" || return
-	cat >"$job/run" <<-'END'
-		exec >>"$2" 2>&1
-		flock 1
-		echo "$(date): converting $1"
-		nice -n 19 sh "${0%/*}/script" --like "${0%/*}/layout" "$1" && echo "finished" || echo "finished, with errors"
-		rm -r "${0%/*}"
-	END
-	if has_systemd; then
-		systemd-run --quiet --no-block --collect sh "$job/run" "$archive_dir" "$history_log"
-	else
-		(cd / && setsid sh "$job/run" "$archive_dir" "$history_log" </dev/null >/dev/null 2>&1 9<&- &)
-	fi
-	echo "Converting older archives in the background; see $history_log."
+# Whether two layouts give some name, identifier or instance different meanings.
+layouts_conflict() {
+	awk '
+		function same(key, value) { if (key in seen && seen[key] != value "") conflict = 1; seen[key] = value "" }
+		$1 == "metric" && $2 ~ /^perfevent\./ { same($2, $3 " " $4); same($3, $2); is_ours[$4] = 1 }
+		$1 == "instance" && $2 in is_ours { same($2 " " $3, $4); same($2 " " $4, $3) }
+		END { exit !conflict }' "$1" "$2"
 }
 
-# Gives the archives a layout: those that the daily job has yet to merge now, and the rest once pmlogger runs again.
-# Rules left for the daily job would not do: they would also meet archives of other configs and hosts, and spoil them.
-convert_archives() {
-	for meta in "$archive_dir"/*.[0-2][0-9].[0-5][0-9].meta* "$archive_dir"/*.[0-2][0-9].[0-5][0-9]-*.meta*; do
-		[ ! -f "$meta" ] || "$rewrite" --like "$1" "$meta"
+newest_archive_conflicts() {
+	newest=
+	for meta in "$archive_dir"/*.meta*; do
+		[ ! -f "$meta" ] || newest=$meta
 	done
-	resume_logger
-	[ -z "$(find -H "$archive_dir" -maxdepth 1 -name '*.meta*' 2>/dev/null)" ] || convert_history "$1"
+	[ -n "$newest" ] && "$rewrite" --dry-run "$newest" 2>/dev/null | grep -q 'needs rewriting$'
+}
+
+# advise_rewrite CAUSE
+advise_rewrite() {
+	warn "warning: $1"
+	cat >&2 <<-END
+		No archive was changed. PCP cannot merge archives whose identifiers differ, and tonight's merge may drop
+		today's earlier perfevent values. To convert the older archives, restart pmlogger and run
+		    pmtally-rewrite '$archive_dir'
+		On a central logger, run: pmtally-rewrite -h $(hostname) FOLDER
+	END
 }
 
 # save_layout FILE leaves the file as it was if no agent answers.

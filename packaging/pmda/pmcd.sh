@@ -6,6 +6,7 @@
 domain=127
 unit=pmdatally.service
 drop_in=$PCP_ETC_DIR/systemd/system/$unit.d/10-config.conf
+state_dir=$PCP_VAR_DIR/pmtally
 pmns=${PMNS_DEFAULT:-$PCP_VAR_DIR/pmns/root}
 
 warn() {
@@ -142,12 +143,12 @@ stop_agent() {
 remember_previous() {
 	rm -rf previous
 	mkdir previous && agent_line >previous/line || exit 1
-	save_layout previous/layout
 }
 
 # Brings back the agent that Install replaced, if any.
 restore_previous() {
 	stop_agent
+	rm -f "$state_dir/adopt"
 	if [ -s previous/line ] && [ -f "$PCP_PMDAS_DIR/perfevent/pmns" ]; then
 		echo "Restoring pmdaperfevent ..."
 		sed "s/PERFEVENT:/$domain:/" "$PCP_PMDAS_DIR/perfevent/pmns" >previous/pmns
@@ -165,7 +166,7 @@ begin() {
 		-Q) check=false ;;
 		-e | -V) ;;
 		*)
-			echo "Usage: ${0##*/} [-Q]    (-Q: skip the final check of the metrics)" >&2
+			echo "Usage: ${0##*/} [-Q]    (-Q: do not list the metrics at the end)" >&2
 			exit 2
 			;;
 		esac

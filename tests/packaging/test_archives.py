@@ -5,7 +5,7 @@ import re
 
 import pytest
 from rig import wait_for
-from rig.site import ARCHIVES, HISTORY_LOG, PCP_CONFIG
+from rig.site import ARCHIVES, PCP_CONFIG
 
 # pmdaperfevent calls CPU 1 instance 0 here, and lists every other sysfs event as a name with no value.
 CONFIG = """\
@@ -66,13 +66,6 @@ def logging(site):
     return archive
 
 
-def wait_for_history(site, switches):
-    def endings():
-        return re.findall("^finished.*", site.run("cat", HISTORY_LOG, check=False).stdout, re.M)[switches - 1 :]
-
-    assert wait_for(endings, timeout=240) == ["finished"], site.read(HISTORY_LOG)  # it has the lowest priority
-
-
 def run_daily_job(site, day):
     """Stops logging, and makes the day's archives those of an earlier day, since the job leaves today's."""
     site.script("/etc/init.d/pmlogger stop")
@@ -89,58 +82,81 @@ def run_daily_job(site, day):
     return len(parts)
 
 
-@pytest.mark.timeout(600)  # PCP's log management starts thousands of processes
-def test_the_daily_merge_spans_the_switch_and_the_switch_back(site):
-    site.start_with_pmdaperfevent(CONFIG)
+def start_logging(site):
     site.write(LOG_CONFIG, LOGGED)
     control = f"$version=1.1\nLOCALHOSTNAME y n PCP_ARCHIVE_DIR/LOCALHOSTNAME -c {LOG_CONFIG}\n"
     site.write("/etc/pcp/pmlogger/control.d/local", control)
+    site.script("/etc/init.d/pmlogger start")
+    return logging(site)
+
+
+def has_logged(site, archive, metric):
+    return " value " in site.run("pmdumplog", archive, metric, check=False).stdout
+
+
+@pytest.mark.timeout(600)  # PCP's log management starts thousands of processes
+def test_loggers_and_the_daily_merge_span_the_switch_and_the_switch_back(site):
+    site.start_with_pmdaperfevent(CONFIG)
     site.run("mkdir", ARCHIVES, user="pcp")
     history = record(site, f"{ARCHIVES}/20200101")
-    old_values = series(site, history)
-    site.run("xz", f"{history}.0", f"{history}.meta", user="pcp")
-    site.script("/etc/init.d/pmlogger start")
-    before = logging(site)
+    untouched = site.sh(f"md5sum {history}.*").stdout
+    primary = start_logging(site)
+    site.write("/run/central.conf", "log mandatory on 100 msec { perfevent }\n")
+    central = site.spawn(
+        "sh", "-c", "echo $$; exec pmlogger -h localhost -c /run/central.conf -l /run/log /run/central"
+    )
+    wait_for(lambda: has_logged(site, "/run/central", "perfevent.active"))
 
-    site.install()
-    after = logging(site)
-    site.run("pmlogextract", before, after, "/var/tmp/merged")
-    wait_for_history(site, 1)
+    def central_sees(version):
+        dump = site.run("pmdumplog", "/run/central", "perfevent.version").stdout
+        return re.findall(r'value "(.*)"', dump)[-3:] == [version] * 3
+
+    assert "warning" not in site.install().stdout
+    wait_for(lambda: central_sees(site.value("tally.agent.version")), "the central logger to go on")
+    wait_for(lambda: has_logged(site, primary, "tally.event.state"), "the primary logger to go on")
+    assert logging(site) == primary
+
+    assert "warning" not in site.remove().stdout
+    wait_for(lambda: central_sees(site.value("perfevent.version")), "the central logger to go on")
+    assert central.poll() is None
+    site.run("kill", central.readline())
+    assert logging(site) != primary
     assert run_daily_job(site, "20200102") == 2
-    assert_one_series(site, history, old_values)
-    assert series(site, history)["perfevent.hwcounters.perf__CPU_CLOCK.value"][1] == {1}
     site.run("pminfo", "-a", ARCHIVES, "-d", *SERIES)
+    assert site.sh(f"md5sum {history}.*").stdout == untouched
+
+
+def test_where_identifiers_must_differ_the_printed_command_converts_the_archives(site):
+    site.start_with_pmdaperfevent(CONFIG)
+    site.run("mkdir", ARCHIVES, user="pcp")
+    before = record(site, f"{ARCHIVES}/20200101")
+    expected = series(site, before)
+    site.run("xz", f"{before}.0", f"{before}.meta", user="pcp")
+    files = f"stat -c '%n %U %a %Y' {before}.*"
+    untouched, attributes = site.sh(f"md5sum {before}.*").stdout, site.sh(files).stdout
+    site.install()
 
     # Every one of pmdaperfevent's identifiers will differ from the first time.
     site.write(PCP_CONFIG, CONFIG.replace("[twice", "perf::TASK-CLOCK\n[twice"))
     site.run("pmtally", "reload")
-    site.script("/etc/init.d/pmlogger start")
-    logging(site)
-    site.remove()
-    logging(site)
-    wait_for_history(site, 2)
-    assert run_daily_job(site, "20200103") == 2
-    assert_one_series(site, history, old_values)
-    assert site.run("pminfo", "-a", history, "-md", *SERIES).stdout == site.run("pminfo", "-md", *SERIES).stdout
-    assert site.exists(f"{history}.0.xz")
-    site.run("pminfo", "-a", ARCHIVES, "-d", *SERIES)
-    assert site.sh(f"find {ARCHIVES} -name '2020*' ! -user pcp").stdout == ""
-
-
-def test_other_hosts_archives_are_left_to_their_admin(site):
-    site.start_with_pmdaperfevent(CONFIG)
-    other = ARCHIVES.replace("node1", "node2")
-    site.run("mkdir", other, user="pcp")
-    before = record(site, f"{other}/20200101.00.10")
-    expected, untouched = series(site, before), site.sh(f"md5sum {other}/*").stdout
-
-    site.install()
+    (command,) = re.findall(r"^ +(pmtally-rewrite .*)", site.remove().stdout, re.M)
     after = record(site, "/var/tmp/after")
-    assert "needs rewriting" in site.run("pmtally-rewrite", "--dry-run", other, check=False).stdout
-    assert site.sh(f"md5sum {other}/*").stdout == untouched
+    assert "needs rewriting" in site.run("pmtally-rewrite", "--dry-run", ARCHIVES, check=False).stdout
+    assert site.sh(f"md5sum {before}.*").stdout == untouched
     assert site.run("pmlogextract", before, after, "/var/tmp/refused", check=False).returncode != 0
 
-    assert site.run("pmtally-rewrite", "-h", "localhost", other).stdout == f"{before}: rewritten\n"
+    assert site.sh(command).stdout == f"{before}: rewritten\n"
     site.run("pmlogextract", before, after, "/var/tmp/merged")
     assert_one_series(site, before, expected)
-    assert site.run("pmtally-rewrite", other).stdout == ""
+    assert site.sh(files).stdout == attributes
+    assert site.run("pmtally-rewrite", "-h", "localhost", ARCHIVES).stdout == ""
+
+
+def test_a_first_install_beside_old_archives_warns_and_leaves_them(site):
+    site.start_with_pmdaperfevent(CONFIG)
+    site.run("mkdir", ARCHIVES, user="pcp")
+    untouched = site.sh(f"md5sum {record(site, f'{ARCHIVES}/20200101')}.*").stdout
+    site.sh("sed -i /^perfevent/d /etc/pcp/pmcd/pmcd.conf")
+    site.script("/etc/init.d/pmcd restart")
+    assert f"pmtally-rewrite '{ARCHIVES}'" in site.install().stdout
+    assert site.sh(f"md5sum {ARCHIVES}/20200101.*").stdout == untouched

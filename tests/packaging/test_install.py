@@ -37,9 +37,23 @@ def test_takes_over_from_pmdaperfevent_and_puts_it_back(site):
     assert site.run("pminfo", "-f", "pmcd.pid").stderr == ""  # whatever ratios this machine lacks the parts of
 
     first = site.value("tally.agent.pid")
-    site.install()
+    assert "Nothing changed." in site.install().stdout
+    site.write(PCP_CONFIG, CONFIG + "perf::CS\n")
+    assert "Nothing changed." not in site.install().stdout
+    assert site.values("perfevent.hwcounters.perf__CS.value")
+    site.write(PCP_CONFIG, CONFIG)
+    site.run("pmtally", "reload")
+    assert site.value("tally.agent.pid") == first
+
+    site.sh("cd /usr/libexec/pmtally && cp pmdatally new && mv new pmdatally")  # as an upgrade does
+    assert "Nothing changed." not in site.install().stdout
     assert running(site, "pmdatally") == [str(site.value("tally.agent.pid"))] != [str(first)]
     assert site.value("tally.config.file") == PCP_CONFIG
+
+    site.run("mkdir", "/etc/pmtally")
+    site.write(OWN_CONFIG, CONFIG)
+    site.run("pmtally", "reload")
+    assert site.value("tally.config.file") == OWN_CONFIG
 
     site.remove()
     assert (site.read(PMCD_CONF), names_in(site), site.read(PCP_CONFIG)) == (conf, names, CONFIG)
@@ -109,6 +123,24 @@ def test_an_agent_that_does_not_start_leaves_the_old_one_running(site):
     assert "did not start" in failed.stdout
     assert site.read(PMCD_CONF) == conf
     assert site.values(FAULTS)
+
+
+def test_install_fails_if_nothing_counts_and_a_counting_pmdaperfevent_comes_back(site):
+    site.start_with_pmdaperfevent(CONFIG)
+    conf = site.read(PMCD_CONF)
+    site.run("mkdir", "/etc/pmtally")
+    site.write(OWN_CONFIG, "[perf]\nno-such-event\n")
+    failed = site.install(check=False)
+    assert failed.returncode == 1
+    assert f"counts nothing with {OWN_CONFIG}" in failed.stdout
+    assert site.read(PMCD_CONF) == conf
+    wait_for(lambda: site.values(FAULTS), "pmdaperfevent to count")
+
+    site.write(OWN_CONFIG, CONFIG)
+    site.install()
+    site.write(OWN_CONFIG, "")
+    assert [site.install(check=False).returncode for _ in range(2)] == [1, 1]
+    assert site.run("pmtally", "doctor", check=False).returncode == 1
 
 
 def test_refusals_change_nothing(site):

@@ -1,12 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The installed pmlogconf groups and pmie rules, in the real tools."""
 
+import json
 import re
+import shutil
+import sys
 
+import pytest
 from rig import wait_for
 from rig.archive import Archive
 
 CONFIG = "[perf]\nperf::PAGE-FAULTS\n[portable]\ncpu.page_faults\n"
+GET = "import sys, urllib.request as r; print(r.build_opener(r.ProxyHandler({})).open(sys.argv[1]).read().decode())"
+MISSING = "[dynamic]\nsoftware.no-such-event\n"
+PROMETHEUS_RULES = "/usr/share/pmtally/pmtally.rules.yml"
 OWN_CONFIG = "/etc/pmtally/perfevent.conf"
 
 
@@ -14,6 +21,12 @@ def install(site):
     site.run("mkdir", "/etc/pmtally")
     site.write(OWN_CONFIG, CONFIG)
     site.install()
+
+
+def kill_agent_for_good(site):
+    site.run("rm", "/usr/libexec/pmtally/pmdatally")
+    site.sh(f"kill {site.value('tally.agent.pid')}")
+    wait_for(lambda: not site.values("tally.agent.pid") and site.value("pmcd.agent.status", "tally"))
 
 
 def test_pmlogconf_logs_the_counters_only_where_the_agent_runs(site):
@@ -69,3 +82,52 @@ def test_pmie_sees_a_real_release(site):
     assert "not currently available" not in calm.stderr
     site.spawn("pmtally", "release", "--", "sh", "-c", "echo ready; cat").ready()
     wait_for(lambda: "released for too long @node1" in site.run("pmie", "-c", config, "-T", "0.5").stdout)
+
+
+def test_pmie_tells_of_a_node_that_counts_less_or_nothing(site):
+    def alarms(config):
+        site.write(OWN_CONFIG, config)
+        site.run("pmtally", "reload", check=False)
+        return {line.split(": ", 1)[1] for line in site.run("pmie", "-c", rules, "-T", "0.3").stdout.splitlines()}
+
+    install(site)
+    rules = pmie_config(site, 'modify tally delta "50 msec"')
+    less = "Fewer performance events are counted than configured 1missing@node1"
+    assert alarms(CONFIG) == set()
+    assert alarms(CONFIG + MISSING) == {less}
+    assert alarms("[perf]\nno-such-event\n") == alarms("") == {"No performance events are counted @node1"}
+
+    kill_agent_for_good(site)
+    wait_for(lambda: "Performance counter agent is down @node1" in alarms(""))
+
+
+def test_prometheus_alerts_on_what_pmproxy_serves(site):
+    """promtool gets the series of a real scrape, for each state of the node."""
+
+    def scrape():
+        url = "http://localhost:44322/metrics?names=tally.config,pmcd.agent.status"
+        text = site.run(sys.executable, "-c", GET, url, check=False).stdout
+        return re.findall(r"^(\w+\{.*\}) (\d+)$", text, re.M)
+
+    def assert_firing(*alerts):
+        firing = 'count by (alertname) (ALERTS{alertstate="firing"})'
+        expected = [{"labels": f'{{alertname="{alert}"}}', "value": 1} for alert in alerts]
+        test = {
+            "interval": "1m",
+            "input_series": [{"series": name, "values": f"{value}+0x10"} for name, value in wait_for(scrape)],
+            "promql_expr_test": [{"expr": firing, "eval_time": "10m", "exp_samples": expected}],
+        }
+        site.write("/run/test.yml", json.dumps({"rule_files": [PROMETHEUS_RULES], "tests": [test]}))
+        site.run("promtool", "test", "rules", "/run/test.yml")
+
+    if not shutil.which("promtool"):
+        pytest.skip("needs promtool")
+    install(site)
+    site.spawn("/usr/lib/pcp/bin/pmproxy", "-f", "-l", "/run/pmproxy.log")
+    assert_firing()
+    for config, alert in ((CONFIG + MISSING, "PmtallyCountsLessThanConfigured"), ("", "PmtallyCountsNothing")):
+        site.write(OWN_CONFIG, config)
+        site.run("pmtally", "reload", check=False)
+        assert_firing(alert)
+    kill_agent_for_good(site)
+    assert_firing("PmtallyAgentDown")

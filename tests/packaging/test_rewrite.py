@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """pmtally-rewrite on archives of machines that we lack, and on bad input."""
 
+import itertools
 import random
 import re
 
@@ -20,6 +21,10 @@ def theirs(cpus):
 
 def ours(cpus):
     return {event: (900, ord(event), 70000 + ord(event), [(cpu, cpu) for cpu in cpus[event]]) for event in cpus}
+
+
+def by_position(cpus):
+    return {event: (*found[:3], list(enumerate(cpus[event]))) for event, found in ours(cpus).items()}
 
 
 def value(event, cpu, second):
@@ -71,7 +76,7 @@ def samples(site, archive):
     )
 
 
-@pytest.mark.parametrize(("old", "new"), [(theirs, ours), (ours, theirs), (theirs, theirs)])
+@pytest.mark.parametrize(("old", "new"), [(theirs, ours), (ours, theirs), (theirs, theirs), (ours, by_position)])
 def test_no_value_changes_its_event_or_cpu(site, old, new):
     """Between any two configs, whose events differ in choice, order and placement."""
     for seed in range(3):
@@ -90,6 +95,71 @@ def test_no_value_changes_its_event_or_cpu(site, old, new):
         assert [sample[:3] for sample in merged] == expected, seed
         instances = {(event, cpu, number) for event, cpu, _, number in merged}
         assert len(instances) == len({i[:2] for i in instances}) == len({i[::2] for i in instances}), seed
+
+
+def test_only_the_named_folder_changes_whatever_its_name(site):
+    top = site.temporary_directory()
+    like = write_archive(top / "like", ours({"B": [8]}), start=0)
+    (top / "logs").mkdir()
+    other = write_archive(top / "logs/a", theirs({"B": [8]}), start=0)
+    for name in ("old logs", "logs,logs", "-n", "a'\"$(b)*\\c", "two\nlines"):
+        (top / name).mkdir()
+        for file in other.parent.iterdir():
+            (top / name / f"{name}{file.suffix}").write_bytes(file.read_bytes())
+        site.run("gzip", "--", top / name / f"{name}.0")
+        site.run("pmtally-rewrite", "--like", like, "--", name, cwd=top)
+        assert sorted(file.name for file in (top / name).iterdir()) == [
+            f"{name}.{s}" for s in ("0.gz", "index", "meta")
+        ]
+        site.run("pmtally-rewrite", "--dry-run", "--like", like, top / name / name)
+    assert {sample[3] for sample in samples(site, other)} == {0}
+
+
+# Stands in for the commands that change files. The one whose turn it is kills the whole run.
+SABOTEUR = """#!/bin/sh
+echo >> {folder}/calls
+[ "$(wc -l < {folder}/calls)" != "$TURN" ] || {{ kill -$SIGNAL 0; exit 1; }}
+PATH=${{PATH#*:}} exec "${{0##*/}}" "$@"
+"""
+
+
+@pytest.mark.parametrize(("number", "step"), [("KILL", 1), ("TERM", 4)])
+def test_a_kill_at_any_step_leaves_the_folder_whole(site, number, step):
+    top = site.temporary_directory()
+    like = write_archive(top / "like", ours({"B": [8]}), start=0)
+    for command in ("mv", "pmlogrewrite", "dd"):
+        (top / command).write_text(SABOTEUR.format(folder=top))
+        (top / command).chmod(0o755)
+    for turn in itertools.count(1, step):
+        folder = top / str(turn)
+        folder.mkdir()
+        expected = [sample[:3] for sample in samples(site, write_archive(folder / "a", theirs({"B": [8]}), start=0))]
+        (top / "calls").write_text("")
+        script = f"PATH={top}:$PATH TMPDIR={top} setsid -w pmtally-rewrite --like {like} {folder}"
+        site.sh(script, env={"TURN": str(turn), "SIGNAL": number}, check=False)
+        site.run("flock", folder, "true")
+        assert [sample[:3] for sample in samples(site, folder / "a")] == expected, turn
+        assert expected[-1][2] == int(
+            site.run("pmval", "-U", folder, "-r", "perfevent.hwcounters.B.value").stdout.split()[-1]
+        )
+        if len((top / "calls").read_text()) < turn:
+            break
+        site.run("pmtally-rewrite", "--like", like, folder)
+        assert [sample[3] for sample in samples(site, folder / "a")] == [8, 8]
+        assert sorted(file.name for file in folder.iterdir() if not file.is_symlink()) == ["a.0", "a.index", "a.meta"]
+    assert turn > 8
+
+
+def test_a_full_disk_leaves_the_archive_as_it_was(site):
+    top = site.temporary_directory()
+    like = write_archive(top / "like", ours({"B": [8]}), start=0)
+    write_archive(top / "a", theirs({"B": [8]}), start=0)
+    site.sh(f"mkdir /run/disk && mount -t tmpfs tmpfs /run/disk && cp {top}/a.* /run/disk")
+    untouched = site.sh("md5sum /run/disk/*").stdout
+    for kilobytes in (12, 16, 20, 24):
+        site.run("mount", "-o", f"remount,size={kilobytes}k", "/run/disk")
+        assert "is unchanged" in site.run("pmtally-rewrite", "--like", like, "/run/disk", check=False).stderr
+        assert site.sh("md5sum /run/disk/*; find /run/disk -name '.*'").stdout == untouched
 
 
 def test_bad_input_is_named_and_nothing_is_lost(site):

@@ -13,7 +13,6 @@ PMCD_CONF = "/etc/pcp/pmcd/pmcd.conf"
 PCP_CONFIG = "/var/lib/pcp/pmdas/perfevent/perfevent.conf"
 TALLY_DIR = "/var/lib/pcp/pmdas/tally"
 ARCHIVES = "/var/log/pcp/pmlogger/node1"
-HISTORY_LOG = "/var/log/pmtally-rewrite.log"
 OLD_LINE = "perfevent\t127\tpipe\tbinary \t\t/var/lib/pcp/pmdas/perfevent/pmdaperfevent -d 127 -U nobody"
 
 # Runs as PID 1. It starts from PCP's files as a new installation has them, whatever this machine runs.
@@ -33,7 +32,7 @@ printf '127.0.0.1 localhost node1\n' > /etc/hosts
 
 find /var/log/pcp -type f -delete
 rm -rf /var/log/pcp/pmlogger/* /var/lib/pcp/{pmtally,pmdas/tally,pmns/root}
-rm -rf /var/log/pmtally-rewrite.log /etc/pmtally /etc/pcp/pmlogger/control.d/* /etc/systemd/system/pmdatally.service.d
+rm -rf /etc/pmtally /etc/pcp/pmlogger/control.d/* /etc/systemd/system/pmdatally.service.d
 rm -f /{,usr/}lib/systemd/system/pm{cd,logger}.service
 grep -E '^(root|pmcd)\s' /etc/pcp/pmcd/pmcd.conf > /run/agents
 printf '# site comment\n%s\n\n[access]\nallow "local:*" : all;\n' "$(cat /run/agents)" > /etc/pcp/pmcd/pmcd.conf
@@ -59,7 +58,7 @@ class Site(Machine, Reader):
         layers = host.temporary_directory()
         holder = host.spawn("unshare", *namespaces, "bash", "-ec", BOOT, "boot", staged, layers).ready()
         self._init = int(host.read(f"/proc/{holder.pid}/task/{holder.pid}/children"))
-        for folder in ("/var/log/pcp", HISTORY_LOG, "/run"):
+        for folder in ("/var/log/pcp", "/run"):
             self.show_logs(folder)
 
     def spawn(self, *argv: Any, user: Any = None, env: dict[str, str] | None = None, cwd: Any = None) -> Process:
