@@ -225,6 +225,18 @@ const struct tally_recipe *tally_cookbook_find(const struct tally_cookbook *book
 	return NULL;
 }
 
+bool tally_cookbook_has_section(const struct tally_cookbook *book, const char *name)
+{
+	for (size_t i = 0; i < book->recipes.n; i++) {
+		const struct tally_recipe *recipe = &book->recipes.items[i];
+
+		for (size_t j = 0; applies(recipe) && j < recipe->sections.n; j++)
+			if (strcasecmp(recipe->sections.items[j], name) == 0)
+				return true;
+	}
+	return false;
+}
+
 static bool is_constrained(const struct tally_constraint *constraint, const struct tally_part *part)
 {
 	/* AMD's core events have four more bits. */

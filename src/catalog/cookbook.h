@@ -19,6 +19,7 @@ void tally_cookbook_free(struct tally_cookbook *book);
 const struct tally_named *tally_cookbook_metric(const struct tally_cookbook *book, const char *name);
 /* The recipe that decides how a name is counted, or NULL. */
 const struct tally_recipe *tally_cookbook_find(const struct tally_cookbook *book, const char *name);
+bool tally_cookbook_has_section(const struct tally_cookbook *book, const char *name);
 /* Adds what the recipes know of the counters that a part can use. */
 void tally_cookbook_constrain(const struct tally_cookbook *book, bool counters_known,
 			      struct tally_part *part);

@@ -74,6 +74,16 @@ static int parse_match(struct parser *parser)
 	return 0;
 }
 
+static int parse_section(struct parser *parser)
+{
+	if (!*tally_trim(parser->rest))
+		return bad(parser, "section takes the names that a config's section may have for this CPU");
+	for (const char *name; *(name = next_word(parser));)
+		if (tally_list_push(&parser->recipe->sections, name) < 0)
+			return tally_no_memory(parser->err);
+	return 0;
+}
+
 static int parse_counters(struct parser *parser)
 {
 	uint64_t n;
@@ -276,6 +286,7 @@ static const struct {
 	{ "family", parse_family },	  { "source", parse_source },	{ "match", parse_match },
 	{ "counters", parse_counters },	  { "event", parse_event },	{ "metric", parse_metric },
 	{ "essential", parse_essential }, { "default", parse_default }, { "constraint", parse_constraint },
+	{ "section", parse_section },
 };
 
 static MUST_CHECK int parse_statement(struct parser *parser)
@@ -386,6 +397,7 @@ void tally_recipe_free(struct tally_recipe *recipe)
 	free(recipe->metrics.items);
 	free(recipe->events.items);
 	free(recipe->constraints.items);
+	free(recipe->sections.items);
 	free(recipe->matches.items);
 	free(recipe->text);
 	*recipe = (struct tally_recipe){ 0 };

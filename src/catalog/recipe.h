@@ -38,6 +38,7 @@ struct tally_recipe {
 	const char *family;
 	unsigned counters; /* 0 if it does not say */
 	TALLY_LIST(struct tally_recipe_match) matches;
+	TALLY_LIST(const char *) sections;
 	TALLY_LIST(struct tally_constraint) constraints;
 	TALLY_LIST(struct tally_term) events; /* `event` lines */
 	TALLY_LIST(struct tally_named) metrics;
