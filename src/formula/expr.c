@@ -297,3 +297,28 @@ struct tally_quantity tally_expr_value(const struct tally_expr *expr, tally_look
 {
 	return value_of(expr->nodes.items, (int)expr->nodes.n - 1, lookup, data);
 }
+
+static void visit_needed(const struct tally_node *nodes, int index, tally_lookup_fn *lookup,
+			 void (*visit)(const void *data, const struct tally_node *node), const void *data)
+{
+	const struct tally_node *node = &nodes[index];
+
+	if (node->op < TALLY_OP_IF) {
+		if (node->name)
+			visit(data, node);
+		return;
+	}
+
+	double condition =
+		node->op == TALLY_OP_IF ? value_of(nodes, node->args[0], lookup, data).value : (double)NAN;
+
+	for (int i = 0; i < (node->op == TALLY_OP_IF ? 3 : 2); i++)
+		if (isnan(condition) || i == (condition == 0 ? 2 : 1))
+			visit_needed(nodes, node->args[i], lookup, visit, data);
+}
+
+void tally_expr_each_needed(const struct tally_expr *expr, tally_lookup_fn *lookup,
+			    void (*visit)(const void *data, const struct tally_node *node), const void *data)
+{
+	visit_needed(expr->nodes.items, (int)expr->nodes.n - 1, lookup, visit, data);
+}

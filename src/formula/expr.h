@@ -51,3 +51,10 @@ typedef struct tally_quantity tally_lookup_fn(const void *data, const struct tal
 /* The result is absent, or estimated, if a value that it depends on is. x / 0 is absent. */
 struct tally_quantity tally_expr_value(const struct tally_expr *expr, tally_lookup_fn *lookup,
 				       const void *data);
+
+/*
+ * Visits each name, literal and call that the value may depend on. Where `lookup` already settles a
+ * condition, that leaves out the other branch.
+ */
+void tally_expr_each_needed(const struct tally_expr *expr, tally_lookup_fn *lookup,
+			    void (*visit)(const void *data, const struct tally_node *node), const void *data);

@@ -202,8 +202,11 @@ static MUST_CHECK int read_consumers(struct reader *reader, char *rest)
 
 static MUST_CHECK int describe_ratio(struct reader *reader, const char *key, char *rest)
 {
-	size_t unit = index_of(rest, tally_unit_names, TALLY_N_UNITS);
+	bool is_frequency = strcmp(rest, "hertz") == 0;
+	size_t unit = is_frequency ? TALLY_PER_SECOND : index_of(rest, tally_unit_names, TALLY_N_UNITS);
 
+	if (strcmp(key, "unit") == 0)
+		reader->ratio->is_frequency = is_frequency;
 	if (strcmp(key, "show") == 0)
 		return read_consumers(reader, rest);
 	if (strcmp(key, "label") == 0)

@@ -44,7 +44,8 @@ struct tally_ratio {
 	const char *name, *label;
 	const char *shown_as[TALLY_N_CONSUMERS]; /* NULL where it is not shown */
 	enum tally_unit unit;
-	bool per_package; /* it has no value for less than a package */
+	bool is_frequency; /* so a count per second is shown in GHz */
+	bool per_package;  /* it has no value for less than a package */
 	struct tally_expr expr;
 	TALLY_LIST(const struct tally_input *) inputs; /* also those of the ratios that it names */
 	size_t n_nodes;				       /* likewise */

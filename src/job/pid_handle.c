@@ -163,6 +163,18 @@ bool tally_pid_handle_has_exited(const struct tally_pid_handle *proc)
 	return rc == -ESRCH || (rc == 0 && strchr("ZX", task.state) && task.threads <= 1);
 }
 
+bool tally_thread_has_exited(pid_t thread)
+{
+	struct task_stat task;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", thread, thread);
+
+	int rc = read_stat(AT_FDCWD, path, &task);
+
+	return rc == -ESRCH || (rc == 0 && strchr("ZX", task.state));
+}
+
 static bool all_same(const uint64_t ids[3])
 {
 	return ids[0] == ids[1] && ids[1] == ids[2];

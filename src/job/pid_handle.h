@@ -35,6 +35,7 @@ MUST_CHECK int tally_pid_handle_open(pid_t pid, struct tally_pid_handle *out, st
 void tally_pid_handle_close(struct tally_pid_handle *proc); /* may be repeated */
 
 bool tally_pid_handle_has_exited(const struct tally_pid_handle *proc);
+bool tally_thread_has_exited(pid_t thread); /* or there never was one */
 /* Updates *tracer, which must start as all zeros or as an earlier result. -ESRCH leaves it as it was. */
 MUST_CHECK int tally_pid_handle_tracer(const struct tally_pid_handle *proc, struct tally_tracer *tracer);
 bool tally_tracer_admits(const struct tally_tracer *tracer, uid_t uid, gid_t gid);

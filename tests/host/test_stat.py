@@ -6,6 +6,7 @@ import io
 import json
 import os
 import platform
+import re
 import shutil
 import signal
 import statistics
@@ -59,10 +60,12 @@ def test_a_command_with_its_threads_and_children_matches_perf(host, tracefs):
 def test_the_default_table_stays_off_the_commands_output(pmtally):
     done = pmtally("stat", "--", "sh", "-c", "echo hello; workload faults 12000 # \x1b[2J")
     assert done.stdout == "hello\n"
-    rows = {line.split()[-1]: line.split() for line in done.stderr.splitlines() if line.strip()}
+    columns = (line.partition(" # ")[0].split() for line in done.stderr.splitlines())
+    rows = {words[-1]: words for words in columns if words}
+    assert re.search(r"task-clock +# +[0-9.]+ CPUs utilized", done.stderr)
     assert rows["page-faults"][0].startswith("12,")
     assert rows["task-clock"][1:3] == ["ms", "100.0%"]
-    assert {"context-switches", "cpu-migrations", "elapsed"} <= set(rows)
+    assert {"context-switches", "cpu-migrations", "elapsed", "user", "system"} <= set(rows)
     assert "\x1b" not in done.stderr
 
 
@@ -166,7 +169,7 @@ def test_each_cpu_gets_its_ratios(host, pmtally, cpus):
     assert [(row["kind"], row["cpu"]) for row in rows] == [("cpu_ratio", cpu) for cpu in report.cpu_ratios] + [
         ("ratio", "")
     ]
-    assert f" {cpus[-1]}  CPUs utilized" in pmtally("stat", *argv).stderr
+    assert re.search(f" {cpus[-1]}  cpu-clock +# +[0-9.]+ CPUs utilized", pmtally("stat", *argv).stderr)
 
 
 def test_a_command_that_a_signal_killed_is_told_from_one_that_exited(pmtally, tmp_path):

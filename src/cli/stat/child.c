@@ -4,14 +4,37 @@
 #include "cli/cli.h"
 #include "kernel/kernel.h"
 
+#include <stdlib.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+static struct stat_child unreaped;
+
+/* Whoever started us takes our end for the command's, also when we have run out of memory. */
+static void wait_at_exit(void)
+{
+	sigset_t none;
+	int status;
+
+	if (!unreaped.pid)
+		return;
+	close(unreaped.gate_fd);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	for (pid_t pid;
+	     (pid = waitpid(-1, &status, __WALL)) > 0 && (pid != unreaped.pid || WIFSTOPPED(status));)
+		if (WIFSTOPPED(status)) /* a thread that we trace */
+			ptrace(PTRACE_DETACH, pid, NULL, (long)(status >> 16 ? 0 : WSTOPSIG(status)));
+}
 
 int stat_inheritance_take(struct stat_inheritance *inheritance, size_t *limit)
 {
 	sigset_t of_writes;
 
+	cli_need_memory(atexit(wait_at_exit) == 0);
 	getrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
 	*limit = tally_raise_descriptor_limit();
 
@@ -25,7 +48,8 @@ int stat_inheritance_take(struct stat_inheritance *inheritance, size_t *limit)
 	return rc;
 }
 
-static _Noreturn void wait_and_exec(int gate_fd, char **argv, const struct stat_inheritance *inheritance)
+static _Noreturn void wait_and_exec(int gate_fd, char *const *argv,
+				    const struct stat_inheritance *inheritance)
 {
 	char go;
 
@@ -41,7 +65,7 @@ static _Noreturn void wait_and_exec(int gate_fd, char **argv, const struct stat_
 	_exit(CLI_CANNOT_RUN);
 }
 
-int stat_child_fork(struct stat_child *child, char **argv, const struct stat_inheritance *inheritance)
+int stat_child_fork(struct stat_child *child, char *const *argv, const struct stat_inheritance *inheritance)
 {
 	int gate[2];
 
@@ -58,37 +82,31 @@ int stat_child_fork(struct stat_child *child, char **argv, const struct stat_inh
 		close(gate[0]);
 		return rc;
 	}
-	*child = (struct stat_child){ .pid = pid, .gate_fd = gate[0] };
-	/* Without these the command still runs; only a change of its IDs goes unnoticed. */
-	if (tally_pid_handle_open(pid, &child->proc, NULL) == 0)
-		tally_ignore(tally_pid_handle_tracer(&child->proc, &child->tracer));
+	unreaped = *child = (struct stat_child){ .pid = pid, .gate_fd = gate[0] };
 	return 0;
 }
 
-int stat_child_start(struct stat_child *child)
+void stat_child_release(const struct stat_child *child)
 {
-	int code = 0;
-
-	/* A successful exec closes the other end. */
-	if (send(child->gate_fd, "", 1, MSG_NOSIGNAL) == 1 &&
-	    TEMP_FAILURE_RETRY(read(child->gate_fd, &code, sizeof(code))) != sizeof(code))
-		code = 0;
-	return code;
+	send(child->gate_fd, "", 1, MSG_NOSIGNAL);
 }
 
-bool stat_child_has_exited(const struct stat_child *child)
+int stat_child_exec_result(const struct stat_child *child)
+{
+	int code;
+
+	/* A successful exec closes the other end. */
+	return TEMP_FAILURE_RETRY(read(child->gate_fd, &code, sizeof(code))) == sizeof(code) ? code : 0;
+}
+
+bool stat_child_has_exited(const struct stat_child *child, struct rusage *usage)
 {
 	siginfo_t info = { 0 };
 
-	return waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0;
-}
-
-bool stat_child_changed_identity(const struct stat_child *child)
-{
-	struct tally_tracer now = child->tracer;
-
-	return child->tracer.exists && tally_pid_handle_tracer(&child->proc, &now) == 0 &&
-	       !(now.exists && now.uid == child->tracer.uid && now.gid == child->tracer.gid);
+	/* The C library's waitid() hides the last argument. A child that we trace is also reported when it
+	 * stops. */
+	return syscall(SYS_waitid, P_PID, child->pid, &info, WEXITED | WNOHANG | WNOWAIT, usage) < 0 ||
+	       (info.si_pid != 0 && info.si_code != CLD_TRAPPED);
 }
 
 int stat_child_reap(struct stat_child *child)
@@ -96,8 +114,7 @@ int stat_child_reap(struct stat_child *child)
 	int status = 0;
 
 	close(child->gate_fd);
-	tally_pid_handle_close(&child->proc);
 	TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
-	child->pid = 0;
+	unreaped.pid = child->pid = 0;
 	return status;
 }

@@ -4,7 +4,6 @@
 /* The command: forked first and stopped before its exec, so that its counters are open when it starts. */
 
 #include "cli/signals.h"
-#include "job/pid_handle.h"
 
 #include <sys/resource.h>
 
@@ -18,18 +17,17 @@ struct stat_inheritance {
 MUST_CHECK int stat_inheritance_take(struct stat_inheritance *inheritance, size_t *limit);
 
 struct stat_child {
-	pid_t pid; /* 0 if there is none */
-	int gate_fd;
-	struct tally_pid_handle proc;
-	struct tally_tracer tracer;
+	pid_t pid;   /* 0 if there is none */
+	int gate_fd; /* once it is released, readable when its exec has succeeded or failed */
 };
 
-MUST_CHECK int stat_child_fork(struct stat_child *child, char **argv,
-			       const struct stat_inheritance *inheritance); /* or -errno */
-/* Lets it go. 0 once it runs the command, else -errno from its exec. */
-int stat_child_start(struct stat_child *child);
-bool stat_child_has_exited(const struct stat_child *child);
-/* Before it is reaped: whether it has run a set-user-ID program, which ends its counting. */
-bool stat_child_changed_identity(const struct stat_child *child);
-/* Gives its wait() status. One that was never started ends without running the command. */
+/* One at a time. Should we exit early, we first wait for it. 0 or -errno. */
+MUST_CHECK int stat_child_fork(struct stat_child *child, char *const *argv,
+			       const struct stat_inheritance *inheritance);
+void stat_child_release(const struct stat_child *child);
+/* Waits for its exec. 0 if it runs the command, else -errno. */
+MUST_CHECK int stat_child_exec_result(const struct stat_child *child);
+/* If so, *usage gets what it and the children that it waited for have used. */
+bool stat_child_has_exited(const struct stat_child *child, struct rusage *usage);
+/* Gives its wait() status. One that was never released ends without running the command. */
 int stat_child_reap(struct stat_child *child);

@@ -1,56 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Opens a run's counters on the command, the process, the cgroup or the machine. */
+/* Opens a run's counters on the command, the processes, the cgroups or the machine. */
 
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/release/release.h"
 #include "cli/stat/run.h"
-#include "job/cgroupfs.h"
 #include "job/thread_counters.h"
 
-#include <limits.h>
 #include <string.h>
 #include <unistd.h>
-
-static MUST_CHECK int open_cgroup(const char *name, struct tally_err *err)
-{
-	struct tally_cgroupfs fs;
-	char path[PATH_MAX];
-	int rc = tally_cgroupfs_find(TALLY_MOUNTS_FILE, &fs, err);
-
-	if (rc < 0)
-		return rc;
-
-	size_t length = strlen(fs.mount);
-	bool has_mount = tally_starts_with(name, fs.mount) && strchr("/", name[length]);
-	const char *below = name + (has_mount ? length : 0);
-
-	snprintf(path, sizeof(path), "/%s", below + strspn(below, "/"));
-	rc = tally_cgroupfs_open(&fs, path);
-	return rc < 0 ? tally_fail(err, rc, "cannot open the cgroup %s below %s: %s", path, fs.mount,
-				   strerror(-rc))
-		      : rc;
-}
-
-/* `thread` stands for a command or a process. */
-static MUST_CHECK int new_target(const struct stat_session *session, pid_t thread, struct tally_target **out,
-				 struct tally_err *err)
-{
-	if (session->options.scope == STAT_SYSTEM) {
-		*out = tally_engine_system(session->engine);
-		return 0;
-	}
-
-	int fd = session->options.scope == STAT_CGROUP ? open_cgroup(session->options.cgroup, err) : 0;
-
-	if (fd < 0)
-		return fd;
-	if (session->options.scope == STAT_CGROUP
-		    ? tally_target_new_cgroup(session->engine, fd, out)
-		    : tally_target_new_threads(session->engine, &thread, 1, true, out))
-		return tally_no_memory(err);
-	return 0;
-}
 
 static void finish_work(const struct stat_session *session)
 {
@@ -58,127 +15,202 @@ static void finish_work(const struct stat_session *session)
 		;
 }
 
-static void free_target(const struct stat_session *session, struct tally_target *target)
+static MUST_CHECK int new_target(const struct stat_session *session, struct stat_source *source,
+				 struct tally_err *err)
 {
-	if (target != tally_engine_system(session->engine))
-		tally_target_free(target);
-	finish_work(session);
+	struct tally_engine *engine = session->engine;
+	bool is_command = session->options.scope == STAT_COMMAND;
+	int rc = 0;
+
+	if (source->cgroup) {
+		int fd = stat_open_cgroup(source->cgroup, err);
+
+		if (fd < 0)
+			return fd;
+		rc = tally_target_new_cgroup(engine, fd, &source->target);
+	} else if (source->is_thread && is_command) {
+		rc = tally_target_new_lone_thread(engine, source->pid, source->first_place == 0,
+						  &source->target);
+	} else if (source->pid) {
+		rc = tally_target_new_threads(engine, &source->pid, 1, is_command, &source->target);
+	} else {
+		source->target = tally_engine_system(engine);
+	}
+	return rc < 0 ? tally_no_memory(err) : 0;
 }
 
-static MUST_CHECK int attach_to_process(struct stat_run *run, size_t n, const struct tally_policy *policy,
+static MUST_CHECK int watch_source(struct stat_run *run, struct stat_source *source, struct tally_err *err)
+{
+	const struct stat_request *request = &run->meter.request;
+	int rc = new_target(run->session, source, err);
+
+	if (rc == 0 && request->events.n > 0)
+		rc = tally_watch_open(source->target, request->events.items, request->events.n,
+				      &request->policy, source->watches, err);
+	finish_work(run->session);
+	return rc;
+}
+
+static MUST_CHECK int add_source(struct stat_run *run, struct stat_source like, struct tally_err *err)
+{
+	return watch_source(run, stat_meter_add(&run->meter, like), err);
+}
+
+int stat_run_add_thread(struct stat_run *run, pid_t tid, struct stat_source **out, struct tally_err *err)
+{
+	struct stat_source like = { .first_place = stat_thread_place(run->session, tid),
+				    .n_places = 1,
+				    .pid = tid,
+				    .is_thread = true };
+
+	*out = stat_meter_add(&run->meter, like);
+	return watch_source(run, *out, err);
+}
+
+static MUST_CHECK int attach_to_process(struct stat_run *run, const struct tally_pid_handle *process,
 					struct tally_err *err)
 {
-	struct stat_rig *rig = run->rig;
+	const struct stat_request *request = &run->meter.request;
+	struct stat_source like = { .n_places = 1, .pid = process->pid };
 	struct tally_thread_counters *attach;
-	int rc = tally_thread_counters_new(rig->session->ctx, rig->session->engine, &rig->proc, rig->events,
-					   n, policy, &attach, err);
+
+	if (request->events.n == 0)
+		return add_source(run, like, err);
+
+	int rc = tally_thread_counters_new(run->session->ctx, run->session->engine, process,
+					   request->events.items, request->events.n, &request->policy,
+					   &attach, err);
 
 	if (rc < 0)
 		return rc;
+
+	struct stat_source *source = stat_meter_add(&run->meter, like);
+
 	tally_thread_counters_wait(attach, TALLY_NEVER);
-	memcpy(rig->watches, tally_thread_counters_watches(attach), n * sizeof(*rig->watches));
-	run->target = tally_thread_counters_take(attach);
-	if (tally_thread_counters_flaw(attach))
-		rc = tally_fail(run->target ? &run->flaw : err, -EAGAIN, "%s",
-				tally_thread_counters_flaw(attach));
+	memcpy(source->watches, tally_thread_counters_watches(attach),
+	       request->events.n * sizeof(*source->watches));
+	source->target = tally_thread_counters_take(attach);
+
+	const char *flaw = tally_thread_counters_flaw(attach);
+
+	if (flaw && source->target)
+		stat_meter_flag(&run->meter, flaw, false);
+	else if (flaw)
+		rc = tally_fail(err, -EAGAIN, "%s", flaw);
 	tally_thread_counters_free(attach);
-	return run->target ? 0 : rc;
+	return rc;
 }
 
-static MUST_CHECK int watch_target(struct stat_run *run, size_t n, const struct tally_policy *policy,
-				   struct tally_err *err)
+static MUST_CHECK int attach_to_each_thread(struct stat_run *run, const struct tally_pid_handle *process,
+					    struct tally_err *err)
 {
-	struct stat_rig *rig = run->rig;
-	int rc = new_target(rig->session, run->child.pid, &run->target, err);
+	tally_pids before = { 0 }, after = { 0 };
+	struct stat_source *source;
+	int rc = tally_pid_handle_threads(process, &before);
 
-	return rc < 0 || n == 0 ? rc
-				: tally_watch_open(run->target, rig->events, n, policy, rig->watches, err);
+	rc = rc == 0 || rc == -EAGAIN ? 0
+				      : tally_fail(err, rc, "cannot list the threads of process %d: %s",
+						   process->pid, strerror(-rc));
+	for (size_t i = 0; i < before.n && rc == 0; i++)
+		rc = stat_run_add_thread(run, before.items[i], &source, err);
+	tally_ignore(tally_pid_handle_threads(process, &after)); /* what it does list is enough */
+	for (size_t i = 0; i < after.n; i++)
+		if (!tally_pids_have(&before, after.items[i]))
+			stat_note(run->session,
+				  "process %d started threads while the counters were opened, and those may "
+				  "not be counted",
+				  process->pid);
+	free(before.items);
+	free(after.items);
+	return rc;
+}
+
+static MUST_CHECK int attach(struct stat_run *run, size_t index, struct tally_err *err)
+{
+	const struct stat_options *options = &run->session->options;
+	bool by_thread = options->split == STAT_BY_THREAD;
+	pid_t pid = options->pids.items[index];
+	struct stat_source *source;
+
+	if (!options->pids_are_threads)
+		return (by_thread ? attach_to_each_thread
+				  : attach_to_process)(run, &run->rig->processes.items[index], err);
+	if (tally_thread_has_exited(pid))
+		return tally_fail(err, -ESRCH, "there is no thread %d", pid);
+	return by_thread
+		       ? stat_run_add_thread(run, pid, &source, err)
+		       : add_source(run, (struct stat_source){ .n_places = 1, .pid = pid, .is_thread = true },
+				    err);
 }
 
 /* Only against the agent, which expects it: another program's counts are not ours to thin out. */
-static MUST_CHECK int multiplex_with_agent(struct stat_run *run, size_t n, const struct tally_policy *policy,
-					   struct tally_err *err)
+static MUST_CHECK int multiplex_with_agent(struct stat_run *run, struct tally_err *err)
 {
-	struct stat_session *session = run->rig->session;
-	const struct tally_part *shut_out = stat_find_shut_out(run->rig->watches, n);
+	struct stat_session *session = run->session;
+	struct stat_source *source = run->meter.sources.items[0];
+	const struct tally_part *shut_out = stat_find_shut_out(source->watches, run->meter.request.events.n);
 	struct stat_wedge for_planning;
 
-	if (!shut_out || !tally_lock_has_agent(cli_release_lock_path()))
+	if (!shut_out || session->options.exact || session->options.release ||
+	    !tally_lock_has_agent(cli_release_lock_path()))
 		return 0;
 	session->has_wedged = true;
 	stat_wedge_open(&run->wedge, session->ctx, shut_out, run->child.pid);
 	stat_wedge_open(&for_planning, session->ctx, shut_out, 0);
-	free_target(session, run->target);
-	run->target = NULL;
+	stat_meter_close_target(&run->meter, source);
 
-	int rc = watch_target(run, n, policy, err);
+	int rc = watch_source(run, source, err);
 
-	finish_work(session);
 	stat_wedge_close(&for_planning);
 	return rc;
 }
 
-struct tally_policy stat_policy(bool multiplex)
+static MUST_CHECK int open_on_command(struct stat_run *run, struct tally_err *err)
 {
-	struct tally_settings settings = tally_default_settings;
+	stat_exec_log_open(&run->exec_log, run->child.pid);
+	if (run->session->options.split == STAT_BY_THREAD)
+		return stat_threads_trace(run, err);
 
-	settings.multiplex = multiplex;
-	return tally_policy_for(&settings, TALLY_FOR_STAT);
+	int rc = add_source(run, (struct stat_source){ .n_places = 1, .pid = run->child.pid }, err);
+
+	return rc < 0 ? rc : multiplex_with_agent(run, err);
 }
 
-int stat_run_open(struct stat_run *run, unsigned pass, struct tally_err *err)
+int stat_run_open(struct stat_run *run, struct tally_err *err)
 {
-	struct stat_rig *rig = run->rig;
-	struct stat_session *session = rig->session;
-	const struct stat_options *options = &session->options;
-	struct tally_policy policy = stat_policy(!options->exact);
-	size_t n = stat_pass_events(session, pass, rig->events);
-	int rc = options->scope == STAT_PROCESS && n > 0 ? attach_to_process(run, n, &policy, err)
-							 : watch_target(run, n, &policy, err);
+	const struct stat_session *session = run->session;
+	int rc = 0;
 
-	if (rc < 0)
-		return rc;
-	if (options->scope == STAT_COMMAND && !options->exact && !options->release &&
-	    multiplex_with_agent(run, n, &policy, err) < 0)
-		return err->code;
-	run->n_watches = n;
+	if (session->options.scope == STAT_COMMAND)
+		return open_on_command(run, err);
+	if (session->options.scope == STAT_SYSTEM)
+		return add_source(run, (struct stat_source){ .n_places = session->places.n }, err);
+	for (size_t i = 0; i < session->cgroups.n && rc == 0; i++) {
+		size_t each = session->places.n / session->cgroups.n;
+
+		rc = add_source(run,
+				(struct stat_source){ .first_place = i * each,
+						      .n_places = each,
+						      .cgroup = session->cgroups.items[i] },
+				err);
+	}
+	for (size_t i = 0; i < session->options.pids.n && rc == 0; i++)
+		rc = attach(run, i, err);
 	finish_work(session);
-	run->meter = stat_meter_new(session, pass, rig->watches);
-	if (!run->meter)
-		return tally_no_memory(err);
-	if (run->flaw.code)
-		stat_meter_flag(run->meter, run->flaw.text, false);
-	if (session->options.scope != STAT_COMMAND)
-		stat_meter_start(run->meter);
-	return 0;
+	return rc;
 }
 
-void stat_run_close(struct stat_run *run)
+int stat_plan_runs(struct stat_session *session, size_t first)
 {
-	stat_wedge_close(&run->wedge);
-	stat_meter_free(run->meter);
-	for (size_t i = 0; i < run->n_watches; i++)
-		tally_watch_close(run->rig->watches[i]);
-	free_target(run->rig->session, run->target);
-}
-
-int stat_plan_runs(struct stat_session *session)
-{
-	const struct stat_options *options = &session->options;
-	bool has_default_ipc = options->events.n == 0 && tally_machine_has_core_pmu(session->machine) &&
-			       (options->scope == STAT_COMMAND || options->scope == STAT_PROCESS);
-	struct tally_target *target;
+	struct stat_source like = { .cgroup = session->cgroups.n ? session->cgroups.items[0] : NULL,
+				    .pid = session->options.scope == STAT_SYSTEM ? 0 : getpid() };
 	struct tally_err err;
-	int exit_code = CLI_OK;
 
-	if (!options->exact && !has_default_ipc)
-		return CLI_OK;
-	if (new_target(session, getpid(), &target, &err) < 0)
+	if (stat_needs_planning(session) && new_target(session, &like, &err) < 0)
 		return cli_fail(CLI_FAILED, "%s", err.text);
-	if (options->exact)
-		exit_code = stat_plan_passes(session, target);
-	else
-		stat_keep_ipc_exact(session, target);
-	free_target(session, target);
-	return exit_code;
+	stat_plan_passes(session, first, like.target);
+	if (like.target != tally_engine_system(session->engine))
+		tally_target_free(like.target);
+	finish_work(session);
+	return CLI_OK;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds the events that stand for the ratios' inputs, however they were spelled, and sums their rows. */
+/* Finds the events that stand for the ratios' inputs, however they were spelled. */
 
 #include "cli/cli.h"
 #include "cli/stat/stat.h"
@@ -46,7 +46,7 @@ static double factor_to(const struct tally_event *event, const struct tally_even
 	return n == event->parts.n ? factor : 0;
 }
 
-static void add_package(const struct stat_session *session, int cpu, struct tally_cpuset *cpus)
+void stat_add_package(const struct stat_session *session, int cpu, struct tally_cpuset *cpus)
 {
 	int package = tally_machine_topology(session->machine, cpu).package;
 
@@ -66,7 +66,7 @@ static void offer(const struct stat_session *session, const struct stat_event *e
 	tally_event_cpus(entry->event, &operand.cpus);
 	tally_for_each_cpu (cpu, &operand.cpus)
 		if (part->system_only && part->kind != TALLY_KIND_CORE)
-			add_package(session, cpu, &operand.package_cpus);
+			stat_add_package(session, cpu, &operand.package_cpus);
 	cli_need_memory(tally_list_push(operands, operand) == 0);
 }
 
@@ -80,8 +80,8 @@ static void offer_by_encoding(const struct stat_session *session, const struct t
 	if (rc < 0)
 		return;
 	for (size_t i = 0; i < session->events.n; i++) {
-		const struct stat_event *entry = &session->events.items[i];
-		double factor = entry->event ? factor_to(entry->event, model) : 0;
+		const struct stat_event *entry = session->events.items[i];
+		double factor = entry->event && !entry->is_piece ? factor_to(entry->event, model) : 0;
 
 		if (factor != 0)
 			offer(session, entry, input, factor, operands);
@@ -95,8 +95,8 @@ static void offer_by_alias(const struct stat_session *session, const struct stat
 {
 	char alias[TALLY_MAX_EVENT_NAME];
 
-	if (!entry->event || entry->event->parts.items[0].kind != TALLY_KIND_CORE ||
-	    sscanf(entry->name, "%*[^/]/%511[^/]", alias) != 1)
+	if (!entry->event || entry->is_piece || entry->event->parts.items[0].kind != TALLY_KIND_CORE ||
+	    sscanf(entry->event->name, "%*[^/]/%511[^/]", alias) != 1)
 		return;
 
 	const struct tally_input *input = tally_ratios_alias(&session->ratios, alias);
@@ -122,7 +122,7 @@ static void find_operands(const struct stat_session *session, tally_operands *op
 	bool has_hardware = false;
 
 	for (size_t i = 0; i < session->events.n; i++) {
-		const struct tally_event *event = session->events.items[i].event;
+		const struct tally_event *event = session->events.items[i]->event;
 
 		has_hardware |= event && event->parts.items[0].kind != TALLY_KIND_SOFTWARE;
 	}
@@ -135,7 +135,20 @@ static void find_operands(const struct stat_session *session, tally_operands *op
 			offer_by_encoding(session, input, input->events.items[j], operands);
 	}
 	for (size_t i = 0; i < session->events.n; i++)
-		offer_by_alias(session, &session->events.items[i], operands);
+		offer_by_alias(session, session->events.items[i], operands);
+}
+
+/* Inputs that are multiplexed apart see different phases of a program, and their ratio can be anything. */
+static void keep_together(struct stat_session *session, const struct tally_binding *binding)
+{
+	struct stat_set set = { 0 };
+
+	for (size_t i = 0; i < binding->operands.n; i++) {
+		const struct stat_event *entry = binding->operands.items[i].source;
+
+		cli_need_memory(tally_list_push(&set.members, session->events.items[entry->index]) == 0);
+	}
+	stat_add_set(session, set);
 }
 
 void stat_bind_ratios(struct stat_session *session)
@@ -153,79 +166,8 @@ void stat_bind_ratios(struct stat_session *session)
 
 		cli_need_memory(rc == -ENODATA ||
 				(rc == 0 && tally_list_push(&session->bindings, binding) == 0));
+		if (rc == 0)
+			keep_together(session, &binding);
 	}
 	free(operands.items);
-}
-
-static int by_event_and_cpu(const void *a, const void *b)
-{
-	const struct stat_row *key = a, *row = b;
-
-	if (key->event != row->event)
-		return key->event < row->event ? -1 : 1;
-	return row->cpu < 0 ? 0 : key->cpu - row->cpu;
-}
-
-static struct tally_quantity sum_rows(const void *data, const void *event, const struct tally_cpuset *cpus)
-{
-	const struct stat_report *report = data;
-	struct tally_quantity sum = { 0 };
-
-	tally_for_each_cpu (cpu, cpus) {
-		const struct stat_row *row =
-			bsearch(&(struct stat_row){ .event = event, .cpu = cpu }, report->rows.items,
-				report->rows.n, sizeof(*row), by_event_and_cpu);
-
-		if (!row || row->values.n == 0 || row->incomplete)
-			return (struct tally_quantity){ NAN, false };
-		sum.value += row->values.mean;
-		sum.estimated |= row->state != TALLY_EXACT;
-		if (row->cpu < 0)
-			break;
-	}
-	return sum;
-}
-
-/* What a ratio covers beside that CPU's rows. False if its package's ratio stands beside another's. */
-static bool cpus_beside(const struct stat_session *session, const struct tally_binding *binding, int cpu,
-			struct tally_cpuset *out)
-{
-	*out = (struct tally_cpuset){ 0 };
-	tally_cpuset_add(out, cpu);
-	if (!binding->ratio->per_package)
-		return true;
-	add_package(session, cpu, out);
-	for (size_t i = 0; i < binding->operands.n; i++) {
-		struct tally_cpuset counted = binding->operands.items[i].cpus;
-
-		tally_cpuset_intersect(&counted, out);
-		if (tally_cpuset_next(&counted, -1) >= 0)
-			return tally_cpuset_next(&counted, -1) == cpu;
-	}
-	return false;
-}
-
-bool stat_next_ratio(const struct stat_session *session, const struct stat_report *report,
-		     struct stat_ratio *ratio)
-{
-	struct tally_counts counts = { sum_rows, report, report->elapsed_s.mean,
-				       session->options.scope == STAT_SYSTEM };
-
-	while (ratio->next_binding < session->bindings.n) {
-		const struct tally_binding *binding = &session->bindings.items[ratio->next_binding];
-		struct tally_cpuset over = binding->cpus;
-
-		ratio->cpu = session->options.per_cpu ? tally_cpuset_next(&over, ratio->next_cpu - 1) : -1;
-		ratio->next_cpu = ratio->cpu + 1;
-		if (ratio->cpu < 0)
-			ratio->next_binding++;
-		else if (!cpus_beside(session, binding, ratio->cpu, &over))
-			continue;
-		ratio->formula = binding->ratio;
-		ratio->name = binding->ratio->shown_as[TALLY_IN_STAT];
-		ratio->result = tally_binding_value(binding, &counts, &over);
-		if (!isnan(ratio->result.value))
-			return true;
-	}
-	return false;
 }

@@ -3,95 +3,67 @@
 
 /* The parts of `pmtally stat`. Functions that give an exit code have said why, if it is not CLI_OK. */
 
+#include "base/map.h"
 #include "catalog/catalog.h"
-#include "count/engine.h"
+#include "cli/stat/options.h"
+#include "cli/stat/report.h"
 #include "formula/bind.h"
 
 #include <stdio.h>
 
-enum stat_scope {
-	STAT_COMMAND,
-	STAT_SYSTEM,
-	STAT_PROCESS,
-	STAT_CGROUP,
+typedef TALLY_LIST(struct stat_event *) stat_event_list;
+
+/* Events that belong in one group and one run: those in braces, or the inputs of a ratio or a metric. */
+struct stat_set {
+	stat_event_list members;
+	bool is_required;
 };
 
-enum stat_format {
-	STAT_TABLE,
-	STAT_CSV,
-	STAT_JSON,
+struct stat_region {
+	char *name;
+	struct stat_series calls;
+	struct stat_report report;
 };
 
-/* Its strings are in argv. */
-struct stat_options {
-	TALLY_LIST(char *) events; /* empty for the default set */
-	enum stat_scope scope;
-	pid_t pid;
-	const char *cgroup;
-	char **command; /* NULL for none */
-	uint64_t interval_ns;
-	unsigned repeat;
-	bool exact, release, per_cpu;
-	enum stat_format format;
-	const char *output;
-};
-
-/* An exit code, or CLI_GO_ON. Either way, free options->events.items. */
-int stat_parse_options(int argc, char **argv, struct stat_options *options);
-
-struct stat_event {
-	const char *name;	   /* as typed */
-	struct tally_event *event; /* NULL if this machine cannot count it */
-	char *refusal;		   /* why, if so */
-	bool user_only;		   /* narrowed to user space for want of privilege */
-	unsigned pass;		   /* the run of the command that counts it, from 0 */
-};
-
-/* Numbers from several runs. */
-struct stat_series {
-	unsigned n;
-	double mean, squares, min, max; /* squares: of the differences from the mean */
-};
-
-void stat_series_add(struct stat_series *series, double value);
-double stat_series_deviation(const struct stat_series *series); /* NAN for fewer than two */
-
-/* One event, on one CPU or on all. */
-struct stat_row {
-	const struct stat_event *event;
-	int cpu;		   /* -1 for all */
-	struct stat_series values; /* in the event's unit; empty if there is no value */
-	uint64_t count;		   /* the last value in full, before the event's scale */
-	enum tally_state state;	   /* the worst */
-	int code;		   /* -errno if refused */
-	double duty;		   /* the lowest; NAN if none */
-	bool incomplete;
-	char *reason; /* NULL for none */
-};
-
-struct stat_report {
-	TALLY_LIST(struct stat_row) rows; /* in the order of the events, then of the CPUs */
-	struct stat_series elapsed_s;
-	double time_s; /* of an interval: its end, from the start; NAN for the total */
+struct stat_output {
+	FILE *file;
+	char *path;		      /* NULL unless we opened it */
+	bool is_new, has_old_content; /* until the counting starts */
+	bool continues;		      /* it is appended to a file that had content */
+	bool has_printed;
+	time_t started_at;
+	int error; /* -errno, once part of it is lost */
 };
 
 struct stat_session {
 	struct tally_ctx *ctx;
 	struct stat_options options;
+	struct stat_writer writer;
 	struct tally_machine *machine;
 	struct tally_catalog *catalog;
 	struct tally_engine *engine;
-	TALLY_LIST(struct stat_event) events;
+
+	struct tally_cpuset cpus;   /* online, and among those of -C */
+	TALLY_LIST(char *) cgroups; /* as the results name them */
+	TALLY_LIST(struct stat_place) places;
+
+	bool user_space; /* the user may count nothing else */
+	stat_event_list events;
+	TALLY_LIST(struct stat_set) sets; /* the most wanted first */
 	unsigned n_passes;
 	struct tally_ratios ratios;
 	TALLY_LIST(struct tally_binding) bindings; /* each operand's source is one of the events */
+	struct stat_metrics *metrics;		   /* NULL without -M and --topdown */
+
+	struct stat_report total;
+	TALLY_LIST(struct stat_series) ratio_runs; /* for each binding, its value in each repeat */
+	struct stat_series user_s, system_s;	   /* of the command */
+	TALLY_LIST(struct stat_region) regions;
+	struct stat_saved *earlier; /* of --against */
 	TALLY_LIST(char *) notes;
 	size_t notes_printed;
-	FILE *out;
-	bool is_new_file, has_old_content; /* of -o, until the counting starts */
-	bool has_printed;
-	int output_error; /* -errno, once part of the output is lost */
-	struct stat_report total;
+	struct stat_output output;
+
 	int exit_code;	 /* of the first run of the command that failed */
 	int killed_by;	 /* the signal that ended a run of the command, or 0 */
 	bool stopped;	 /* by a signal: no more runs */
@@ -100,72 +72,60 @@ struct stat_session {
 
 /* output.c */
 
+void stat_identify_writer(struct stat_writer *writer);
 /* Opens the file of -o, but changes nothing in it before stat_output_start(). */
 int stat_output_open(struct stat_session *session);
 void stat_output_start(struct stat_session *session); /* once it is sure that there will be counts */
 int stat_output_close(struct stat_session *session, int exit_code);
 void stat_print(struct stat_session *session, const struct stat_report *report);
-/* Notes it if a signal ended the command. */
-void stat_note_ending(struct stat_session *session, int wait_status);
-/* Tells the user something beside the counts, in a way that suits the format. */
+/* Tells the user something beside the counts, once, in a way that suits the format. */
 void stat_note(struct stat_session *session, const char *format, ...) TALLY_PRINTF(2, 3);
+
+/* places.c */
+
+/* Finds the CPUs and the cgroups, and makes every place but those of threads. */
+int stat_find_places(struct stat_session *session);
+/* Finds or adds the place of a running thread. */
+size_t stat_thread_place(struct stat_session *session, pid_t tid);
+void stat_name_thread(struct stat_place *place, pid_t tid); /* as it is called now, if it is still there */
+bool stat_place_has(const struct stat_session *session, size_t place, const struct stat_event *entry);
+/* Whether there is more to a result than one row for each event. */
+bool stat_is_split(const struct stat_session *session);
+
+/* cgroups.c */
+
+int stat_find_cgroups(struct stat_session *session);
+MUST_CHECK int stat_open_cgroup(const char *name, struct tally_err *err); /* a descriptor or -errno */
 
 /* events.c */
 
+/* Those of -e, or the default ones, and those of -d. */
 int stat_resolve_events(struct stat_session *session);
-/* Spreads the events over passes so that none is multiplexed. */
-int stat_plan_passes(struct stat_session *session, struct tally_target *target);
-/* The events of one pass, in order; out needs room for all. Returns how many. */
-size_t stat_pass_events(const struct stat_session *session, unsigned pass, struct tally_event **out);
+/*
+ * Adds an input of a metric. If it is there already, a copy is added only with `own`, to be counted in the
+ * metric's own run. If the name means nothing here, the event has a refusal.
+ */
+struct stat_event *stat_add_input(struct stat_session *session, const char *name, bool own);
+struct stat_event *stat_find_event(const struct stat_session *session, const char *name); /* or NULL */
+void stat_add_set(struct stat_session *session, struct stat_set set);			  /* takes it over */
+void stat_add_flags(struct stat_event *entry, uint32_t flags);
+bool stat_event_is_clock(const struct stat_event *entry);
+const char *stat_event_unit(const struct stat_event *entry);
 
-/* report.c */
-
-MUST_CHECK int stat_report_init(struct stat_report *report,
-				const struct stat_session *session); /* 0 or -ENOMEM */
-void stat_report_clear(struct stat_report *report);		     /* keeps its rows */
-void stat_report_free(struct stat_report *report);
-
-/* The watches of one pass, and where each row stood at the start and at the last interval. */
-struct stat_meter;
-
-struct stat_meter *stat_meter_new(struct stat_session *session, unsigned pass,
-				  struct tally_watch *const *watches); /* NULL if memory ran out */
-void stat_meter_free(struct stat_meter *meter);
-/* Leaves out what has been counted so far. */
-void stat_meter_start(struct stat_meter *meter);
-/* From now on its values may leave something out, or if `voids`, mean nothing. reason is borrowed. */
-void stat_meter_flag(struct stat_meter *meter, const char *reason, bool voids);
-/* Reads, and adds what was counted since the last interval and since the start. Either may be NULL. */
-void stat_meter_take(struct stat_meter *meter, struct stat_report *interval, struct stat_report *total);
-
-/* run.c */
+/* runs.c */
 
 /* Everything from opening the counters to the last run of the command. Fills session->total. */
 int stat_measure(struct stat_session *session);
 
 /* ratios.c */
 
-/* Start with all zeros. */
-struct stat_ratio {
-	const struct tally_ratio *formula;
-	const char *name;
-	int cpu; /* -1 for all */
-	struct tally_quantity result;
-	size_t next_binding;
-	int next_cpu;
-};
-
 void stat_bind_ratios(struct stat_session *session); /* once the events are resolved */
-/* Moves on to the next ratio that has a value. With -A, each CPU's comes before that of all. */
-bool stat_next_ratio(const struct stat_session *session, const struct stat_report *report,
-		     struct stat_ratio *ratio);
+void stat_add_package(const struct stat_session *session, int cpu, struct tally_cpuset *cpus);
 
 /* The formats */
 
 void stat_print_table(const struct stat_session *session, const struct stat_report *report);
 void stat_print_csv(const struct stat_session *session, const struct stat_report *report);
 void stat_print_json(const struct stat_session *session, const struct stat_report *report);
-
-/* Whether row->count is its value, to the last digit. */
-bool stat_row_is_integer(const struct stat_row *row);
-const char *stat_row_unit(const struct stat_row *row);
+void stat_print_as_perf(const struct stat_session *session, const struct stat_report *report);
+struct json_object *stat_json(const struct stat_session *session, const struct stat_report *report);
