@@ -35,6 +35,8 @@ enum {
 	PID,
 	CONFIG,
 	RELEASED_TO,
+	ACCOUNTING,
+	WHY_NOT_BPF,
 	N_METRICS
 };
 
@@ -128,6 +130,11 @@ static void print_json(const struct status *status, const char *hostname)
 		     cli_allocated(json_object_new_boolean(number_in(status, CLI_RELEASED, NULL) > 0)));
 	cli_json_set(document, "released_to", cli_json_text(text_in(status, RELEASED_TO, NULL)));
 	cli_json_set(document, "events", events);
+
+	struct json_object *jobs = cli_json_set(document, "job_accounting", cli_json_object());
+
+	cli_json_set(jobs, "method", cli_json_text(text_in(status, ACCOUNTING, NULL)));
+	cli_json_set(jobs, "reason", cli_json_text(text_in(status, WHY_NOT_BPF, NULL)));
 	cli_json_print(document);
 }
 
@@ -232,6 +239,21 @@ static MUST_CHECK int print_table(const struct status *status, struct tally_err 
 	return failed ? tally_no_memory(err) : 0;
 }
 
+static void print_accounting(const struct status *status)
+{
+	const char *method = text_in(status, ACCOUNTING, NULL), *reason = text_in(status, WHY_NOT_BPF, NULL);
+	char line[2048];
+
+	if (method && strcmp(method, "bpf") == 0) {
+		cli_print_wrapped(0, "Jobs: counted with BPF, on the node's own counters.");
+	} else if (method && reason) {
+		snprintf(line, sizeof(line), "Jobs: %s, because %s.",
+			 strcmp(method, "kernel") == 0 ? "counted with counters of their own" : "not counted",
+			 reason);
+		cli_print_wrapped(0, line);
+	}
+}
+
 static MUST_CHECK int print_text(const struct status *status, const char *hostname, struct tally_err *err)
 {
 	const char *config = text_in(status, CONFIG, NULL), *released_to = text_in(status, RELEASED_TO, NULL);
@@ -248,6 +270,7 @@ static MUST_CHECK int print_text(const struct status *status, const char *hostna
 		cli_print_wrapped(0, line);
 		tally_buf_free(&named);
 	}
+	print_accounting(status);
 	putchar('\n');
 	if (status->rows.n > 0)
 		return print_table(status, err);
@@ -286,6 +309,8 @@ static int run(struct status *status)
 	status->metrics[PID].name = "tally.agent.pid";
 	status->metrics[CONFIG].name = "tally.config.file";
 	status->metrics[RELEASED_TO].name = "tally.release.holders";
+	status->metrics[ACCOUNTING].name = "tally.jobs.accounting";
+	status->metrics[WHY_NOT_BPF].name = "tally.jobs.accounting_reason";
 	if (rc == 0)
 		rc = report(status, client, &err);
 	free(status->rows.items);

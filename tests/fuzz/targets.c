@@ -12,6 +12,8 @@
 #include "event/vendor.h"
 #include "formula/bind.h"
 #include "job/attached_file.h"
+#include "job/identity.h"
+#include "job/match.h"
 #include "kernel/kernel.h"
 
 #include <json.h>
@@ -343,6 +345,23 @@ static void fuzz_registry(const uint8_t *bytes, size_t length)
 	agent_registry_free(registry);
 }
 
+/* As a file of layouts, and as all else that tells of a job. */
+static void schedulers_text(char *text)
+{
+	tally_layouts layouts = { 0 };
+	struct tally_labels labels = { 0 };
+	struct tally_err err;
+	char id[32];
+
+	tally_slurmstepd_job(text, id, sizeof(id));
+	tally_job_ad_job(text, id, sizeof(id));
+	tally_cgroup_match(text, "/slurm/uid_1/job_2");
+	tally_labels_parse(text, &labels);
+	tally_ignore(tally_layouts_parse("fuzz", text, &layouts, &err));
+	tally_labels_find_job(&labels, &layouts, "/slurm/uid_1/job_2/step_0");
+	tally_layouts_free(&layouts);
+}
+
 #define TEXT_TARGET(name)                                                                                    \
 	static void fuzz_##name(const uint8_t *bytes, size_t length)                                         \
 	{                                                                                                    \
@@ -358,14 +377,16 @@ TEXT_TARGET(expr)
 TEXT_TARGET(ratios)
 TEXT_TARGET(papi)
 TEXT_TARGET(vendor)
+TEXT_TARGET(schedulers)
 
 const struct fuzz_target *fuzz_target(size_t index)
 {
 	static const struct fuzz_target targets[] = {
-		{ "syntax", fuzz_syntax },     { "config", fuzz_config }, { "event", fuzz_event },
-		{ "snapshot", fuzz_snapshot }, { "recipe", fuzz_recipe }, { "papi", fuzz_papi },
-		{ "vendor", fuzz_vendor },     { "state", fuzz_state },	  { "registry", fuzz_registry },
-		{ "attached", fuzz_attached }, { "expr", fuzz_expr },	  { "ratios", fuzz_ratios },
+		{ "syntax", fuzz_syntax },	   { "config", fuzz_config }, { "event", fuzz_event },
+		{ "snapshot", fuzz_snapshot },	   { "recipe", fuzz_recipe }, { "papi", fuzz_papi },
+		{ "vendor", fuzz_vendor },	   { "state", fuzz_state },   { "registry", fuzz_registry },
+		{ "attached", fuzz_attached },	   { "expr", fuzz_expr },     { "ratios", fuzz_ratios },
+		{ "schedulers", fuzz_schedulers },
 	};
 
 	return index < TALLY_COUNT_OF(targets) ? &targets[index] : NULL;

@@ -58,6 +58,15 @@ def start_cgroup_v2(guest):
     return guest
 
 
+def skip_without_bpf_accounting(machine):
+    """By what the kernel has, so that a program which it refuses is a failure."""
+    mount = _find_mount(machine)
+    if machine.sh(f"test -e /sys/kernel/btf/vmlinux -a -e {mount}/cgroup.controllers", check=False).returncode != 0:
+        pytest.skip("accounting with BPF needs BTF and cgroup v2")
+    if machine.run("stat", "-c", "%i", mount).stdout.strip() != "1":
+        pytest.skip("accounting with BPF needs the root of the cgroup hierarchy")
+
+
 def _find_mount(machine):
     mounts = [line.split() for line in machine.read("/proc/mounts").splitlines()]
     v1 = [place for _, place, kind, options, *_ in mounts if kind == "cgroup" and "perf_event" in options.split(",")]

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define OUTER_ID "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"
 
 static int make_file(void **state)
 {
@@ -55,6 +56,7 @@ static void labels_come_from_every_known_layout(void **state)
 		{ "/machine.slice/libpod-conmon-" ID ".scope", "||-|libpod-conmon-" ID ".scope|" },
 		{ "/docker/" ID "0", "||-||" },
 		{ "/lxc.payload.web", "||-||web" },
+		{ "/docker/" OUTER_ID "/kubelet/" ID, "||-||" ID },
 		{ "/", "||-||" },
 	};
 	struct tally_labels labels;
@@ -117,6 +119,105 @@ static void patterns_match_name_by_name(void **state)
 	assert_int_equal(tally_cgroup_match("/slurm/*/job_*", "/slurmd"), TALLY_MATCH_NONE);
 	assert_int_equal(tally_cgroup_match("/a\\x2d*.service", "/a\\x2db.service"), TALLY_MATCH_FULL);
 	assert_int_equal(tally_cgroup_match("/", "/"), TALLY_MATCH_FULL);
+	assert_int_equal(tally_cgroup_match("/t/**/job_*", "/t/a/b/job_1"),
+			 TALLY_MATCH_FULL | TALLY_MATCH_BELOW);
+	assert_int_equal(tally_cgroup_match("/t/**/job_*", "/t/job_1"), TALLY_MATCH_FULL | TALLY_MATCH_BELOW);
+	assert_int_equal(tally_cgroup_match("/t/**/job_*", "/t/job_1/step_0"), TALLY_MATCH_BELOW);
+	assert_int_equal(tally_cgroup_match("/**/a/**/a/b", "/a/a/x/a/b"),
+			 TALLY_MATCH_FULL | TALLY_MATCH_BELOW);
+	assert_int_equal(tally_cgroup_match("/t/**/job_*", "/u/job_1"), TALLY_MATCH_NONE);
+}
+
+#define POD "0a1b2c3d-1111-2222-3333-444455556666"
+#define POD_UNIT "0a1b2c3d_1111_2222_3333_444455556666.slice"
+
+static void every_schedulers_jobs_are_known_at_any_depth(void **state)
+{
+	static const char *const cases[][2] = {
+		/* scheduler|ID|uid, or "" if that very cgroup is no job */
+		{ "/slurm/uid_1000/job_42", "slurm|42|1000" },
+		{ "/slurm_n1/uid_7/job_42/step_0", "" },
+		{ "/a/b/system.slice/n1_slurmstepd.scope/job_9", "slurm|9|-" },
+		{ "/system.slice/slurmstepd.scope/s8FJ2M0QW7XA00", "slurm||-" },
+		{ "/system.slice/slurmstepd.scope/system", "" },
+		{ "/user.slice/user-5.slice/slurmstepd.scope/job_9", "" },
+		{ "/pbs_jobs.service/jobid/17.head.example", "pbs|17.head.example|-" },
+		{ "/pbspro/17.head", "pbs|17.head|-" },
+		{ "/pbspro.slice/pbspro-17.head.slice", "pbs|17.head|-" },
+		{ "/pbs_jobs.service/jobs/17.2", "pbs|17.2|-" },
+		{ "/pbs_jobs.service/jobs/17/child", "" },
+		{ "/lsf/cluster1/job.1234.5678.1700000000", "lsf|1234|-" },
+		{ "/lsf/cluster1/job.1234.5678.1700000000/leaf", "" },
+		{ "/htcondor/condor_var_lib_condor_execute_slot1_2@n1.example", "htcondor||-" },
+		{ "/system.slice/htcondor/x_slot1.slice", "" },
+		{ "/system.slice/htcondor/x_slot1.slice/x_slot1.scope", "htcondor||-" },
+		{ "/user.slice/user-9.slice/user@9.service/app.slice/imp-shell-3-fTE9HHdZvi3.service",
+		  "flux|fTE9HHdZvi3|-" },
+		{ "/kubepods/burstable/pod" POD, "kubernetes|" POD "|-" },
+		{ "/kubepods/pod" POD "/" ID, "" },
+		{ "/kubepods.slice/kubepods-besteffort.slice/kubepods-besteffort-pod" POD_UNIT,
+		  "kubernetes|" POD "|-" },
+		{ "/x.scope/kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-pod" POD_UNIT,
+		  "kubernetes|" POD "|-" },
+		{ "/kubepods.slice/kubepods-besteffort.slice", "" },
+		{ "/", "" },
+	};
+	tally_layouts layouts = { 0 };
+	struct tally_labels labels = { 0 };
+	struct tally_err err;
+
+	assert_int_equal(tally_layouts_load(getenv("PMTALLY_DATA_PATH"), &layouts, &err), 0);
+	for (size_t i = 0; i < TALLY_COUNT_OF(cases); i++) {
+		struct tally_layout_match match;
+		char got[256] = "", uid[16];
+
+		if (tally_layouts_match(&layouts, cases[i][0], &match)) {
+			snprintf(uid, sizeof(uid), "%u", match.uid);
+			snprintf(got, sizeof(got), "%s|%s|%s", match.layout->scheduler, match.id,
+				 match.has_uid ? uid : "-");
+		}
+		assert_string_equal(got, cases[i][1]);
+	}
+	tally_labels_find_job(&labels, &layouts, "/kubepods/pod" POD "/" ID);
+	assert_string_equal(labels.job_id, POD);
+	tally_layouts_free(&layouts);
+}
+
+static void a_bad_layout_is_named_with_its_line(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "batch /job", "f:1: the first line" },
+		{ "pmtally-schedulers 1\n\nbatch", "f:3: write a scheduler's name" },
+		{ "pmtally-schedulers 1\nbatch /job_(?<name>x)", "f:2: the only named groups" },
+		{ "pmtally-schedulers 1\nbatch /job_(?<id>[0-9]+",
+		  "f:2: the pattern is not a regular expression" },
+		{ "pmtally-schedulers 1\nbatch /job_.* id-from-env",
+		  "f:2: \"id-from-env\" is not an option" },
+		{ "pmtally-schedulers 1\nbatch /(a{60}){60}", "f:2: the counts" },
+	};
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(cases); i++) {
+		tally_layouts layouts = { 0 };
+		struct tally_err err;
+		char text[128];
+
+		snprintf(text, sizeof(text), "%s", cases[i][0]);
+		assert_int_equal(tally_layouts_parse("f", text, &layouts, &err), -EINVAL);
+		assert_contains(err.text, cases[i][1]);
+		tally_layouts_free(&layouts);
+	}
+}
+
+static void ids_are_read_from_a_title_or_a_job_ad(void **state)
+{
+	char id[32];
+
+	assert_true(tally_slurmstepd_job("slurmstepd: [42.batch]", id, sizeof(id)));
+	assert_string_equal(id, "42");
+	assert_false(tally_slurmstepd_job("slurmstepd: [42]", id, sizeof(id)));
+	assert_true(tally_job_ad_job("AutoClusterId = 1\nProcId = 0\nClusterId = 77", id, sizeof(id)));
+	assert_string_equal(id, "77.0");
+	assert_false(tally_job_ad_job("ClusterId = 77\n", id, sizeof(id)));
 }
 
 static void the_mount_is_v1s_perf_event_else_v2(void **state)
@@ -176,6 +277,9 @@ int main(void)
 		TEST_WITH_FILE(a_user_is_named_only_from_the_passwd_file),
 		cmocka_unit_test(any_path_gives_one_word_that_leads_back_to_it),
 		cmocka_unit_test(patterns_match_name_by_name),
+		cmocka_unit_test(every_schedulers_jobs_are_known_at_any_depth),
+		cmocka_unit_test(a_bad_layout_is_named_with_its_line),
+		cmocka_unit_test(ids_are_read_from_a_title_or_a_job_ad),
 		TEST_WITH_FILE(the_mount_is_v1s_perf_event_else_v2),
 		TEST_WITH_FILE(attachments_come_back_only_to_the_same_process_in_the_same_boot),
 	};
