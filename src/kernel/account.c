@@ -58,7 +58,9 @@ static MUST_CHECK int attach_all(struct tally_table *table)
 {
 	/*
 	 * A task that moves itself is seen at once. One that is moved while it runs elsewhere is seen at the
-	 * interrupt that the move sends there (Linux 6.5), or else at the next tick.
+	 * interrupt that the move sends there (Linux 6.5), or else at the next tick. A kernel may also skip
+	 * a program at a switch; the task that then runs is seen as it leaves the scheduler (Linux 6.16), or
+	 * at that tick.
 	 */
 	static const struct {
 		size_t program;
@@ -68,6 +70,7 @@ static MUST_CHECK int attach_all(struct tally_table *table)
 		      { ON_MOVE, "cgroup_attach_task", false },
 		      { ON_MOVE, "hrtimer_expire_exit", false },
 		      { ON_MOVE, "csd_function_exit", true },
+		      { ON_MOVE, "sched_exit_tp", true },
 		      { ON_RMDIR, NULL, false },
 		      { ON_MKDIR, NULL, false } };
 

@@ -25,7 +25,7 @@ struct tally_table {
 	struct tally_bpf_item items[TALLY_TABLE_ITEMS];
 
 	/* Private */
-	int links[6];
+	int links[7];
 	size_t n_links;
 	unsigned long *consumed; /* of the ring buffer, whose data follows `produced` */
 	const unsigned long *produced;
