@@ -10,12 +10,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import cgroups
+import job_reports
 import large
 import report
 import side_by_side
 import waits
 
-BY_THEMSELVES = {"scale": large.scale, "waits": waits.measure, "cgroups": cgroups.measure}
+BY_THEMSELVES = {
+    "scale": large.scale,
+    "waits": waits.measure,
+    "cgroups": cgroups.measure,
+    "reports": job_reports.measure,
+}
 
 
 def describe_machine() -> str:

@@ -48,6 +48,12 @@ These work with a running agent:
 *pmtally-top*(1)
 	Show a node's counters, live or from an archive.
 
+*pmtally-jobs*(1)
+	List jobs and what they wasted, from archives or a live node.
+
+*pmtally-report*(1)
+	Show how one job ran, in the terminal or as a web page.
+
 *pmtally-status*(1)
 	Show the state of each event in the agent.
 

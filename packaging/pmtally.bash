@@ -37,8 +37,8 @@ _pmtally() {
 	case $command:$prev in
 	stat:-e | *:--event | *:--events) _pmtally_events ;;
 	stat:-p | *:--pid) _pids ;;
-	top:-h | status:-h | *:--host) _known_hosts_real -- "$cur" ;;
-	top:-a | release:-f | *:-c | *:-m | *:-o | *:--config | *:--machine | *:--archive | *:--output | *:--file) _filedir ;;
+	top:-h | jobs:-h | report:-h | status:-h | *:--host) _known_hosts_real -- "$cur" ;;
+	top:-a | jobs:-a | report:-a | *:--html | release:-f | *:-c | *:-m | *:-o | *:--config | *:--machine | *:--archive | *:--output | *:--file) _filedir ;;
 	*)
 		if [[ $split == true ]]; then
 			_filedir
@@ -47,6 +47,8 @@ _pmtally() {
 				sed -En 's/^ +(-[[:alnum:]], +)?(--[[:alnum:]-]+).*/\2/p')
 		elif [[ $command == check || $command == list ]]; then
 			_pmtally_events
+		elif [[ $command == report ]]; then
+			_filedir json
 		elif [[ $command == stat || $command == release || $command == sandbox ]]; then
 			_pmtally_offer < <(compgen -c -- "$cur")
 		fi

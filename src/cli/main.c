@@ -16,6 +16,8 @@ static const struct command {
 } commands[] = {
 	{ "stat", cli_stat, "count events for a command, a process, a cgroup or the machine" },
 	{ "top", cli_top, "show a node's counters, live or from an archive" },
+	{ "jobs", cli_jobs_command, "list jobs and what they wasted, from archives or a live node" },
+	{ "report", cli_report, "show how one job ran, in the terminal or as a web page" },
 	{ "list", cli_list, "search this machine's events" },
 	{ "check", cli_check, "show how events or a config would be counted" },
 	{ "snapshot", cli_snapshot, "save this machine's CPUs and PMUs, to check a config elsewhere" },

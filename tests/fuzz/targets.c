@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "catalog/papi_table.h"
 #include "catalog/recipe.h"
+#include "cli/report/nodelist.h"
+#include "cli/report/thresholds.h"
 #include "config/syntax.h"
 #include "count/engine.h"
 #include "demand/saved.h"
@@ -362,6 +364,29 @@ static void schedulers_text(char *text)
 	tally_layouts_free(&layouts);
 }
 
+static void thresholds_text(char *text)
+{
+	struct report_thresholds thresholds = { 0 };
+	struct tally_err err;
+	int rc = report_thresholds_parse("fuzz", text, &thresholds, &err);
+
+	for (size_t i = 0; i < REPORT_N_THRESHOLDS; i++)
+		require(rc == 0 ? !(thresholds.values[i] < 0) && !isinf(thresholds.values[i])
+				: thresholds.values[i] == 0);
+}
+
+static void nodelist_text(char *text)
+{
+	report_nodelist names = { 0 };
+	struct tally_err err;
+
+	require(report_nodelist_parse(text, &names, &err) < 0 ||
+		(names.n > 0 && names.n <= REPORT_MOST_NODES));
+	for (size_t i = 0; i < names.n; i++)
+		require(names.items[i][0] && !strpbrk(names.items[i], "[], "));
+	report_nodelist_free(&names);
+}
+
 #define TEXT_TARGET(name)                                                                                    \
 	static void fuzz_##name(const uint8_t *bytes, size_t length)                                         \
 	{                                                                                                    \
@@ -378,14 +403,26 @@ TEXT_TARGET(ratios)
 TEXT_TARGET(papi)
 TEXT_TARGET(vendor)
 TEXT_TARGET(schedulers)
+TEXT_TARGET(thresholds)
+TEXT_TARGET(nodelist)
 
 const struct fuzz_target *fuzz_target(size_t index)
 {
 	static const struct fuzz_target targets[] = {
-		{ "syntax", fuzz_syntax },	   { "config", fuzz_config }, { "event", fuzz_event },
-		{ "snapshot", fuzz_snapshot },	   { "recipe", fuzz_recipe }, { "papi", fuzz_papi },
-		{ "vendor", fuzz_vendor },	   { "state", fuzz_state },   { "registry", fuzz_registry },
-		{ "attached", fuzz_attached },	   { "expr", fuzz_expr },     { "ratios", fuzz_ratios },
+		{ "syntax", fuzz_syntax },
+		{ "config", fuzz_config },
+		{ "event", fuzz_event },
+		{ "snapshot", fuzz_snapshot },
+		{ "recipe", fuzz_recipe },
+		{ "papi", fuzz_papi },
+		{ "vendor", fuzz_vendor },
+		{ "state", fuzz_state },
+		{ "registry", fuzz_registry },
+		{ "attached", fuzz_attached },
+		{ "expr", fuzz_expr },
+		{ "ratios", fuzz_ratios },
+		{ "thresholds", fuzz_thresholds },
+		{ "nodelist", fuzz_nodelist },
 		{ "schedulers", fuzz_schedulers },
 	};
 
