@@ -92,6 +92,11 @@ const struct tally_named *tally_catalog_portable(const struct tally_catalog *cat
 	return index < catalog->cookbook.metrics.n ? &catalog->cookbook.metrics.items[index] : NULL;
 }
 
+const struct tally_table_metric *tally_catalog_metric(struct tally_catalog *catalog, size_t index)
+{
+	return tally_natives_metric(catalog->natives, index);
+}
+
 const char *tally_portable_bare(const char *name)
 {
 	return strncasecmp(name, PORTABLE_PREFIX, strlen(PORTABLE_PREFIX)) == 0

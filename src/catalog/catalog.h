@@ -52,6 +52,9 @@ const char *tally_portable_bare(const char *name);
 /* Any letter case, with or without "tally.". NULL if there is none. */
 const struct tally_named *tally_catalog_find_portable(const struct tally_catalog *catalog, const char *name);
 
+/* As tally_natives_metric(). */
+const struct tally_table_metric *tally_catalog_metric(struct tally_catalog *catalog, size_t index);
+
 struct tally_pick {
 	const char *name;  /* a portable metric, or a name for perfevent.hwcounters */
 	const char *event; /* what to resolve for it */

@@ -4,25 +4,34 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define LINK_NAME "pmtally-data"
-
 /* Found once and never changed: where the program lies is a fact of the process. */
-static char beside_program[PATH_MAX];
+static char beside_program[2 * PATH_MAX + 32];
 
+/* A build folder has a link to the source tree's data, and a folder for the data that the build makes. */
 static void look_beside_program(void)
 {
-	ssize_t length =
-		readlink("/proc/self/exe", beside_program, sizeof(beside_program) - sizeof(LINK_NAME));
-	char *slash = length > 0 ? strrchr(beside_program, '/') : NULL;
+	char folder[PATH_MAX] = "";
+	char *slash =
+		readlink("/proc/self/exe", folder, sizeof(folder) - 1) > 0 ? strrchr(folder, '/') : NULL;
 
-	if (slash)
-		memcpy(slash + 1, LINK_NAME, sizeof(LINK_NAME));
-	if (!slash || strchr(beside_program, ':') || access(beside_program, X_OK) < 0)
+	if (!slash || strchr(folder, ':'))
+		return;
+	*slash = '\0';
+
+	size_t length = (size_t)snprintf(beside_program, sizeof(beside_program), "%s/pmtally-data", folder);
+
+	if (access(beside_program, X_OK) < 0) {
 		beside_program[0] = '\0';
+		return;
+	}
+	snprintf(beside_program + length, sizeof(beside_program) - length, ":%s/pmtally-built", folder);
+	if (access(beside_program + length + 1, X_OK) < 0)
+		beside_program[length] = '\0';
 }
 
 const char *tally_default_data_path(void)

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +15,9 @@ static bool is_numbered_box(const char *pattern, const char *name)
 	if (strncasecmp(pattern, name, stem) != 0)
 		return false;
 	name += stem + (name[stem] == '_');
-	return name[strspn(name, "0123456789")] == '\0';
+	/* Some Arm PMUs end in their address. */
+	return !name[strspn(name, "0123456789")] ||
+	       (strlen(name) > 3 && !name[strspn(name, "0123456789abcdef")]);
 }
 
 static bool matches(const struct tally_boxes *boxes, const struct tally_pmu *pmu)
@@ -51,11 +54,14 @@ struct tally_boxes tally_boxes_match(const struct tally_machine *machine, const 
 	struct tally_boxes boxes = { .machine = machine };
 	const char *wildcard = strpbrk(name, "*?[");
 	bool ends_in_star = wildcard && strcmp(wildcard, "*") == 0;
+	bool is_stem =
+		*name && !isdigit((unsigned char)name[strlen(name) - 1]); /* as imx8_ddr is of imx8_ddr0 */
 
 	for (size_t i = 0; i < TALLY_COUNT_OF(prefixes); i++)
 		if ((ends_in_star && try_pattern(&boxes, prefixes[i], name, "", true)) ||
 		    try_pattern(&boxes, prefixes[i], name, "", false) ||
-		    (!wildcard && try_pattern(&boxes, prefixes[i], name, "_*", true)))
+		    (!wildcard && try_pattern(&boxes, prefixes[i], name, "_*", true)) ||
+		    (!wildcard && is_stem && try_pattern(&boxes, prefixes[i], name, "*", true)))
 			return boxes;
 	boxes.all_cores = strcasecmp(name, "cpu") == 0;
 	return boxes;

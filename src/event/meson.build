@@ -23,4 +23,6 @@ core_sources += files(
   'vendor.c',
   'vendor_files.c',
   'vendor_json.c',
+  'vendor_map.c',
+  'vendor_table.c',
 )

@@ -32,6 +32,7 @@ void tally_natives_free(struct tally_natives *natives)
 	if (!natives)
 		return;
 	tally_vendor_free(natives->vendor);
+	tally_vendor_free(natives->metrics);
 	tally_pfm_free(natives->pfm);
 	free(natives->data_path);
 	free(natives);

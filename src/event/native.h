@@ -9,8 +9,8 @@
 struct tally_natives;
 
 /*
- * data_path is a colon-separated list of data directories; vendor event files are in events/ below each.
- * ctx and machine must outlive the result. Release with tally_natives_free().
+ * data_path is a colon-separated list of data directories; vendor event files are in events/ and tables/
+ * below each. ctx and machine must outlive the result. Release with tally_natives_free().
  */
 MUST_CHECK int tally_natives_new(struct tally_ctx *ctx, const struct tally_machine *machine,
 				 const char *data_path, struct tally_natives **out, struct tally_err *err);
@@ -39,6 +39,19 @@ MUST_CHECK int tally_natives_match_pfm_pmu(struct tally_natives *natives, const 
  * none. */
 bool tally_natives_sysfs_scale(const struct tally_natives *natives, const struct tally_part *part,
 			       double *out);
+
+/* A metric of perf's event files. What the file does not give is "", never NULL. */
+struct tally_table_metric {
+	const char *name, *expression;
+	const char *groups; /* "a;b" */
+	const char *threshold;
+	const char *scale_unit; /* "100%" */
+	const char *description;
+	const char *pmu; /* the file's Unit, such as cpu_core */
+};
+
+/* This CPU's metrics, read at the first call and borrowed until natives is freed. NULL past the last. */
+const struct tally_table_metric *tally_natives_metric(struct tally_natives *natives, size_t index);
 
 enum tally_native_role {
 	TALLY_NATIVE_EVENT,

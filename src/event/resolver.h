@@ -15,7 +15,8 @@ struct tally_natives {
 	const struct tally_machine *machine;
 	char *data_path;
 	struct tally_pfm *pfm;
-	struct tally_vendor_events *vendor; /* NULL until a name needs it */
+	struct tally_vendor_events *vendor;  /* NULL until a name needs it */
+	struct tally_vendor_events *metrics; /* NULL until one is asked for */
 	struct measured {
 		const struct tally_pmu *pmu;
 		unsigned counters;

@@ -8,9 +8,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#define ARCHITECTURAL(name, terms, description)                                                              \
+#define ARCHITECTURAL(event, fields, text)                                                                   \
 	{                                                                                                    \
-		name, "cpu", terms, description, "", "", 1                                                   \
+		.name = (event), .pmu = "cpu", .terms = (fields), .description = (text), .unit = "",         \
+		.refusal = "", .scale = 1                                                                    \
 	}
 
 static const struct tally_vendor_event architectural[] = {

@@ -13,7 +13,7 @@ static const struct tally_vendor_events no_memory = { .error = { -ENOMEM, "out o
 static const struct tally_vendor_events *loaded(struct tally_natives *natives)
 {
 	if (!natives->vendor)
-		natives->vendor = tally_vendor_load(natives);
+		natives->vendor = tally_vendor_load(natives, false);
 	return natives->vendor ? natives->vendor : &no_memory;
 }
 
@@ -24,17 +24,64 @@ const char *tally_vendor_error(struct tally_natives *natives)
 
 bool tally_vendor_has_events(struct tally_natives *natives)
 {
-	return loaded(natives)->events.n > 0;
+	return loaded(natives)->events.n > 0 || loaded(natives)->tables.n > 0;
+}
+
+const struct tally_table_metric *tally_natives_metric(struct tally_natives *natives, size_t index)
+{
+	if (!natives->metrics)
+		natives->metrics = tally_vendor_load(natives, true);
+	return natives->metrics && index < natives->metrics->metrics.n
+		       ? &natives->metrics->metrics.items[index]
+		       : NULL;
+}
+
+/* Adds the tables' events of that name, or all for NULL, to a list. */
+static MUST_CHECK int take_from_tables(struct tally_natives *natives, const char *name,
+				       struct tally_vendor_events *into)
+{
+	struct tally_vendor_events *vendor = natives->vendor;
+	struct tally_err error;
+
+	for (size_t i = 0; i < vendor->tables.n; i++) {
+		int rc = tally_table_take(into, natives->machine, &vendor->tables.items[i], name, &error);
+
+		if (rc == -ENOMEM)
+			return rc;
+		if (rc < 0 && !vendor->error.code) {
+			tally_log(natives->ctx, TALLY_LOG_WARNING, "%s; its events are skipped", error.text);
+			vendor->error = error;
+		}
+	}
+	return 0;
+}
+
+/* Makes sure that the list of events has all of that name. */
+static MUST_CHECK int fetch(struct lookup *lookup, const char *name)
+{
+	if (loaded(lookup->natives) == &no_memory)
+		return tally_no_memory(lookup->err);
+
+	struct tally_vendor_events *vendor = lookup->natives->vendor;
+	size_t before = vendor->events.n;
+
+	for (size_t i = before; i-- > 0 && vendor->events.items[i].from_table;)
+		if (strcasecmp(vendor->events.items[i].name, name) == 0)
+			return 0;
+	if (!*name || take_from_tables(lookup->natives, name, vendor) == 0)
+		return 0;
+	while (vendor->events.n > before) /* some kinds of core would pass for all */
+		free((char *)vendor->events.items[--vendor->events.n].name);
+	return tally_no_memory(lookup->err);
 }
 
 static bool is_on(const struct tally_machine *machine, const struct tally_vendor_event *event,
 		  const struct tally_pmu *pmu)
 {
-	struct tally_boxes boxes = tally_boxes_match(machine, event->pmu);
-	const struct tally_pmu *box = tally_boxes_next(&boxes, NULL);
+	const struct tally_pmu *box = tally_vendor_next_pmu(machine, event, NULL);
 
 	while (box && box != pmu)
-		box = tally_boxes_next(&boxes, box);
+		box = tally_vendor_next_pmu(machine, event, box);
 	return box != NULL;
 }
 
@@ -57,10 +104,11 @@ static MUST_CHECK int apply(struct lookup *lookup, const struct tally_vendor_eve
 int tally_vendor_apply(struct lookup *lookup, const char *name, struct tally_terms *terms,
 		       struct tally_alias *alias)
 {
-	const struct tally_vendor_events *vendor = loaded(lookup->natives);
+	if (fetch(lookup, name) < 0)
+		return -ENOMEM;
 
-	if (vendor == &no_memory)
-		return tally_no_memory(lookup->err);
+	const struct tally_vendor_events *vendor = lookup->natives->vendor;
+
 	for (size_t i = 0; i < vendor->events.n; i++) {
 		const struct tally_vendor_event *event = &vendor->events.items[i];
 
@@ -136,7 +184,7 @@ int tally_vendor_resolve_among(struct lookup *lookup, const struct tally_vendor_
 			       const char *name)
 {
 	size_t length = longest_match(events, n, name);
-	const char *absent = NULL;
+	const struct tally_vendor_event *absent = NULL;
 	bool found = false;
 	int rc;
 
@@ -146,52 +194,98 @@ int tally_vendor_resolve_among(struct lookup *lookup, const struct tally_vendor_
 
 		if (strlen(event->name) != length || !starts_with_event(name, event->name))
 			continue;
-
-		struct tally_boxes boxes = tally_boxes_match(lookup->machine, event->pmu);
-
-		absent = event->pmu;
-		for (const struct tally_pmu *pmu = NULL; (pmu = tally_boxes_next(&boxes, pmu)); found = true)
+		absent = event;
+		for (const struct tally_pmu *pmu = NULL;
+		     (pmu = tally_vendor_next_pmu(lookup->machine, event, pmu)); found = true)
 			if (!tally_lookup_counts_on(lookup, pmu) &&
 			    (rc = add_on_pmu(lookup, event, pmu, name + length)) < 0)
 				return rc;
 	}
 	if (found || !absent)
 		return found ? 0 : NOT_MINE;
-	return tally_starts_with(absent, "cpu") && !tally_machine_has_core_pmu(lookup->machine)
+	if (absent->revisions && *absent->revisions)
+		return tally_fail(lookup->err, -ENODEV,
+				  "it needs a PMU %s whose identifier is %s, and this machine has none",
+				  absent->pmu, absent->revisions);
+	return tally_starts_with(absent->pmu, "cpu") && !tally_machine_has_core_pmu(lookup->machine)
 		       ? tally_lookup_no_core_pmu(lookup)
-		       : tally_lookup_no_pmu(lookup, absent);
+		       : tally_lookup_no_pmu(lookup, absent->pmu);
 }
 
 int tally_resolve_vendor(struct lookup *lookup, char *name)
 {
-	const struct tally_vendor_events *vendor = loaded(lookup->natives);
+	char start[NAME_SIZE];
 
-	if (vendor == &no_memory)
-		return tally_no_memory(lookup->err);
+	/* Any colon may end the event's name, or stand for a dot in it. */
+	for (size_t i = 0; i == 0 || name[i - 1]; i++) {
+		start[i] = '\0';
+		if ((!name[i] || name[i] == ':') && fetch(lookup, start) < 0)
+			return -ENOMEM;
+		start[i] = (char)(name[i] == ':' ? '.' : name[i]);
+	}
+
+	const struct tally_vendor_events *vendor = lookup->natives->vendor;
+
 	return tally_vendor_resolve_among(lookup, vendor->events.items, vendor->events.n, name);
 }
 
-static bool is_repeated(const struct tally_vendor_events *vendor, size_t index)
+static bool is_listed(const struct tally_machine *machine, const struct tally_vendor_event *event)
 {
-	for (size_t i = 0; i < index; i++)
-		if (strcmp(vendor->events.items[i].name, vendor->events.items[index].name) == 0)
+	return !*event->refusal && tally_vendor_next_pmu(machine, event, NULL);
+}
+
+static bool lists_name(const struct tally_machine *machine, const struct tally_vendor_event *events, size_t n,
+		       const char *name)
+{
+	while (n-- > 0)
+		if (strcmp(events[n].name, name) == 0 && is_listed(machine, &events[n]))
 			return true;
 	return false;
+}
+
+/* The first n events of a list, but for those among the first n_own of own. */
+static void list_events(const struct lister *lister, const struct tally_vendor_event *events, size_t n,
+			const struct tally_vendor_event *own, size_t n_own)
+{
+	const struct tally_machine *machine = lister->natives->machine;
+
+	for (size_t i = 0; i < n; i++)
+		if (lister->for_suggestions ||
+		    (is_listed(machine, &events[i]) && !lists_name(machine, events, i, events[i].name) &&
+		     !lists_name(machine, own, n_own, events[i].name)))
+			tally_list_event(lister, "vendor", events[i].name, events[i].description);
+}
+
+static int suggest_name(void *lister, const char *name, size_t name_length, const char *entry, size_t length)
+{
+	char whole[NAME_SIZE];
+
+	snprintf(whole, sizeof(whole), "%.*s", (int)name_length, name);
+	tally_list_event(lister, "vendor", whole, NULL);
+	return 0;
 }
 
 void tally_list_vendor(const struct lister *lister)
 {
 	const struct tally_vendor_events *vendor = loaded(lister->natives);
+	size_t n_own = 0;
 
-	for (size_t i = 0; i < vendor->events.n; i++) {
-		const struct tally_vendor_event *event = &vendor->events.items[i];
+	while (n_own < vendor->events.n && !vendor->events.items[n_own].from_table)
+		n_own++;
+	list_events(lister, vendor->events.items, n_own, NULL, 0);
+	/* A suggestion needs only the names, and a damaged table only costs the suggestion. */
+	for (size_t i = 0; lister->for_suggestions && i < vendor->tables.n; i++)
+		tally_ignore(tally_table_search(vendor->tables.items[i].path, NULL, suggest_name,
+						(void *)lister, NULL));
+	if (lister->for_suggestions || vendor->tables.n == 0)
+		return;
 
-		if (!lister->for_suggestions) {
-			struct tally_boxes boxes = tally_boxes_match(lister->natives->machine, event->pmu);
+	struct tally_vendor_events *all = calloc(1, sizeof(*all));
 
-			if (*event->refusal || !tally_boxes_next(&boxes, NULL) || is_repeated(vendor, i))
-				continue;
-		}
-		tally_list_event(lister, "vendor", event->name, event->description);
-	}
+	if (all && take_from_tables(lister->natives, NULL, all) == 0)
+		list_events(lister, all->events.items, all->events.n, vendor->events.items, n_own);
+	else
+		tally_log(lister->natives->ctx, TALLY_LOG_WARNING,
+			  "out of memory; the event tables are not listed");
+	tally_vendor_free(all);
 }

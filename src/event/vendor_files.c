@@ -1,32 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds and reads the vendor event files that fit a machine, below events/ in each data directory. */
+/* Finds and reads the vendor event files that fit a machine, below events/ and tables/ in each data
+ * directory. */
 #include "base/text.h"
 #include "event/vendor.h"
 
+#include <ctype.h>
 #include <glob.h>
 #include <json.h>
 #include <limits.h>
 #include <malloc.h>
-#include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define MAX_FILE_BYTES ((size_t)64 << 20)
-#define MAX_PATTERN_BYTES 200
 
 struct loader {
 	const struct tally_natives *natives;
 	struct tally_vendor_events *vendor;
 	const char *folder;	      /* where the map file is */
 	struct json_object *standard; /* the architecture's events by name, read on first use */
+	bool metrics;		      /* are wanted, in place of events */
 	bool out_of_memory;
-};
-
-/* One line of mapfile.csv. */
-struct row {
-	const char *cpus, *path, *type, *role;
 };
 
 static void note_error(struct loader *loader, const struct tally_err *error)
@@ -106,27 +102,38 @@ static void read_folder(struct loader *loader, const char *folder, entry_fn *tak
 
 	find_files(loader, folder, "*.json", 0, &files);
 	for (size_t i = 0; i < files.gl_pathc; i++)
-		if (!strstr(strrchr(files.gl_pathv[i], '/'), "metric"))
+		if (loader->metrics || !strstr(strrchr(files.gl_pathv[i], '/'), "metric"))
 			read_entries(loader, files.gl_pathv[i], take, core_pmu);
 	globfree(&files);
 }
 
+static const char *in_lower_case(const char *name, char out[NAME_SIZE])
+{
+	snprintf(out, NAME_SIZE, "%s", name);
+	for (char *at = out; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return out;
+}
+
 static void take_standard(struct loader *loader, struct json_object *entry, const char *core_pmu)
 {
-	loader->out_of_memory |=
-		json_object_object_add(loader->standard, tally_vendor_field(entry, "EventName"),
-				       json_object_get(entry)) < 0;
+	const char *name = tally_vendor_field(entry, loader->metrics ? "MetricName" : "EventName");
+	char key[NAME_SIZE];
+
+	loader->out_of_memory |= json_object_object_add(loader->standard, in_lower_case(name, key),
+							json_object_get(entry)) < 0;
 }
 
 /* An Arm core's file gives only the name of an event that the architecture defines, beside the map file. */
 static void complete(struct loader *loader, struct json_object *entry, const char *name)
 {
 	struct json_object *standard = NULL;
+	char lower[NAME_SIZE];
 
 	if (!loader->standard && (loader->standard = json_object_new_object()))
 		read_folder(loader, loader->folder, take_standard, NULL);
 	loader->out_of_memory |= !loader->standard;
-	if (!json_object_object_get_ex(loader->standard, name, &standard))
+	if (!json_object_object_get_ex(loader->standard, in_lower_case(name, lower), &standard))
 		return;
 	json_object_object_foreach (standard, key, value)
 		if (!json_object_object_get_ex(entry, key, NULL))
@@ -141,39 +148,31 @@ static void take_event(struct loader *loader, struct json_object *entry, const c
 	if (*standard)
 		complete(loader, entry, standard);
 	loader->out_of_memory |=
-		tally_vendor_add(loader->vendor, loader->natives->machine, entry, core_pmu) < 0;
+		(loader->metrics
+			 ? tally_vendor_add_metric(loader->vendor, loader->natives->machine, entry)
+			 : tally_vendor_add(loader->vendor, loader->natives->machine, entry, core_pmu)) < 0;
 }
 
-static bool matches_whole(const regex_t *pattern, const char *text)
+static void take_table(struct loader *loader, const char *path, const char *core_pmu)
 {
-	regmatch_t match;
+	struct tally_vendor_table table = { strdup(path), core_pmu };
+	struct tally_err error;
 
-	return regexec(pattern, text, 1, &match, 0) == 0 && match.rm_so == 0 && !text[match.rm_eo];
-}
-
-/* A pattern may leave out an x86 stepping, or the 0x before a POWER version. */
-static bool fits_cpu(const char *cpus, const char *cpu_id)
-{
-	char shorter[TALLY_CPU_ID_SIZE];
-	regex_t pattern;
-
-	if (strlen(cpus) > MAX_PATTERN_BYTES || regcomp(&pattern, cpus, REG_EXTENDED | REG_ICASE) != 0)
-		return false;
-	snprintf(shorter, sizeof(shorter), "%s", tally_starts_with(cpu_id, "0x") ? cpu_id + 2 : cpu_id);
-	if (strrchr(shorter, '-'))
-		*strrchr(shorter, '-') = '\0';
-
-	bool fits = matches_whole(&pattern, cpu_id) || matches_whole(&pattern, shorter);
-
-	regfree(&pattern);
-	return fits;
+	if (!table.path || tally_list_push(&loader->vendor->tables, table) < 0) {
+		free(table.path);
+		loader->out_of_memory = true;
+	} else if (loader->metrics &&
+		   tally_table_take(loader->vendor, loader->natives->machine, &table, "", &error) < 0) {
+		note_error(loader, &error);
+	}
 }
 
 /* The file or folder of a row: where the map file says, or beside it. Users take only those that they need.
  */
-static void read_row(struct loader *loader, const struct row *row, const char *core_pmu)
+static void read_row(void *data, const char *given, const char *core_pmu)
 {
-	const char *paths[] = { row->path, strrchr(row->path, '/') };
+	const char *paths[] = { given, strrchr(given, '/') };
+	struct loader *loader = data;
 	char path[PATH_MAX];
 	struct stat status;
 
@@ -183,60 +182,46 @@ static void read_row(struct loader *loader, const struct row *row, const char *c
 			continue;
 		if (S_ISDIR(status.st_mode))
 			read_folder(loader, path, take_event, core_pmu);
+		else if (strcmp(strrchr(given, '.') ?: "", ".table") == 0)
+			take_table(loader, path, core_pmu);
 		else
 			read_entries(loader, path, take_event, core_pmu);
 		return;
 	}
 }
 
-static const char *pmu_of_role(const char *role)
+static void leave_folder(struct loader *loader)
 {
-	if (strcasecmp(role, "Core") == 0)
-		return "cpu_core";
-	return strcasecmp(role, "Atom") == 0 ? "cpu_atom" : *role ? "cpu_lowpower" : "cpu";
-}
-
-static void apply_row(struct loader *loader, const struct row *row)
-{
-	const struct tally_machine *machine = loader->natives->machine;
-	bool big_little = false;
-
-	if (!strstr(row->type, "core")) /* core, hybridcore or uncore; not metrics or bit fields */
-		return;
-	tally_for_each_pmu (pmu, machine) {
-		if (!pmu->hybrid || tally_machine_cpu_model(machine).vendor != TALLY_VENDOR_ARM)
-			continue;
-		big_little = true;
-		if (fits_cpu(row->cpus, pmu->cpu_id))
-			read_row(loader, row, pmu->name);
-	}
-	if (!big_little && fits_cpu(row->cpus, tally_machine_cpu_id(machine)))
-		read_row(loader, row, pmu_of_role(row->role));
-}
-
-static void read_map(struct loader *loader, char *path)
-{
-	struct tally_err error;
-	char *text, *rest;
-
-	if (tally_text_load(path, MAX_FILE_BYTES, &text, &error) < 0) {
-		note_error(loader, &error);
-		return;
-	}
-	*strrchr(path, '/') = '\0';
-	loader->folder = path;
-	rest = text;
-	for (char *line; (line = tally_next_line(&rest));) {
-		const char *cells[7];
-
-		for (size_t i = 0; i < TALLY_COUNT_OF(cells); i++)
-			cells[i] = line ? tally_trim(strsep(&line, ",")) : "";
-		if (*cells[0] && *cells[0] != '#' && *cells[2])
-			apply_row(loader, &(struct row){ cells[0], cells[2], cells[3], cells[6] });
-	}
 	json_object_put(loader->standard);
 	loader->standard = NULL;
-	free(text);
+	loader->folder = NULL;
+}
+
+/* An Arm system's uncore PMUs do not go by its CPU: each event says which PMUs it is for. */
+static void read_systems(struct loader *loader)
+{
+	glob_t folders = { 0 };
+
+	if (tally_machine_cpu_model(loader->natives->machine).vendor == TALLY_VENDOR_ARM)
+		find_files(loader, loader->folder, "*/*/sys", 0, &folders);
+	for (size_t i = 0; i < folders.gl_pathc; i++)
+		read_folder(loader, folders.gl_pathv[i], take_event, "cpu");
+	globfree(&folders);
+}
+
+static void read_map(struct loader *loader, const char *path)
+{
+	AUTO_FREE char *text = NULL;
+	struct tally_err error;
+	char folder[PATH_MAX];
+
+	snprintf(folder, sizeof(folder), "%.*s", (int)(strrchr(path, '/') - path), path);
+	loader->folder = folder;
+	if (tally_text_load(path, MAX_FILE_BYTES, &text, &error) < 0 ||
+	    tally_map_each(loader->natives->machine, path, text, read_row, loader, &error) < 0)
+		note_error(loader, &error);
+	read_systems(loader);
+	leave_folder(loader);
 }
 
 /* Files with no map file beside them are taken to be for this machine. */
@@ -250,19 +235,20 @@ static void read_data_folder(struct loader *loader, const char *data_folder)
 	if (maps.gl_pathc == 0) {
 		loader->folder = events;
 		read_folder(loader, events, take_event, "cpu");
-		json_object_put(loader->standard);
-		loader->standard = NULL;
+		leave_folder(loader);
 	}
 	find_files(loader, events, "*/mapfile.csv", maps.gl_pathc ? GLOB_APPEND : 0, &maps);
+	find_files(loader, data_folder, "tables/mapfile.csv", maps.gl_pathc ? GLOB_APPEND : 0, &maps);
 	for (size_t i = 0; i < maps.gl_pathc; i++)
 		read_map(loader, maps.gl_pathv[i]);
-	loader->folder = NULL;
 	globfree(&maps);
 }
 
-struct tally_vendor_events *tally_vendor_load(const struct tally_natives *natives)
+struct tally_vendor_events *tally_vendor_load(const struct tally_natives *natives, bool metrics)
 {
-	struct loader loader = { .natives = natives, .vendor = calloc(1, sizeof(*loader.vendor)) };
+	struct loader loader = { .natives = natives,
+				 .metrics = metrics,
+				 .vendor = calloc(1, sizeof(*loader.vendor)) };
 	char *folders = strdup(natives->data_path), *rest = folders;
 
 	for (const char *folder; loader.vendor && (folder = strsep(&rest, ":"));)
@@ -287,6 +273,12 @@ void tally_vendor_free(struct tally_vendor_events *vendor)
 		return;
 	for (size_t i = 0; i < vendor->events.n; i++)
 		free((char *)vendor->events.items[i].name);
+	for (size_t i = 0; i < vendor->tables.n; i++)
+		free(vendor->tables.items[i].path);
+	for (size_t i = 0; i < vendor->metrics.n; i++)
+		free((char *)vendor->metrics.items[i].name);
 	free(vendor->events.items);
+	free(vendor->tables.items);
+	free(vendor->metrics.items);
 	free(vendor);
 }

@@ -53,14 +53,43 @@ static void add_term(struct draft *draft, const char *field, uint64_t value)
 		tally_buf_printf(&draft->terms, ",%s=0x%" PRIx64, field, value);
 }
 
+static bool has_pmu(const struct tally_machine *machine, const char *name)
+{
+	struct tally_boxes boxes = tally_boxes_match(machine, name);
+
+	return tally_boxes_next(&boxes, NULL) != NULL;
+}
+
+static bool is_revision(const struct tally_pmu *pmu, const char *revisions)
+{
+	return !revisions || !*revisions ||
+	       (pmu->identifier && tally_vendor_matches(revisions, pmu->identifier));
+}
+
+const struct tally_pmu *tally_vendor_next_pmu(const struct tally_machine *machine,
+					      const struct tally_vendor_event *event,
+					      const struct tally_pmu *after)
+{
+	struct tally_boxes boxes = tally_boxes_match(machine, event->pmu);
+
+	do
+		after = tally_boxes_next(&boxes, after);
+	while (after && !is_revision(after, event->revisions));
+	return after;
+}
+
 static void name_pmu(struct draft *draft, const struct tally_machine *machine, const char *unit)
 {
 	static const char *const renamed[][2] = {
-		{ "CBO", "uncore_cbox" },   { "SBO", "uncore_sbox" },	{ "QPI LL", "uncore_qpi" },
-		{ "UPI LL", "uncore_upi" }, { "iMPH-U", "uncore_arb" }, { "NCU", "uncore_clock" },
-		{ "MCHBM", "uncore_hbm" },  { "L3PMC", "amd_l3" },	{ "DFPMC", "amd_df" },
-		{ "UMCPMC", "amd_umc" },
+		{ "CBO", "uncore_cbox" },	{ "SBO", "uncore_sbox" },   { "QPI LL", "uncore_qpi" },
+		{ "UPI LL", "uncore_upi" },	{ "iMPH-U", "uncore_arb" }, { "NCU", "uncore_clock" },
+		{ "MCHBM", "uncore_hbm" },	{ "L3PMC", "amd_l3" },	    { "DFPMC", "amd_df" },
+		{ "UMCPMC", "amd_umc" },	{ "CPU-M-CF", "cpum_cf" },  { "CPU-M-SF", "cpum_sf" },
+		{ "PAI-CRYPTO", "pai_crypto" }, { "PAI-EXT", "pai_ext" },
 	};
+	/* What the kernel calls the same PMU on later CPUs. */
+	static const char *const newer[][2] = { { "uncore_clock", "uncore_cncu" },
+						{ "uncore_mdf", "uncore_mdf_sbo" } };
 	bool is_intel_uncore = tally_machine_cpu_model(machine).vendor == TALLY_VENDOR_INTEL &&
 			       strncasecmp(unit, "cpu", 3) != 0;
 	const char *comma = strchr(unit, ',');
@@ -73,11 +102,13 @@ static void name_pmu(struct draft *draft, const struct tally_machine *machine, c
 	for (char *at = draft->pmu; *at; at++)
 		*at = (char)tolower((unsigned char)*at);
 
-	struct tally_boxes boxes = tally_boxes_match(machine, draft->pmu);
-
 	for (size_t i = 0; i < TALLY_COUNT_OF(renamed); i++)
-		if (strcasecmp(unit, renamed[i][0]) == 0 && !tally_boxes_next(&boxes, NULL))
+		if (strcasecmp(unit, renamed[i][0]) == 0 && !has_pmu(machine, draft->pmu))
 			snprintf(draft->pmu, sizeof(draft->pmu), "%s", renamed[i][1]);
+	for (size_t i = 0; i < TALLY_COUNT_OF(newer); i++)
+		if (strcmp(draft->pmu, newer[i][0]) == 0 && !has_pmu(machine, draft->pmu) &&
+		    has_pmu(machine, newer[i][1]))
+			snprintf(draft->pmu, sizeof(draft->pmu), "%s", newer[i][1]);
 }
 
 /* Intel's files number the fixed counters, where the kernel wants the event that each one counts. */
@@ -85,6 +116,7 @@ static const char *fixed_core_terms(const char *name)
 {
 	static const char *const fixed[][2] = {
 		{ "INST_RETIRED.ANY", "event=0xc0" },
+		{ "INST_RETIRED.ANY_P", "event=0xc0" },
 		{ "CPU_CLK_UNHALTED.THREAD", "event=0x3c" },
 		{ "CPU_CLK_UNHALTED.CORE", "event=0x3c" },
 		{ "CPU_CLK_UNHALTED.THREAD_ANY", "event=0x3c,any=1" },
@@ -155,18 +187,21 @@ static void add_programmable(struct draft *draft)
 		{ "PortMask", "ch_mask" },	{ "FCMask", "fc_mask" },
 		{ "EnAllCores", "enallcores" }, { "EnAllSlices", "enallslices" },
 		{ "SliceId", "sliceid" },	{ "ThreadMask", "threadmask" },
-		{ "RdWrMask", "rdwrmask" },
+		{ "RdWrMask", "rdwrmask" },	{ "NodeType", "type" },
 	};
-	/* Where a port or traffic class is given, the extended mask repeats those bits. */
-	uint64_t extension =
-		number(draft, "PortMask") || number(draft, "FCMask") ? 0 : number(draft, "UMaskExt");
+	uint64_t umask = number(draft, "UMask") | number(draft, "UMaskExt") << 8;
 
+	/* Where a port or traffic class is given, the rest of the mask repeats those bits. */
+	if (number(draft, "PortMask") || number(draft, "FCMask"))
+		umask &= 0xff;
 	if (*tally_vendor_field(draft->entry, "ConfigCode"))
 		tally_buf_printf(&draft->terms, "config=0x%" PRIx64, number(draft, "ConfigCode"));
+	else if (*tally_vendor_field(draft->entry, "EventidCode"))
+		tally_buf_printf(&draft->terms, "eventid=0x%" PRIx64, number(draft, "EventidCode"));
 	else
 		tally_buf_printf(&draft->terms, "event=0x%" PRIx64,
 				 number(draft, "EventCode") | number(draft, "ExtSel") << 8);
-	add_term(draft, "umask", number(draft, "UMask") | extension << 8);
+	add_term(draft, "umask", umask);
 	add_term(draft, draft->core ? "cmask" : "thresh", number(draft, "CounterMask"));
 	for (size_t i = 0; i < TALLY_COUNT_OF(plain); i++)
 		add_term(draft, plain[i][1], number(draft, plain[i][0]));
@@ -179,11 +214,7 @@ static void add_terms(struct draft *draft, const char *name)
 	const char *type = tally_vendor_field(draft->entry, "CounterType");
 	const char *fixed = draft->core ? fixed_core_terms(name) : NULL;
 
-	if (*tally_vendor_field(draft->entry, "Compat"))
-		snprintf(draft->refusal, sizeof(draft->refusal),
-			 "it is only for some revisions of its PMU, which pmtally does not "
-			 "tell apart; give its fields as PMU/FIELD=VALUE/");
-	else if (fixed)
+	if (fixed)
 		tally_buf_printf(&draft->terms, "%s", fixed);
 	else if (strcasecmp(type, "FREERUN") == 0)
 		add_free_running(draft, name);
@@ -212,35 +243,65 @@ static void take_scale(struct draft *draft, const char *text)
 	}
 }
 
+/* "0,1,2,3". A fixed counter is given in words, or as a number from 32 up. */
+static uint32_t counters_of(const char *list)
+{
+	uint32_t mask = 0;
+
+	for (char *end; isdigit((unsigned char)*list); list = end + strspn(end, ", ")) {
+		unsigned long counter = strtoul(list, &end, 10);
+
+		mask |= counter < 32 ? UINT32_C(1) << counter : 0;
+	}
+	return mask;
+}
+
+/* Replaces each of the strings by a copy, all in one allocation that starts at the first. */
+static MUST_CHECK int copy_strings(const char **const *fields, size_t n)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < n; i++)
+		size += strlen(*fields[i]) + 1;
+
+	char *at = malloc(size);
+
+	for (size_t i = 0; at && i < n; i++) {
+		const char *text = *fields[i];
+
+		*fields[i] = at;
+		at = stpcpy(at, text) + 1;
+	}
+	return at ? 0 : -ENOMEM;
+}
+
+static const char *description_of(struct json_object *entry)
+{
+	const char *brief = tally_vendor_field(entry, "BriefDescription");
+
+	return *brief ? brief : tally_vendor_field(entry, "PublicDescription");
+}
+
 static MUST_CHECK int keep(struct tally_vendor_events *vendor, const struct draft *draft, const char *name)
 {
-	const char *brief = tally_vendor_field(draft->entry, "BriefDescription");
-	struct tally_vendor_event event = { .scale = draft->scale };
-	const char *texts[] = { draft->pmu, tally_buf_text(&draft->terms),
-				*brief ? brief : tally_vendor_field(draft->entry, "PublicDescription"),
-				draft->unit, draft->refusal };
-	const char **fields[] = { &event.pmu, &event.terms, &event.description, &event.unit, &event.refusal };
-	size_t size = strlen(name) + 1;
+	struct tally_vendor_event event = {
+		.name = name,
+		.pmu = draft->pmu,
+		.terms = tally_buf_text(&draft->terms),
+		.description = description_of(draft->entry),
+		.unit = draft->unit,
+		.refusal = draft->refusal,
+		.scale = draft->scale,
+		.revisions = tally_vendor_field(draft->entry, "Compat"),
+		.counters = counters_of(tally_vendor_field(draft->entry, "Counter")),
+	};
+	const char **const fields[] = { &event.name, &event.pmu,     &event.terms,    &event.description,
+					&event.unit, &event.refusal, &event.revisions };
 
-	for (size_t i = 0; i < TALLY_COUNT_OF(texts); i++)
-		size += strlen(texts[i]) + 1;
-
-	char *strings = draft->terms.failed ? NULL : malloc(size);
-
-	if (!strings)
+	if (draft->terms.failed || tally_list_reserve(&vendor->events, vendor->events.n + 1) < 0 ||
+	    copy_strings(fields, TALLY_COUNT_OF(fields)) < 0)
 		return -ENOMEM;
-
-	char *end = stpcpy(strings, name);
-
-	event.name = strings;
-	for (size_t i = 0; i < TALLY_COUNT_OF(texts); i++) {
-		*fields[i] = end + 1;
-		end = stpcpy(end + 1, texts[i]);
-	}
-	if (tally_list_push(&vendor->events, event) < 0) {
-		free(strings);
-		return -ENOMEM;
-	}
+	vendor->events.items[vendor->events.n++] = event;
 	return 0;
 }
 
@@ -265,4 +326,38 @@ int tally_vendor_add(struct tally_vendor_events *vendor, const struct tally_mach
 
 	tally_buf_free(&draft.terms);
 	return rc;
+}
+
+int tally_vendor_add_metric(struct tally_vendor_events *vendor, const struct tally_machine *machine,
+			    struct json_object *entry)
+{
+	struct tally_table_metric metric = {
+		.name = tally_vendor_field(entry, "MetricName"),
+		.expression = tally_vendor_field(entry, "MetricExpr"),
+		.groups = tally_vendor_field(entry, "MetricGroup"),
+		.threshold = tally_vendor_field(entry, "MetricThreshold"),
+		.scale_unit = tally_vendor_field(entry, "ScaleUnit"),
+		.description = description_of(entry),
+		.pmu = tally_vendor_field(entry, "Unit"),
+	};
+	const char **const fields[] = { &metric.name,	   &metric.expression, &metric.groups,
+					&metric.threshold, &metric.scale_unit, &metric.description,
+					&metric.pmu };
+	struct draft draft = { .entry = entry };
+	struct tally_vendor_event place = { .pmu = draft.pmu,
+					    .revisions = tally_vendor_field(entry, "Compat") };
+
+	name_pmu(&draft, machine, metric.pmu);
+	if (!*metric.name || !*metric.expression ||
+	    (*place.revisions && !tally_vendor_next_pmu(machine, &place, NULL)))
+		return 0;
+	for (size_t i = 0; i < vendor->metrics.n; i++)
+		if (strcasecmp(vendor->metrics.items[i].name, metric.name) == 0 &&
+		    strcmp(vendor->metrics.items[i].pmu, metric.pmu) == 0)
+			return 0;
+	if (tally_list_reserve(&vendor->metrics, vendor->metrics.n + 1) < 0 ||
+	    copy_strings(fields, TALLY_COUNT_OF(fields)) < 0)
+		return -ENOMEM;
+	vendor->metrics.items[vendor->metrics.n++] = metric;
+	return 0;
 }

@@ -107,7 +107,8 @@ static void visit_cpu_or_node(struct capture *capture, const char *path, const c
 
 static void visit_pmu(struct capture *capture, const char *path, const char *name)
 {
-	static const char *const files[] = { "type", "cpumask", "cpus", "caps/pmu_name", "caps/slots", NULL };
+	static const char *const files[] = { "type",	      "cpumask",    "cpus", "identifier",
+					     "caps/pmu_name", "caps/slots", NULL };
 	char folder[PATH_MAX];
 
 	if (strpbrk(name, ":#\n"))

@@ -108,6 +108,7 @@ struct tally_pmu {
 	bool hybrid;			/* a core PMU that only some CPUs have */
 	unsigned counters;		/* general counters, if a snapshot recorded them; else 0 */
 	char cpu_id[TALLY_CPU_ID_SIZE]; /* of its CPUs, which differ on big.LITTLE */
+	const char *identifier;		/* its revision, as some Arm uncore PMUs give it; else NULL */
 	struct tally_dir formats, events;
 };
 

@@ -136,6 +136,7 @@ static MUST_CHECK int add_pmu(struct tally_machine *machine, const char *name, s
 	struct family family = family_of(machine, name, dir);
 	struct tally_pmu pmu = { .class = family.class,
 				 .scope = family.scope,
+				 .identifier = tally_dir_content(dir, "identifier"),
 				 .formats = tally_dir_below(dir, "format"),
 				 .events = tally_dir_below(dir, "events") };
 	int n_counters = 0;
