@@ -92,16 +92,39 @@ def test_an_ordinary_user_counts_user_space_and_is_told(host):
 
 
 @pytest.mark.skipif(PARANOIA > 2, reason="ordinary users cannot count here")
-def test_a_setuid_command_is_not_passed_off_as_counted(host, public_tmp):
+@pytest.mark.parametrize("launcher", [[], ["env"]])
+@pytest.mark.parametrize(("owner", "mode"), [((65534, 0), 0o4755), ((0, 65534), 0o2755), ((0, 0), 0o711)])
+def test_a_command_that_lost_its_counters_is_not_passed_off_as_counted(host, public_tmp, launcher, owner, mode):
     if os.statvfs(public_tmp).f_flag & os.ST_NOSUID:
         pytest.skip("set-user-ID programs do not work in /tmp")
-    program = public_tmp / "as-nobody"
-    shutil.copy("/bin/true", program)
-    os.chown(program, 65534, -1)
-    program.chmod(0o4755)
-    row = stat(host, "-e", "page-faults", "--", program, user="bob").events["page-faults"]
+    program = public_tmp / "sh"
+    shutil.copy("/bin/sh", program)  # it gives up the IDs at once
+    os.chown(program, *owner)
+    program.chmod(mode)
+    row = stat(host, "-e", "page-faults", "--", *launcher, program, "-c", ":", user="bob").events["page-faults"]
     assert (row.value, row.complete) == (None, False)
     assert "set-user-ID" in row.reason
+
+
+def test_a_command_that_only_changes_its_ids_keeps_its_counters(host):
+    script = "import os; os.setuid(65534); b'x' * 50_000_000"
+    row = stat(host, "-e", "page-faults", "--", "/usr/bin/python3", "-c", script).events["page-faults"]
+    assert row.complete and row.value > 0
+
+
+def test_each_run_gets_the_input_or_stat_says_that_it_did_not(host, tracefs, tmp_path):
+    (tmp_path / "input").write_text("40\n")
+    argv = f"pmtally stat --json -o- --exact -e {','.join(breakpoints(5))} sh -c"
+    reader = "'read n; workload hits ${n:-0}'"
+
+    def rows(script):
+        return list(stat_report(host.sh(script, cwd=tmp_path).stdout).events.values())
+
+    assert [(row.value, row.complete) for row in rows(f"{argv} {reader} <input")] == [(40, True)] * 5
+    *first, last = rows(f"cat input | {argv} {reader}")
+    assert ([row.complete for row in first], last.complete) == ([True] * 4, False)
+    assert "standard input" in last.reason
+    assert all(row.complete for row in rows(f"cat input | {argv} 'workload hits 1'"))
 
 
 @pytest.mark.parametrize(
