@@ -3,6 +3,8 @@
  */
 #include "base/text.h"
 #include "cli/stat/ratios.c" // NOLINT(bugprone-suspicious-include): the commands are in no library
+#include "cli/stat/report.c" // NOLINT(bugprone-suspicious-include)
+#include "cli/stat/sums.c"   // NOLINT(bugprone-suspicious-include)
 #include "support/naming.h"
 
 #include <ftw.h>
@@ -11,6 +13,12 @@
 void cli_need_memory(bool had_enough)
 {
 	assert_true(had_enough);
+}
+
+void *cli_allocated(void *memory)
+{
+	assert_non_null(memory);
+	return memory;
 }
 
 static void assert_value(const char *what, double value, double expected)
@@ -205,52 +213,79 @@ struct counted {
 	double value;
 };
 
+#define MOST_EVENTS 16
+#define MOST_CPUS 16
+
+static void add_rows(struct stat_session *session, const struct stat_event *entry, double value)
+{
+	struct tally_cpuset cpus;
+
+	tally_event_cpus(entry->event, &cpus);
+	for (size_t place = 0; place < session->places.n; place++) {
+		if (session->options.split && !tally_cpuset_has(&cpus, (int)place))
+			continue;
+
+		struct stat_row *row = stat_report_row(&session->total, place, entry);
+
+		row->values = (struct stat_series){ isnan(value) ? 0U : 1U, .mean = fabs(value) };
+		row->quality.state = value < 0 ? TALLY_MULTIPLEXED : TALLY_EXACT;
+	}
+}
+
+static void describe(struct tally_buf *out, const struct stat_session *session,
+		     const struct tally_binding *binding, size_t place)
+{
+	struct tally_quantity result =
+		stat_ratio_value((struct stat_view){ session, &session->total, .place = place }, binding);
+
+	if (isnan(result.value))
+		return;
+	tally_buf_printf(out, "%s%s", out->length ? " " : "", binding->ratio->shown_as[TALLY_IN_STAT]);
+	if (place != STAT_ALL_PLACES)
+		tally_buf_printf(out, "@%zu", place);
+	tally_buf_printf(out, "=%s%g", result.estimated ? "~" : "", result.value);
+}
+
 /* "NAME[@CPU]=[~]VALUE ..." for the ratios of two seconds, in a buffer of naming's. */
 static const char *ratios_of(struct naming *naming, struct stat_options options, const struct counted *counts)
 {
 	struct tally_ctx *ctx = model_ctx(naming->model);
-	struct stat_session session = { .ctx = ctx, .machine = naming->machine, .options = options };
-	struct stat_report report = { .elapsed_s = { .n = 1, .mean = 2 } };
+	struct stat_event entries[MOST_EVENTS], *events[MOST_EVENTS];
+	struct stat_place places[MOST_CPUS] = { 0 };
+	struct tally_cpuset cpus[MOST_CPUS] = { 0 };
+	struct stat_session session = { .ctx = ctx,
+					.machine = naming->machine,
+					.options = options,
+					.events.items = events,
+					.places = { places, .n = options.split ? MOST_CPUS : 1 },
+					.total.elapsed_s = { .n = 1, .mean = 2 } };
 	struct tally_err err;
 
 	assert_int_equal(tally_catalog_new(ctx, naming->machine, NULL, &session.catalog, NULL), 0);
-	for (const struct counted *count = counts; count->event; count++) {
-		struct stat_event entry = { .name = count->event };
-
-		if (tally_catalog_resolve(session.catalog, entry.name, &entry.event, &err) < 0)
-			fail_msg("%s: %s", entry.name, err.text);
-		assert_int_equal(tally_list_push(&session.events, entry), 0);
-	}
-	for (size_t i = 0; i < session.events.n; i++) {
-		struct stat_row row = { &session.events.items[i], -1,
-					.values = { isnan(counts[i].value) ? 0U : 1U,
-						    .mean = fabs(counts[i].value) },
-					.state = counts[i].value < 0 ? TALLY_MULTIPLEXED : TALLY_EXACT };
-		struct tally_cpuset cpus;
-
-		tally_event_cpus(row.event->event, &cpus);
-		do {
-			row.cpu = options.per_cpu ? tally_cpuset_next(&cpus, row.cpu) : -1;
-			if (row.cpu >= 0 || !options.per_cpu)
-				assert_int_equal(tally_list_push(&report.rows, row), 0);
-		} while (row.cpu >= 0);
+	for (int cpu = 0; options.split && cpu < MOST_CPUS; cpu++)
+		tally_cpuset_add(places[cpu].cpus = &cpus[cpu], cpu);
+	for (size_t i = 0; counts[i].event; i++) {
+		entries[i] = (struct stat_event){ .index = i };
+		events[session.events.n++] = &entries[i];
+		if (tally_catalog_resolve(session.catalog, counts[i].event, &entries[i].event, &err) < 0)
+			fail_msg("%s: %s", counts[i].event, err.text);
+		add_rows(&session, &entries[i], counts[i].value);
 	}
 	stat_bind_ratios(&session);
 	tally_buf_clear(&naming->text);
-	for (struct stat_ratio ratio = { 0 }; stat_next_ratio(&session, &report, &ratio);) {
-		tally_buf_printf(&naming->text, "%s%s", naming->text.length ? " " : "", ratio.name);
-		if (ratio.cpu >= 0)
-			tally_buf_printf(&naming->text, "@%d", ratio.cpu);
-		tally_buf_printf(&naming->text, "=%s%g", ratio.result.estimated ? "~" : "",
-				 ratio.result.value);
+	for (size_t i = 0; i < session.bindings.n; i++) {
+		for (size_t place = 0; options.split && place < MOST_CPUS; place++)
+			describe(&naming->text, &session, &session.bindings.items[i], place);
+		describe(&naming->text, &session, &session.bindings.items[i], STAT_ALL_PLACES);
+		free(session.bindings.items[i].operands.items);
 	}
 	for (size_t i = 0; i < session.events.n; i++)
-		tally_event_unref(session.events.items[i].event);
-	for (size_t i = 0; i < session.bindings.n; i++)
-		free(session.bindings.items[i].operands.items);
+		tally_event_unref(entries[i].event);
+	for (size_t i = 0; i < session.sets.n; i++)
+		free(session.sets.items[i].members.items);
+	free(session.sets.items);
 	free(session.bindings.items);
-	free(session.events.items);
-	free(report.rows.items);
+	stat_report_clear(&session.total);
 	tally_ratios_free(&session.ratios);
 	tally_catalog_free(session.catalog);
 	return tally_buf_text(&naming->text);
@@ -258,7 +293,7 @@ static const char *ratios_of(struct naming *naming, struct stat_options options,
 
 #define COMMAND ((struct stat_options){ .scope = STAT_COMMAND })
 #define SYSTEM ((struct stat_options){ .scope = STAT_SYSTEM })
-#define BY_CPU ((struct stat_options){ .scope = STAT_SYSTEM, .per_cpu = true })
+#define BY_CPU ((struct stat_options){ .scope = STAT_SYSTEM, .split = STAT_BY_CPU })
 #define assert_ratios(options, expected, ...)                                                                \
 	assert_string_equal(ratios_of(*state, options, (const struct counted[]){ __VA_ARGS__, { 0 } }),      \
 			    expected)

@@ -277,14 +277,6 @@ struct stat_event *stat_add_input(struct stat_session *session, const char *name
 	return keep(session, name, entry);
 }
 
-void stat_add_set(struct stat_session *session, struct stat_set set)
-{
-	if (set.members.n > 1)
-		cli_need_memory(tally_list_push(&session->sets, set) == 0);
-	else
-		free(set.members.items);
-}
-
 static void add_optional(struct stat_session *session, const char *const *names)
 {
 	for (struct stat_event *entry; *names; names++)

@@ -3,7 +3,7 @@
 
 /* What is worked out from a report's rows: ratios, metrics and imbalance. Every format prints these. */
 
-#include "cli/stat/stat.h"
+#include "cli/stat/sums.h"
 
 struct stat_figure {
 	size_t place; /* STAT_ALL_PLACES for the sum over all, also if there is only one */
@@ -34,10 +34,6 @@ const struct stat_figure *stat_next_beside(const struct stat_results *results, c
 					   const struct stat_figure *after);
 /* As people read it: a percentage, or GHz. */
 double stat_figure_shown(const struct stat_figure *figure);
-
-/* An event's mean in one place or all, in its unit. Absent unless every row of it is sound. */
-struct tally_quantity stat_sum(const struct stat_report *report, size_t place,
-			       const struct stat_event *entry);
 
 /* Once every pass of a repeat is done: keeps that repeat's ratios. */
 void stat_record_ratios(struct stat_session *session);

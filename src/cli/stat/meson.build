@@ -31,6 +31,7 @@ cli_sources += files(
   'saved.c',
   'span.c',
   'stat.c',
+  'sums.c',
   'syntax.c',
   'table.c',
   'threads.c',

@@ -2,8 +2,8 @@
 /* From a metric's expression to the events that it needs here, and from their rows to its value. */
 
 #include "cli/cli.h"
-#include "cli/stat/figures.h"
 #include "cli/stat/metrics.h"
+#include "cli/stat/sums.h"
 
 #include <math.h>
 #include <stdarg.h>

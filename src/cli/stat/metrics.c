@@ -10,19 +10,16 @@
 
 void stat_define_metric(struct stat_metrics *metrics, struct tally_table_metric text)
 {
-	const char **fields[] = { &text.groups, &text.threshold, &text.scale_unit, &text.description,
-				  &text.pmu };
-
-	for (size_t i = 0; i < TALLY_COUNT_OF(fields); i++)
-		*fields[i] = *fields[i] ? *fields[i] : "";
 	cli_need_memory(tally_list_push(&metrics->defined, (struct stat_definition){ .text = text }) == 0);
 }
 
 static void load_definitions(struct stat_session *session)
 {
 	struct stat_metrics *metrics = session->metrics;
+	const struct tally_table_metric *text;
 
-	/*TABLES*/
+	for (size_t i = 0; (text = tally_catalog_metric(session->catalog, i)); i++)
+		stat_define_metric(metrics, *text);
 	stat_topdown_define(session);
 	for (size_t i = metrics->defined.n; i-- > 0;) {
 		struct stat_definition *definition = &metrics->defined.items[i];

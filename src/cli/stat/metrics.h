@@ -5,13 +5,9 @@
 
 #include "cli/stat/stat.h"
 
-struct tally_table_metric {
-	const char *name, *expression, *groups, *threshold, *scale_unit, *description, *pmu;
-};
-
 /* A metric of the tables. Its expressions are parsed when they are first needed. */
 struct stat_definition {
-	struct tally_table_metric text; /* no member is NULL */
+	struct tally_table_metric text;
 	struct tally_expr expr, threshold;
 	bool is_parsed, is_visited;
 	struct stat_definition *namesake; /* for another PMU */

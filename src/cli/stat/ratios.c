@@ -138,6 +138,14 @@ static void find_operands(const struct stat_session *session, tally_operands *op
 		offer_by_alias(session, session->events.items[i], operands);
 }
 
+void stat_add_set(struct stat_session *session, struct stat_set set)
+{
+	if (set.members.n > 1)
+		cli_need_memory(tally_list_push(&session->sets, set) == 0);
+	else
+		free(set.members.items);
+}
+
 /* Inputs that are multiplexed apart see different phases of a program, and their ratio can be anything. */
 static void keep_together(struct stat_session *session, const struct tally_binding *binding)
 {

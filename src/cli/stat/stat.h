@@ -107,7 +107,6 @@ int stat_resolve_events(struct stat_session *session);
  */
 struct stat_event *stat_add_input(struct stat_session *session, const char *name, bool own);
 struct stat_event *stat_find_event(const struct stat_session *session, const char *name); /* or NULL */
-void stat_add_set(struct stat_session *session, struct stat_set set);			  /* takes it over */
 void stat_add_flags(struct stat_event *entry, uint32_t flags);
 bool stat_event_is_clock(const struct stat_event *entry);
 const char *stat_event_unit(const struct stat_event *entry);
@@ -119,7 +118,8 @@ int stat_measure(struct stat_session *session);
 
 /* ratios.c */
 
-void stat_bind_ratios(struct stat_session *session); /* once the events are resolved */
+void stat_bind_ratios(struct stat_session *session);		      /* once the events are resolved */
+void stat_add_set(struct stat_session *session, struct stat_set set); /* takes it over */
 void stat_add_package(const struct stat_session *session, int cpu, struct tally_cpuset *cpus);
 
 /* The formats */

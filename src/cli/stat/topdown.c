@@ -40,6 +40,7 @@ void stat_topdown_define(struct stat_session *session)
 
 		text.groups = metrics->topdown_group;
 		text.scale_unit = "100%";
+		text.threshold = text.pmu = "";
 		stat_define_metric(metrics, text);
 	}
 }
