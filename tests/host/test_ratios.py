@@ -22,7 +22,8 @@ PER_SECOND = {
     | {"slots_bad_speculation": 10, "slots_frontend": 20, "slots_backend": 30},
     "memory": {"read_bytes": 64 * G, "write_bytes": 16 * G},
     "energy": {"package": 95_000_000, "dram": 7_500_000},
-    "cgroup": {"cpu.instructions": 4 * G, "cpu.cycles": 2 * G, "task_clock": G // 2},
+    "cgroup": {"cpu.instructions": 4 * G, "cpu.cycles": 2 * G, "task_clock": G // 2}
+    | {"L1_dcache_loads": 50, "L1_dcache_load_misses": 3, "LLC_loads": 10, "LLC_load_misses": 7},
 }
 COUNTERS = {f"tally.{tree}.{leaf}": rate for tree, rates in PER_SECOND.items() for leaf, rate in rates.items()}
 INSTANCES = {"cpu": "cpu0", "memory": "package0", "energy": "package0", "cgroup": "/job"}
@@ -32,7 +33,7 @@ EXPECTED = (
     | {"retiring": 0.4, "bad_speculation": 0.1, "frontend_bound": 0.2, "backend_bound": 0.3}
     | {"flop_rate": 9 * G, "dp_flop_rate": 6 * G, "sp_flop_rate": 3 * G}
     | {"read_bandwidth": 64 * G, "write_bandwidth": 16 * G, "bandwidth": 80 * G}
-    | {"package_watts": 95, "dram_watts": 7.5}
+    | {"package_watts": 95, "dram_watts": 7.5, "l1d_load_miss": 0.06, "llc_load_miss": 0.7}
 )
 # The ratio in each of a view's first columns, and the column's unit. None is a plain rate.
 COLUMNS = {
@@ -122,7 +123,8 @@ def test_a_ratio_that_pcp_cannot_evaluate_is_refused(host, tmp_path):
 
 
 def test_pcp_gives_the_same_values(host, archive):
-    expected = {name: value for name, value in EXPECTED.items() if name not in ("cpus", "frequency", "bandwidth")}
+    not_in_pcp = ("cpus", "frequency", "bandwidth", "l1d_load_miss", "llc_load_miss")
+    expected = {name: value for name, value in EXPECTED.items() if name not in not_in_pcp}
     expected["clock"] = expected.pop("turbo")
     shown = {}
     for name in re.findall(r"(?m)^tally\.ratio\.(\w+) =", DERIVED.read_text()):

@@ -12,7 +12,7 @@
 #include <math.h>
 #include <string.h>
 
-#define NAME_WIDTH 20
+#define NAME_WIDTH 24
 
 struct table {
 	const struct stat_session *session;
@@ -177,16 +177,22 @@ static void put_reason(FILE *out, const char *name, const char *reason, bool *is
 static void put_reasons(const struct table *table, const struct stat_results *results)
 {
 	AUTO_FREE bool *is_told = cli_allocated(tally_array_new(table->session->events.n, sizeof(*is_told)));
+	unsigned n_estimates = 0;
 	bool is_first = true;
 
 	for (size_t i = 0; i < results->rows.n; i++) {
 		const struct stat_row *row = results->rows.items[i];
 
-		if (row->quality.reason && !is_told[row->event->index]) {
+		if (!row->quality.reason || is_told[row->event->index])
+			continue;
+		is_told[row->event->index] = true;
+		if (row->quality.state != TALLY_MULTIPLEXED || row->quality.incomplete || n_estimates++ == 0)
 			put_reason(table->out, row->event->name, row->quality.reason, &is_first);
-			is_told[row->event->index] = true;
-		}
 	}
+	if (n_estimates > 1)
+		fputs("The other counts marked ~ are multiplexed too; --exact avoids that by running a "
+		      "command again.\n",
+		      table->out);
 	for (size_t i = 0; i < results->figures.n; i++)
 		if (results->figures.items[i].reason)
 			put_reason(table->out, results->figures.items[i].name,
