@@ -19,7 +19,7 @@
 
 struct cli_client {
 	int context;
-	bool archive;
+	bool archive, keeps_names;
 	char hostname[256];
 	pmResult *ahead; /* an archive's next record, if it has been read */
 	double finish;
@@ -142,6 +142,11 @@ void cli_client_set_window(struct cli_client *client, double from, double to)
 	pmSetMode(PM_MODE_FORW, &start, 0);
 }
 
+void cli_client_keep_names(struct cli_client *client)
+{
+	client->keeps_names = true;
+}
+
 void cli_client_close(struct cli_client *client)
 {
 	if (!client)
@@ -176,10 +181,11 @@ static bool means_pmcd_is_gone(int code)
 }
 
 /* Where libpcp runs out of memory, it gives an instance no name or a metric no value. */
-static void take_result(struct cli_metric *metrics, size_t n, pmResult *result)
+static void take_result(const struct cli_client *client, struct cli_metric *metrics, size_t n,
+			pmResult *result)
 {
 	errno = 0;
-	cli_need_memory(cli_metrics_take(metrics, n, result) == 0 && errno != ENOMEM);
+	cli_need_memory(cli_metrics_take(metrics, n, result, !client->keeps_names) == 0 && errno != ENOMEM);
 	pmFreeResult(result);
 }
 
@@ -205,7 +211,7 @@ static MUST_CHECK int fetch_live(struct cli_client *client, struct cli_metric *m
 				  pmErrStr(rc));
 	if (!result)
 		return 0;
-	take_result(metrics, n, result);
+	take_result(client, metrics, n, result);
 	return 0;
 }
 
@@ -225,7 +231,7 @@ static MUST_CHECK int fetch_moment(struct cli_client *client, struct cli_metric 
 
 	client->n_looked_up = is_mark ? 0 : n;
 	do {
-		take_result(metrics, n, client->ahead);
+		take_result(client, metrics, n, client->ahead);
 		client->ahead = NULL;
 	} while (!is_mark && read_ahead(client) == 0 && client->ahead->numpmid > 0 &&
 		 cli_pcp_seconds(&client->ahead->timestamp) < end);

@@ -34,8 +34,10 @@ MUST_CHECK int cli_client_span(struct cli_client *client, double *first, double 
 MUST_CHECK int cli_parse_window(const char *start, const char *finish, double *from, double *to,
 				struct tally_err *err);
 void cli_client_set_window(struct cli_client *client, double from, double to); /* before the first fetch */
-void cli_client_close(struct cli_client *client);			       /* NULL is fine */
-const char *cli_client_hostname(const struct cli_client *client);	       /* printable */
+/* Instances are named again only when one comes or goes, which halves the cost of a record. */
+void cli_client_keep_names(struct cli_client *client);
+void cli_client_close(struct cli_client *client);		  /* NULL is fine */
+const char *cli_client_hostname(const struct cli_client *client); /* printable */
 
 /*
  * Replaces the values of n metrics, in one fetch. A metric that is unknown, denied or empty is no failure:

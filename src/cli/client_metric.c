@@ -6,7 +6,7 @@
 /* The names of one instance domain, kept for the length of a fetch. */
 struct domain {
 	pmInDom indom;
-	int n, *instances;
+	int n, next, *instances;
 	char **names;
 };
 
@@ -44,12 +44,13 @@ static void domain_load(struct domain *domain, pmInDom indom)
 		domain->n = pmGetInDom(indom, &domain->instances, &domain->names);
 }
 
-/* Values mostly come in the domain's order, so the search starts at the value's own position. */
-static const char *domain_name(const struct domain *domain, int instance, int position)
+/* Values mostly come in the domain's order, so the search starts after the last one found. */
+static const char *domain_name(struct domain *domain, int instance)
 {
-	for (int i = 0; i < domain->n; i++) {
-		int at = (position + i) % domain->n;
+	for (int left = domain->n; left > 0; left--) {
+		int at = domain->next < domain->n ? domain->next : 0;
 
+		domain->next = at + 1;
 		if (domain->instances[at] == instance)
 			return domain->names[at];
 	}
@@ -57,38 +58,47 @@ static const char *domain_name(const struct domain *domain, int instance, int po
 }
 
 /* Names and texts seldom change from one fetch to the next. */
-static MUST_CHECK int keep_text(char **kept, const char *text, size_t most)
+static MUST_CHECK int keep_text(char **kept, const char *text)
 {
-	size_t length = strnlen(text, most);
-
-	if (*kept && strncmp(*kept, text, length) == 0 && (*kept)[length] == '\0')
+	if (*kept && strcmp(*kept, text) == 0)
 		return 0;
 	free(*kept);
-	*kept = strndup(text, length);
+	*kept = strdup(text);
 	return *kept ? 0 : -ENOMEM;
 }
 
 static MUST_CHECK int extract(const pmValueSet *set, int index, int type, struct cli_value *out)
 {
 	const pmValue *value = &set->vlist[index];
+	const pmValueBlock *block = set->valfmt == PM_VAL_INSITU ? NULL : value->value.pval;
+	size_t size = block && block->vlen > PM_VAL_HDR_SIZE ? (size_t)(block->vlen - PM_VAL_HDR_SIZE) : 0;
+	const char *bytes = block ? (const char *)block + PM_VAL_HDR_SIZE : NULL;
 	pmAtomValue atom;
 
-	*out = (struct cli_value){ value->inst, out->name, NAN, 0, out->text };
-	if (type == PM_TYPE_STRING) {
-		if (set->valfmt == PM_VAL_INSITU || value->value.pval->vlen < PM_VAL_HDR_SIZE)
-			return PM_ERR_CONV;
-		return keep_text(&out->text, value->value.pval->vbuf,
-				 (size_t)(value->value.pval->vlen - PM_VAL_HDR_SIZE));
+	out->instance = value->inst;
+	out->bits = 0;
+	out->number = NAN;
+	if (type == PM_TYPE_STRING)
+		return size > 0 && bytes[size - 1] == '\0' ? keep_text(&out->text, bytes) : PM_ERR_CONV;
+	/* Nearly all values are of these types, and pmExtractValue() would take most of the time. */
+	if (type == PM_TYPE_U64 && size == sizeof(out->bits)) {
+		memcpy(&out->bits, bytes, size);
+		out->number = (double)out->bits;
+		return 0;
+	}
+	if (type == PM_TYPE_DOUBLE && size == sizeof(out->number)) {
+		memcpy(&out->number, bytes, size);
+		return 0;
 	}
 
-	bool is_unsigned = type == PM_TYPE_U32 || type == PM_TYPE_U64;
-	int rc = pmExtractValue(set->valfmt, value, type, &atom, is_unsigned ? PM_TYPE_U64 : PM_TYPE_DOUBLE);
+	int rc = pmExtractValue(set->valfmt, value, type, &atom, PM_TYPE_DOUBLE);
 
 	if (rc < 0)
 		return rc;
-	out->number = is_unsigned ? (double)atom.ull : atom.d;
-	if (is_unsigned ||
-	    (type <= PM_TYPE_U64 && pmExtractValue(set->valfmt, value, type, &atom, PM_TYPE_U64) >= 0))
+	out->number = atom.d;
+	if (type <= PM_TYPE_U32 && atom.d >= 0)
+		out->bits = (uint64_t)atom.d;
+	else if (type <= PM_TYPE_U64 && pmExtractValue(set->valfmt, value, type, &atom, PM_TYPE_U64) >= 0)
 		out->bits = atom.ull;
 	return 0;
 }
@@ -100,39 +110,45 @@ static int by_instance(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-static MUST_CHECK int take_values(struct cli_metric *metric, const pmValueSet *set, struct domain *domain)
+/* Leaves the names as they were, and sets *has_changed unless the instances are the same too. */
+static MUST_CHECK int take_values(struct cli_metric *metric, const pmValueSet *set, bool *has_changed)
 {
 	size_t n = (size_t)TALLY_MAX(set->numval, 0);
-	bool is_sorted = true;
+	bool is_same = n == metric->values.n, is_sorted = true;
 
 	metric->code = TALLY_MIN(set->numval, 0);
 	keep_first(metric, n);
-	if (n == 0)
-		return 0;
 	if (metric->values.room < n && tally_list_reserve(&metric->values, n) < 0)
 		return -ENOMEM;
-	if (metric->desc.indom != PM_INDOM_NULL)
-		domain_load(domain, metric->desc.indom);
-	if (domain->n == -ENOMEM)
-		return -ENOMEM;
-	for (int i = 0; i < set->numval; i++) {
+	while (metric->values.n < n)
+		metric->values.items[metric->values.n++] = (struct cli_value){ 0 };
+	for (size_t i = 0; i < metric->values.n; i++) {
 		struct cli_value *value = &metric->values.items[i];
-		bool has_name = metric->desc.indom != PM_INDOM_NULL;
 
-		if ((size_t)i == metric->values.n)
-			metric->values.items[metric->values.n++] = (struct cli_value){ 0 };
-		metric->code = TALLY_MIN(extract(set, i, metric->desc.type, value), 0);
-		if (metric->code < 0) {
-			keep_first(metric, (size_t)i);
-			break;
-		}
-		if (keep_text(&value->name, has_name ? domain_name(domain, value->instance, i) : "",
-			      SIZE_MAX / 2) < 0)
-			return -ENOMEM;
-		is_sorted &= i == 0 || value[-1].instance < value->instance;
+		is_same &= value->instance == set->vlist[i].inst;
+		is_sorted &= i == 0 || value[-1].instance < set->vlist[i].inst;
+		metric->code = extract(set, (int)i, metric->desc.type, value);
+		if (metric->code < 0)
+			keep_first(metric, i);
 	}
 	if (!is_sorted)
 		qsort(metric->values.items, metric->values.n, sizeof(*metric->values.items), by_instance);
+	*has_changed |= !is_same;
+	return metric->code == -ENOMEM && n > 0 ? -ENOMEM : 0;
+}
+
+static MUST_CHECK int name_values(struct cli_metric *metric, struct domain *domain)
+{
+	bool has_names = metric->desc.indom != PM_INDOM_NULL;
+
+	metric->n_namings++;
+	if (has_names && metric->values.n > 0)
+		domain_load(domain, metric->desc.indom);
+	for (struct cli_value *value = metric->values.items; value < metric->values.items + metric->values.n;
+	     value++)
+		if (domain->n == -ENOMEM ||
+		    keep_text(&value->name, has_names ? domain_name(domain, value->instance) : "") < 0)
+			return -ENOMEM;
 	return 0;
 }
 
@@ -149,7 +165,7 @@ static const pmValueSet *find_set(const pmResult *result, pmID id, int *next)
 	return NULL;
 }
 
-int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *result)
+int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *result, bool must_name)
 {
 	struct domain domain = { .indom = PM_INDOM_NULL };
 	double time = cli_pcp_seconds(&result->timestamp);
@@ -165,10 +181,13 @@ int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *resul
 			continue;
 		metrics[i].time = time;
 		if (set)
-			rc = take_values(&metrics[i], set, &domain);
+			rc = take_values(&metrics[i], set, &must_name);
 		else
 			cli_metric_clear(&metrics[i]);
 	}
+	for (size_t i = 0; i < n && rc == 0 && must_name; i++)
+		if (metrics[i].time == time)
+			rc = name_values(&metrics[i], &domain);
 	domain_load(&domain, PM_INDOM_NULL);
 	return rc;
 }

@@ -20,13 +20,17 @@ struct cli_metric {
 	bool known;   /* the source has this name, and desc is filled */
 	bool ignored; /* the caller no longer wants its values */
 	pmDesc desc;
-	int code;    /* 0, or PCP's reason for having no values, for pmErrStr() */
-	double time; /* of the values, in seconds since the epoch; 0 before the first */
+	int code;	    /* 0, or PCP's reason for having no values, for pmErrStr() */
+	double time;	    /* of the values, in seconds since the epoch; 0 before the first */
+	unsigned n_namings; /* while it stays the same, so do the instances' names */
 	TALLY_LIST(struct cli_value) values; /* by rising instance */
 };
 
-/* Gives the metrics that are in result its values, named from PCP's current context. 0 or -ENOMEM. */
-MUST_CHECK int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *result);
+/*
+ * Gives the metrics that are in result its values, named from PCP's current context. Unless must_name, the
+ * names stay if every metric has the instances that it had. 0 or -ENOMEM.
+ */
+MUST_CHECK int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *result, bool must_name);
 void cli_metric_clear(struct cli_metric *metric);	     /* leaves it without values */
 void cli_metrics_free(struct cli_metric *metrics, size_t n); /* their values, not the array */
 

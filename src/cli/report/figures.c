@@ -64,8 +64,7 @@ static const struct report_sum *sum_named(const struct report_figures *figures, 
 static struct report_sum sum_of_count(const struct report_run *run, const struct report_count *count)
 {
 	double elapsed_s = run->end - run->start;
-	bool is_short = count->seconds < CLI_FULL_DUTY * elapsed_s,
-	     is_kernels = strcmp(count->name, "cpu_time") == 0;
+	bool is_short = count->seconds < CLI_FULL_DUTY * elapsed_s;
 	struct report_sum sum = { 1,
 				  count->value,
 				  count->seconds > 0 ? count->timed * (elapsed_s / count->seconds)
@@ -80,7 +79,7 @@ static struct report_sum sum_of_count(const struct report_run *run, const struct
 		sum.estimated |= is_short || count->prorated_s > MOST_PRORATED * elapsed_s;
 	}
 	sum.rate_estimated = sum.estimated || is_short || run->flaws & REPORT_START_GUESSED ||
-			     (run->flaws & REPORT_SHORT_COUNTS && !is_kernels && !count->shared_out);
+			     (run->flaws & REPORT_SHORT_COUNTS && !count->is_kernels && !count->shared_out);
 	return sum;
 }
 
@@ -150,7 +149,7 @@ struct report_figures report_figures_of(const struct report_formulas *formulas, 
 		     count < run->counts.items + run->counts.n; count++) {
 			struct report_sum sum = sum_of_count(run, count);
 
-			if (strcmp(count->name, "cpu_time") != 0)
+			if (!count->is_kernels)
 				add_sum(total_named(&figures, count->name), &sum, true);
 			if (!count->stands_for_input)
 				continue;

@@ -129,18 +129,13 @@ static void move_end(struct report_run *run, const struct cli_job *job, double t
 	run->ended = job->ended;
 }
 
-static bool is_cgroups_own_clock(const struct report_count *count)
-{
-	return strcmp(count->name, "cpu_time") == 0;
-}
-
 static void restart(struct report_run *run, const struct cli_job *job)
 {
 	run->flaws |= REPORT_RESTARTED;
 	for (size_t i = 0; i < run->counts.n; i++) {
 		struct report_count *count = &run->counts.items[i];
 
-		if (is_cgroups_own_clock(count))
+		if (count->is_kernels)
 			continue;
 		count->last_total = 0;
 		count->last_time = job->since;
@@ -158,7 +153,7 @@ static double first_time(const struct report_ledger *ledger, const struct ledger
 	if (job->complete == 1)
 		return run->start;
 	/* The kernel has kept a cgroup's CPU time for longer than the agent has known the cgroup. */
-	if (is_cgroups_own_clock(count) && total / 1e9 > run->allocated_s + 1 && run->cpus > 0)
+	if (count->is_kernels && total / 1e9 > run->allocated_s + 1 && run->cpus > 0)
 		return NAN;
 	return entry->last_seen == run->start ? run->start : (double)NAN;
 }
@@ -173,7 +168,7 @@ static void add_count(struct report_ledger *ledger, struct ledger_entry *entry, 
 	if (!isfinite(total)) {
 		if (count) {
 			count->last_time = NAN;
-			run->flaws |= is_cgroups_own_clock(count) ? 0 : REPORT_UNCOUNTED;
+			run->flaws |= count->is_kernels ? 0 : REPORT_UNCOUNTED;
 		}
 		return;
 	}

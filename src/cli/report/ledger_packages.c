@@ -16,6 +16,7 @@ struct tenant {
 	struct ledger_entry *entry;
 	double from, to;
 	double amount;
+	double part; /* of its CPUs, in the package that is being divided */
 	bool had_company, has_count;
 };
 
@@ -35,8 +36,6 @@ static void place(struct report_ledger *ledger, struct ledger_entry *entry, cons
 {
 	struct tally_cpuset set;
 
-	if (entry->placed_by == entry->run.cpu_list || cpus->n == 0)
-		return;
 	entry->placed_by = entry->run.cpu_list;
 	entry->in_package.n = 0;
 	if (tally_cpuset_parse(entry->run.cpu_list, &set, NULL) < 0)
@@ -76,30 +75,26 @@ static bool ran_together(const struct tenant *a, const struct tenant *b)
 
 static void share(tenants *all, size_t position, const struct cli_counter *counter, double count)
 {
+	struct tenant *end = all->items + all->n;
 	double busy = 0, present = 0, used_s = 0;
-	size_t n = counter->counts.n;
 
-	for (struct tenant *at = all->items; at < all->items + all->n; at++) {
-		double part = part_in(at, position, n);
-
-		if (part == 0)
+	for (struct tenant *at = all->items; at < end; at++) {
+		at->part = part_in(at, position, counter->counts.n);
+		if (at->part == 0)
 			continue;
-		busy += part * at->entry->activity;
-		present += part * (at->to - at->from);
+		busy += at->part * at->entry->activity;
+		present += at->part * (at->to - at->from);
 		used_s += at->to - at->from;
 	}
 	count *= TALLY_MIN(used_s / counter->interval_s, 1);
-	for (struct tenant *at = all->items; at < all->items + all->n; at++) {
-		double part = part_in(at, position, n);
-
-		if (part == 0)
+	for (struct tenant *at = all->items; at < end; at++) {
+		if (at->part == 0)
 			continue;
-		at->amount += count * part *
-			      (busy > 0 ? at->entry->activity / busy : (at->to - at->from) / present);
+		at->amount += count * (busy > 0 ? at->part * at->entry->activity / busy
+						: at->part * (at->to - at->from) / present);
 		at->has_count = true;
-		for (size_t i = 0; i < all->n && !at->had_company; i++)
-			at->had_company = &all->items[i] != at && part_in(&all->items[i], position, n) > 0 &&
-					  ran_together(at, &all->items[i]);
+		for (const struct tenant *other = all->items; other < end && !at->had_company; other++)
+			at->had_company = other != at && other->part > 0 && ran_together(at, other);
 	}
 }
 
@@ -116,7 +111,8 @@ static void find_tenants(struct report_ledger *ledger, const struct cli_interval
 		if (tenant.to <= tenant.from || ledger_is_inside_job(entry) ||
 		    (entry->has_inner && !entry->run.id[0]))
 			continue;
-		place(ledger, entry, &interval->cpus);
+		if (entry->placed_by != entry->run.cpu_list && interval->cpus.n > 0)
+			place(ledger, entry, &interval->cpus);
 		out->items[out->n++] = tenant;
 	}
 }

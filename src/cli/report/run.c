@@ -27,6 +27,7 @@ struct report_count *report_run_count(struct report_run *run, const char *name,
 
 	struct report_count count = { name, counter->input, .one_core_kind = counter->core_pmu[0] };
 
+	count.is_kernels = strcmp(name, "cpu_time") == 0;
 	if (count.one_core_kind)
 		count.coverage = tally_hash(counter->core_pmu, strlen(counter->core_pmu));
 	cli_need_memory(tally_list_push(&run->counts, count) == 0);

@@ -37,6 +37,7 @@ struct report_count {
 	size_t n_cpus;
 	bool one_core_kind;
 	bool stands_for_input; /* it was chosen among those that could */
+	bool is_kernels;       /* tally.job.cpu_time, which goes on while the agent does not count */
 	bool shared_out;       /* it is the job's share of its packages' counts */
 	bool estimated;
 	double value;

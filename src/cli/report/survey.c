@@ -18,7 +18,9 @@ static enum report_relevance judge_cgroup(const struct report_query *query, cons
 	char id[CLI_NAME_SIZE];
 
 	cli_job_id_in_path(cgroup, id);
-	if (id[0] ? report_query_wants(query, id, cgroup) : has_ids || strstr(cgroup, query->job))
+	/* Slurm 26.05 hides the ID, and one job's nodes may differ in that during an upgrade. */
+	if (id[0] ? report_query_wants(query, id, cgroup)
+		  : strstr(cgroup, query->job) || (has_ids && strstr(cgroup, "slurmstepd")))
 		return REPORT_RELEVANT;
 	return has_ids ? REPORT_UNLIKELY : REPORT_USELESS;
 }

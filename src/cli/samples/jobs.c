@@ -138,10 +138,8 @@ static const char *label_or(struct json_object *labels, int instance, const char
 
 static void set_title(struct cli_job *job, const char *prefix, int most, const char *text)
 {
-	char title[CLI_NAME_SIZE];
-
-	snprintf(title, sizeof(title), "%s%.*s", prefix, most, text);
-	set_text(&job->title, title);
+	free(job->title);
+	cli_need_memory(asprintf(&job->title, "%s%.*s", prefix, most, text) >= 0);
 }
 
 /* pmlogger records labels only for the jobs that run when it starts, so the path stands in for them. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/samples/jobs.h"
 #include "cli/samples/series.h"
@@ -24,7 +25,7 @@ static const struct root {
 } roots[] = {
 	{ SERIES_CPU_TIME, EVERYTHING | JOBS },		{ "tally.cgroup", EVERYTHING | JOBS },
 	{ "tally.cpu", EVERYTHING | JOBS | NODES },	{ "tally.memory", EVERYTHING | JOBS | NODES },
-	{ "tally.energy", EVERYTHING | JOBS | NODES },	{ "tally.node", NODES },
+	{ "tally.energy", EVERYTHING | JOBS | NODES },	{ "tally.node", EVERYTHING | NODES },
 	{ "perfevent.hwcounters", EVERYTHING | NODES }, { "perfevent.derived", EVERYTHING | NODES },
 };
 
@@ -75,6 +76,17 @@ static bool same_names(const cli_names *a, const cli_names *b)
 	return a->n == b->n;
 }
 
+/* Beside the counts of each CPU, top has no use for the node's totals. */
+static bool is_redundant(const struct cli_sampler *sampler, const struct root *root, const cli_names *names)
+{
+	if (sampler->source->subject != CLI_EVERYTHING || strcmp(root->name, "tally.node") != 0)
+		return false;
+	for (size_t i = 0; i < names->n; i++)
+		if (tally_starts_with(names->items[i], "tally.cpu."))
+			return true;
+	return false;
+}
+
 /* A reload can add names at any time. */
 static MUST_CHECK int find_metrics(struct cli_sampler *sampler, struct tally_err *err)
 {
@@ -82,6 +94,7 @@ static MUST_CHECK int find_metrics(struct cli_sampler *sampler, struct tally_err
 
 	for (size_t i = 0; i < TALLY_COUNT_OF(roots); i++) {
 		if (roots[i].subjects & 1U << sampler->source->subject &&
+		    !is_redundant(sampler, &roots[i], &names) &&
 		    cli_client_names(sampler->client, roots[i].name, &names) < 0) {
 			cli_names_free(&names);
 			return tally_fail(err, -ECONNRESET, "lost the connection to pmcd on %s",
@@ -202,13 +215,13 @@ static void judge_quality(const struct cli_sampler *sampler, size_t index, bool 
 	const struct cli_value *duty = event_row(sampler, CLI_DUTY, index);
 	const char *how = state && state->text ? state->text : "exact";
 	int code = sampler->metrics[index].code;
+	bool is_exact = strcmp(how, "exact") == 0, is_shared = !is_exact && strcmp(how, "shared") == 0;
 
-	counter->estimated =
-		strcmp(how, "shared") == 0 ||
-		(duty ? duty->number < CLI_FULL_DUTY : !state && has_low_dutycycle(sampler, index));
+	counter->estimated = is_shared || (duty ? duty->number < CLI_FULL_DUTY
+						: !state && has_low_dutycycle(sampler, index));
 	if (counter->scope == CLI_PER_JOB && sampler->metrics[JOB_FACTS + JOBS_DUTY].values.n > 0)
 		counter->estimated = false; /* the event's row is that of the worst job; each has its own */
-	counter->partial |= had_gap || (strcmp(how, "exact") != 0 && strcmp(how, "shared") != 0);
+	counter->partial |= had_gap || !(is_exact || is_shared);
 
 	const char *why = reason && reason->text && reason->text[0] ? reason->text
 			  : code < 0				    ? pmErrStr(code)
@@ -238,6 +251,11 @@ static void advance(struct cli_sampler *sampler, size_t index)
 
 	if (gaps && gaps->number >= 0 && gaps->number <= UINT32_MAX)
 		series->gaps = (uint32_t)gaps->number;
+	if (of_jobs && sampler->source->subject == CLI_JOBS &&
+	    sampler->metrics[JOB_FACTS + JOBS_DUTY].known) {
+		series_advance(series, metric, false); /* each job has its own quality */
+		return;
+	}
 	judge_quality(sampler, index,
 		      series_advance(series, metric, since && since->number > series->counter.time));
 	if (series->counter.scope == CLI_PER_CPU ||
@@ -335,6 +353,8 @@ static MUST_CHECK int open_source(struct cli_sampler *sampler, const char *archi
 
 	if (rc < 0)
 		return rc;
+	if (sampler->source->subject == CLI_JOBS)
+		cli_client_keep_names(sampler->client);
 	snprintf(host, sizeof(sampler->interval.host), "%s", cli_client_hostname(sampler->client));
 	if (find_metrics(sampler, err) < 0)
 		return err->code;

@@ -81,7 +81,7 @@ static void name_series(struct series *series)
 
 		snprintf(portable, CLI_NAME_SIZE, "%s%.140s", of_packages ? "" : "cpu.", counter->name);
 		if (of_packages)
-			*strchr(portable, '_') = '.';
+			*strchr(portable, '_') = *strchr(counter->name, '_') = '.';
 		snprintf(series->event, CLI_NAME_SIZE, "tally.%.150s", portable);
 		return;
 	}
@@ -169,7 +169,7 @@ void series_drop_missing(struct series *series, const struct cli_metric *metric)
 
 /* The baseline of metric's value number `index`. *is_new says that it has no earlier value. */
 static struct series_baseline *baseline_for(struct series *series, const struct cli_value *value,
-					    size_t index, bool *is_new)
+					    size_t index, bool is_renamed, bool *is_new)
 {
 	/* Those without a value have been dropped, so the two lists differ only by new instances. */
 	if (index == series->baselines.n || series->baselines.items[index].instance != value->instance) {
@@ -181,7 +181,7 @@ static struct series_baseline *baseline_for(struct series *series, const struct 
 
 	struct series_baseline *baseline = &series->baselines.items[index];
 
-	*is_new = !baseline->name || strcmp(baseline->name, value->name) != 0;
+	*is_new = !baseline->name || (is_renamed && strcmp(baseline->name, value->name) != 0);
 	if (*is_new) {
 		free(baseline->name);
 		baseline->name = cli_allocated(strdup(value->name));
@@ -213,7 +213,8 @@ bool series_advance(struct series *series, const struct cli_metric *metric, bool
 	for (size_t i = 0; i < metric->values.n; i++) {
 		const struct cli_value *value = &metric->values.items[i];
 		bool is_new;
-		struct series_baseline *baseline = baseline_for(series, value, i, &is_new);
+		struct series_baseline *baseline =
+			baseline_for(series, value, i, metric->n_namings != series->n_namings, &is_new);
 		struct tally_baseline now = { value->bits, value->number, series->gaps };
 		struct tally_increase increase = tally_count_since(baseline->at, now);
 		struct cli_count count = { baseline->id, increase.value * series->factor };
@@ -229,6 +230,7 @@ bool series_advance(struct series *series, const struct cli_metric *metric, bool
 			counter->counts.n == 0 || counter->counts.items[counter->counts.n - 1].id < count.id;
 		counter->counts.items[counter->counts.n++] = count;
 	}
+	series->n_namings = metric->n_namings;
 	counter->partial = has_past && lacks_some;
 	if (!has_past || restarted)
 		counter->counts.n = 0;

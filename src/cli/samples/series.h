@@ -21,6 +21,7 @@ struct series {
 	double factor; /* from the metric's unit to the counter's; 0 if it is no counter */
 	TALLY_LIST(struct series_baseline) baselines; /* at counter.time */
 	char event[CLI_NAME_SIZE];		      /* its instance in tally.event.* */
+	unsigned n_namings;			      /* of the metric, at counter.time */
 	size_t event_row;			      /* where that was last found */
 	uint32_t gaps;				      /* the latest of tally.event.gaps */
 	size_t n_labelled; /* how many instances it had when their labels were last read */

@@ -90,7 +90,7 @@ static struct tally_quantity sum_rates(const void *data, const void *source, con
 		return (struct tally_quantity){ cli_counter_at(counter, query->job) / counter->interval_s,
 						false };
 	tally_for_each_cpu (member, set) {
-		double count = cli_counter_at(counter, counter->scope == CLI_PER_CPU
+		double count = cli_counter_at(counter, counter->scope != CLI_PER_PACKAGE
 							       ? member
 							       : query->frame->packages.items[member]);
 
@@ -373,6 +373,8 @@ void top_frame_fill(struct top_frame *frame, const struct cli_interval *interval
 		const struct tally_ratio *ratio = ratios->ratios.items[i];
 
 		add_ratio(frame, ratio, ratio->per_package ? CLI_PER_PACKAGE : CLI_PER_CPU);
+		if (!ratio->shown_as[TALLY_IN_TOP] || !top_frame_role(frame, ratio->shown_as[TALLY_IN_TOP]))
+			add_ratio(frame, ratio, CLI_PER_NODE);
 		add_ratio(frame, ratio, CLI_PER_JOB);
 	}
 	if (frame->measures.n > 0)

@@ -32,7 +32,7 @@ static struct json_object *by_package(const struct top_frame *frame, const struc
 	struct json_object *values = cli_json_object();
 
 	for (size_t first = 0; first < frame->cpus.n; first = top_frame_package_end(frame, first)) {
-		if (frame->cpus.items[first].package >= 0)
+		if (frame->cpus.items[first].package >= 0 && measure->scope != CLI_PER_NODE)
 			add_numbered(values, frame->cpus.items[first].package,
 				     top_measure_in_package(measure, frame, first));
 	}
