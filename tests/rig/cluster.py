@@ -18,6 +18,7 @@ PCP_PROGRAMS = Path(re.search(r"^PCP_BINADM_DIR=(.*)", Path("/etc/pcp.conf").rea
 PMPROXY, PROMETHEUS = 44322, 9090
 # pmproxy 6's threads change libuv's timers without a lock, and now and then crash it.
 ONE_THREAD_AT_A_TIME = ["taskset", "-c", min(os.sched_getaffinity(0)), "chrt", "--batch", 0]
+JOB_RULES = SOURCE / "data/prometheus/pmtally-jobs.rules.yml"
 JOB = "slurm/uid_65534/job_4711"
 
 
@@ -76,15 +77,16 @@ class Cluster:
 
     def start_node(self, name, agent=None, cgroups=None, **changes):
         """pmcd labels its metrics with the kernel's host name, so each node has its own."""
-        config = documented("perfevent.conf", below=('"/slurm', f'"{(cgroups or self.cgroups).top}/slurm'), **changes)
+        own_jobs = f'[cgroup "{(cgroups or self.cgroups).top}/slurm/*/job_*"]'  # [jobs] would find other tests' too
+        config = documented("perfevent.conf", jobs=("[jobs]", own_jobs), **changes)
         own_name = ["unshare", "--uts", "sh", "-c", f'echo {name} > /proc/sys/kernel/hostname && exec "$@"', "sh"]
         return Sandbox(self.machine, config, agent=agent, wrap=own_name)
 
     def archive(self, name):
         return self.home / "pmlogger" / name / "today"
 
-    def start_logger(self, node, archive, *options):
-        files = ["-c", self.logger_config, "-l", f"{archive}.log", archive]
+    def start_logger(self, node, archive, *options, config=None):
+        files = ["-c", config or self.logger_config, "-l", f"{archive}.log", archive]
         return self.machine.spawn(PCP_PROGRAMS / "pmlogger", "-h", node.tcp, *options, *files, env=self.env)
 
     def _start_pmproxy(self):
@@ -98,7 +100,12 @@ class Cluster:
 
     def _start_prometheus(self):
         targets = ", ".join(f'"{node.tcp}"' for node in self.nodes.values())
-        config = self._write("prometheus.yml", targets=("node1, node2, node3", targets), often=(": 1m", ": 1s"))
+        config = self._write(
+            "prometheus.yml",
+            targets=("node1, node2, node3", targets),
+            often=(": 1m", ": 1s"),
+            rules=("/usr/share/pmtally/", f"{SOURCE}/data/prometheus/"),
+        )
         self.machine.spawn(
             "prometheus",
             f"--config.file={config}",

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Jobs of known work on two nodes, through the real kernel, agent, pmcd and pmlogger."""
+
+import json
+
+import pytest
+from pytest import approx
+from rig import wait_for
+from rig.cluster import documented
+from rig.jobs import Cgroups, cgroup_jobs
+
+JOB = "slurm/uid_65534/job_{}"
+
+
+class Node:
+    def __init__(self, host, sandbox, name, folder):
+        self.cgroups = Cgroups(host)
+        config = f'[portable]\ncpu.page_faults\n[cgroup "{self.cgroups.top}/slurm/*/job_*"]\npage_faults\n'
+        self.box, self.folder = sandbox(config, hostname=name), folder / name
+        self.folder.mkdir()
+        (self.folder / "config").write_text(documented("config.pmtally"))
+        self.start_logger("first")
+
+    def start_logger(self, name):
+        options = ["-t", "0.1", "-c", self.folder / "config", "-l", self.folder / f"{name}.log"]
+        self.logger = self.box.spawn("pmlogger", *options, self.folder / name)
+        wait_for(
+            lambda: self.box.run("pmdumplog", self.folder / name, "tally.node", check=False).stdout.count("value") > 1
+        )
+
+    def start(self, job, *steps):
+        path = JOB.format(job)
+        self.cgroups.make(path)
+        name = self.cgroups.name(path)
+        wait_for(lambda: getattr(cgroup_jobs(self.box, "page_faults").get(name), "state", None) == "exact", "the job")
+        return self.cgroups.start(path, *steps)
+
+    def end(self, job, work):
+        work.finish("\n")
+        self.cgroups.remove(JOB.format(job))
+
+
+@pytest.fixture
+def node(host, sandbox, public_tmp):
+    return lambda name: Node(host, sandbox, name, public_tmp)
+
+
+@pytest.fixture
+def logged(pmtally, public_tmp):
+    """The report on a job, once the archives, which are still being written, meet a condition."""
+
+    def wait(job, condition):
+        def read():
+            done = pmtally("report", "--json", "-a", public_tmp, job, check=False)
+            found = json.loads(done.stdout) if done.returncode == 0 else None
+            return found and condition(found) and found
+
+        return wait_for(read, f"job {job} in the archives")
+
+    return wait
+
+
+def test_totals_on_two_nodes_across_a_change_of_archive(node, logged, pmtally, public_tmp):
+    one, two = node("n1"), node("n2")
+    work = [one.start(7, "faults", 30_000, "wait", "faults", 20_000, "spin", 200), two.start(7, "faults", 10_000)]
+    two.end(8, two.start(8, "faults", 5_000))
+    work[0].go().ready()
+
+    running = logged("7", lambda job: len(job["nodes"]) == 2 and job["counts"]["page_faults"] >= 30_000)
+    assert (running["end"], running["complete"], running["user"]) == (None, True, "nobody")
+    (live,) = json.loads(one.box.run("pmtally", "jobs", "--json").stdout)["jobs"]
+    assert (live["id"], live["end"], live["nodes"]) == ("7", None, ["n1"])
+    assert live["counts"]["page_faults"] == approx(30_000, rel=0.005)
+    assert "Job 7 of nobody: 1 node" in pmtally("report", "-h", one.box.tcp, "7").stdout
+
+    one.logger.close()
+    one.start_logger("second")
+    one.end(7, work[0])
+    two.end(7, work[1])
+    job = logged("7", lambda job: job["end"])
+    faults = {name: figures["counts"]["page_faults"] for name, figures in job["per_node"].items()}
+    assert faults == approx({"n1": 50_000, "n2": 10_000}, rel=0.005)
+    assert job["counts"]["page_faults"] == sum(faults.values())
+    assert job["per_node"]["n1"]["cpu_time"] >= 0.15
+    assert 0 < job["ratios"]["cpu_use"]["value"] < 1
+    assert logged("8", lambda job: job["end"])["counts"]["page_faults"] == approx(5_000, rel=0.01)
+
+
+def test_a_restart_of_the_agent_is_carried_into_the_report(node, logged):
+    one = node("n1")
+    work = one.start(7, "faults", 20_000, "wait", "faults", 30_000)
+    work.go().ready()
+    logged("7", lambda job: job["counts"].get("page_faults", 0) >= 20_000)
+    one.box.restart_agent()
+    wait_for(lambda: any(job.page_faults is not None for job in cgroup_jobs(one.box, "page_faults").values()))
+    one.end(7, work)
+    job = logged("7", lambda job: job["end"])
+    assert job["counts"]["page_faults"] == approx(50_000, rel=0.005)
+    assert job["complete"] is False
+    assert "the agent restarted" in job["reason"]
