@@ -21,6 +21,7 @@ pcp_config_dir = pcp_dirs['PCP_VAR_DIR'] / 'config'
 foreach place : [
   ['recipes', data_dir / 'recipes'],
   ['grafana', data_dir / 'grafana'],
+  ['prometheus', data_dir],
   ['derived', data_dir / 'derived'], # for sandboxes
   ['derived', pcp_config_dir / 'derived'],
   ['pmlogconf', pcp_config_dir / 'pmlogconf' / 'tally'],
@@ -29,4 +30,20 @@ foreach place : [
 ]
   install_subdir(place[0], install_dir: place[1], strip_directory: true)
 endforeach
-install_data('perfevent.conf', 'supremm.conf', 'ratios.conf', 'schedulers.conf', 'prometheus/pmtally.rules.yml', install_dir: data_dir)
+install_data('perfevent.conf', 'supremm.conf', 'ratios.conf', 'schedulers.conf', 'thresholds.conf', install_dir: data_dir)
+
+# Made when configuring, so that a program that runs in place has them whichever targets were built.
+tables_dir = meson.project_build_root() / 'pmtally-built' / 'tables'
+n_tables = 0
+if get_option('event_tables') == ''
+  run_command('rm', '-rf', tables_dir, check: true)
+else
+  made = run_command(import('python').find_installation(), files('../scripts/make-tables'),
+    meson.project_source_root() / get_option('event_tables'), host_machine.cpu_family(), tables_dir, check: false)
+  assert(made.returncode() == 0, made.stderr())
+  n_tables = made.stdout().to_int()
+endif
+if n_tables > 0
+  install_subdir(tables_dir, install_dir: data_dir)
+endif
+summary('Event tables', n_tables)

@@ -1,5 +1,8 @@
 # For Fedora and RHEL 8 or later. There is no ExclusiveArch: it builds wherever libpfm does.
 %bcond_without check
+# The event tables are made from perf's files in Linux's source.
+%bcond_without tables
+%global linux_version 6.12
 
 %global pcp_var_dir %{_localstatedir}/lib/pcp
 %global pmda_dir %{pcp_var_dir}/pmdas/tally
@@ -8,8 +11,11 @@ Name:           pmtally
 Version:        1.0.0
 Release:        1%{?dist}
 Summary:        Hardware performance counter agent for Performance Co-Pilot
-License:        GPL-2.0-or-later
+License:        GPL-2.0-or-later%{?with_tables: AND GPL-2.0-only}
 Source0:        %{name}-%{version}.tar.gz
+%if %{with tables}
+Source1:        https://cdn.kernel.org/pub/linux/kernel/v6.x/linux-%{linux_version}.tar.xz
+%endif
 
 BuildRequires:  clang
 BuildRequires:  gcc
@@ -46,9 +52,12 @@ same config and metric names. Removing it brings pmdaperfevent back.
 
 %prep
 %autosetup
+%if %{with tables}
+tar -xf %{SOURCE1} --strip-components=3 --wildcards '*/tools/perf/pmu-events'
+%endif
 
 %build
-%meson -Dbpf=enabled -Dman=enabled -Dtests=%{?with_check:enabled}%{!?with_check:disabled}
+%meson %{?with_tables:-Devent_tables=pmu-events} -Dbpf=enabled -Dman=enabled -Dtests=%{?with_check:enabled}%{!?with_check:disabled}
 %meson_build
 
 %install
