@@ -6,7 +6,7 @@ pmdatally - hardware performance counter agent for Performance Co-Pilot
 
 # SYNOPSIS
 
-*pmdatally* [*-c* _file_ | *--no-config*] [*-u* _socket_] [*-d* _domain_] [*-l* _logfile_] [*--state-dir* _dir_]
+*pmdatally* [*-c* _file_ | *--no-config*] [*--prefer* _file_] [*-u* _socket_] [*-d* _domain_] [*-l* _logfile_] [*--state-dir* _dir_]
 
 # DESCRIPTION
 
@@ -44,6 +44,10 @@ with *pmtally-sandbox*(1).
 
 *--no-config*
 	Count that set even if the file exists.
+
+*--prefer* _file_
+	Count what _file_ lists instead, if it exists. That is checked at the start
+	and at each reload.
 
 *-u*, *--socket* _path_
 	Stay in the foreground, and wait for pmcd on a Unix socket. Counting then
@@ -149,6 +153,14 @@ agent.
 *$PCP_VAR_DIR/pmtally/registry*
 	Every name ever served, with its identifier and descriptor. Keep it: a running
 	pmlogger exits if a name that it logs stops resolving.
+
+*$PCP_VAR_DIR/pmtally/adopt*
+	*pmdaperfevent*'s identifiers, as *pmtally-rewrite --layout* prints them.
+	*Install* writes it. At its next start the agent moves them into the registry
+	and removes the file. If it cannot, it exits.
+
+*$PCP_VAR_DIR/pmtally/quota*
+	How many names each user has added under *papi.native*.
 
 *$PCP_VAR_DIR/pmtally/holds*, *$PCP_VAR_DIR/pmtally/starts*
 	Who has enabled which events, and the number of starts.

@@ -56,7 +56,7 @@ works, but it counts less or costs more than it could.
 
 *events*
 	Whether any event is multiplexed, refused, lost or released. It is a problem if
-	an event is lost, or if all configured events are refused.
+	an event is lost, if all configured events are refused, or if nothing is counted.
 
 *pmlogger*
 	Whether the primary pmlogger's config names pmtally's metrics, and whether

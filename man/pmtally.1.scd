@@ -74,9 +74,9 @@ The packages do this themselves. After *meson install*, run as root:
 /var/lib/pcp/pmdas/tally/Install
 ```
 
-It replaces *pmdaperfevent*(1), and uses that agent's config. It converts pmlogger's
-archives, so that they still merge. *Remove*, in the same directory, undoes this.
-With *-Q*, both skip their final check of the number of metrics.
+It replaces *pmdaperfevent*(1), and uses that agent's config. It keeps that agent's
+identifiers, so archives still merge. *Remove*, in the same directory, undoes this.
+With *-Q*, both skip their final count of the metrics.
 
 # EXIT STATUS
 

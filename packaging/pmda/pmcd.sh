@@ -6,6 +6,7 @@
 domain=127
 unit=pmdatally.service
 drop_in=$PCP_ETC_DIR/systemd/system/$unit.d/10-config.conf
+rc_dir=${PCP_SERVICES_DIR:-$PCP_RC_DIR}
 state_dir=$PCP_VAR_DIR/pmtally
 pmns=${PMNS_DEFAULT:-$PCP_VAR_DIR/pmns/root}
 
@@ -89,7 +90,7 @@ restart_pmcd() {
 	if has_systemd; then
 		systemctl restart pmcd.service
 	else
-		"$PCP_RC_DIR/pmcd" restart 9<&-
+		"$rc_dir/pmcd" restart 9<&-
 	fi
 	wait_for 30 serves pmcd.pid
 }

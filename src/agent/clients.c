@@ -2,9 +2,11 @@
 /* pmcd's clients: who they are, and what they may do. */
 #include "agent/internal.h"
 #include "base/text.h"
+#include "job/pid_handle.h"
 #include "kernel/kernel.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MAX_SLOT (1 << 20)
 #define RIGHTS_LAST_NS (30 * TALLY_SECOND)
@@ -21,7 +23,8 @@ static struct agent_session *find_or_begin(struct agent *agent, int slot)
 	if (session || slot < 0 || slot > MAX_SLOT)
 		return session;
 	while (agent->sessions.n <= (size_t)slot)
-		if (tally_list_push(&agent->sessions, NULL) < 0)
+		if (tally_list_push(&agent->slot_was_used, false) < 0 ||
+		    tally_list_push(&agent->sessions, NULL) < 0)
 			return NULL;
 	session = malloc(sizeof(*session));
 	if (session)
@@ -31,7 +34,9 @@ static struct agent_session *find_or_begin(struct agent *agent, int slot)
 				    .uid = (uid_t)-1,
 				    .gid = TALLY_NO_GID },
 			.releases_told = agent->releases - agent->released,
+			.may_predate_agent = !agent->slot_was_used.items[slot] && !agent->pmcd_has_gone,
 		};
+	agent->slot_was_used.items[slot] = true;
 	return agent->sessions.items[slot] = session;
 }
 
@@ -58,6 +63,7 @@ void agent_clients_end(struct agent *agent)
 	for (size_t slot = 0; slot < agent->sessions.n; slot++)
 		agent_client_end(agent, (int)slot);
 	agent_set_profile(agent, NULL);
+	agent->pmcd_has_gone = agent->n_sessions > 0; /* this also runs before the first connection */
 }
 
 static bool contradicts(const struct agent_client *client, int attribute, uint64_t number)
@@ -139,6 +145,32 @@ struct agent_session *agent_session_at(struct agent *agent, int slot)
 	return session;
 }
 
+/* In ticks since the boot; 0 if unknown. */
+static uint64_t start_of(pid_t pid)
+{
+	struct tally_pid_handle process;
+	struct tally_err err;
+
+	if (pid == 0 || tally_pid_handle_open(pid, &process, &err) < 0)
+		return 0;
+
+	uint64_t ticks = process.start_ticks;
+
+	tally_pid_handle_close(&process);
+	return ticks;
+}
+
+/* pmcd does not say when a client connected. One on TCP has no PID, so only its slot can show that it is new.
+ */
+bool agent_session_saw_restart(const struct agent *agent, struct agent_session *session)
+{
+	bool untold = session->may_predate_agent;
+
+	session->may_predate_agent = false;
+	return untold && (agent->restarts > 0 || agent_registry_has_adopted(agent->registry)) &&
+	       start_of(session->client.pid) <= start_of(getpid());
+}
+
 int agent_denial(const struct agent_session *session)
 {
 	return session->undecided ? PM_ERR_AGAIN : PM_ERR_PERMISSION;
@@ -175,4 +207,5 @@ void agent_clients_free(struct agent *agent)
 	for (size_t slot = 0; slot < agent->sessions.n; slot++)
 		free(agent->sessions.items[slot]);
 	free(agent->sessions.items);
+	free(agent->slot_was_used.items);
 }

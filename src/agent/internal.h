@@ -41,6 +41,7 @@ struct agent_session {
 	bool undecided;		    /* a look-up may yet give it access */
 	uint64_t rights_generation, rights_until_ns;
 	uint64_t releases_told; /* through perfevent.active */
+	bool may_predate_agent; /* it is the first in its slot, and has not been told of the start */
 };
 
 struct agent_source {
@@ -85,6 +86,8 @@ struct agent {
 	int epoll_fd, uevent_fd;
 	TALLY_LIST(struct agent_source) sources;
 	TALLY_LIST(struct agent_session *) sessions; /* by slot */
+	TALLY_LIST(bool) slot_was_used;
+	bool pmcd_has_gone; /* at some time, and all of its clients with it */
 	uint64_t n_sessions, rights_generation;
 
 	double clock_zero_s; /* when the kernel's clock was 0, since the epoch */
@@ -126,6 +129,8 @@ void agent_label_cpu(const struct agent *agent, int cpu, struct tally_buf *label
 /* clients.c */
 /* With its rights up to date. NULL if memory ran out. */
 struct agent_session *agent_session_at(struct agent *agent, int slot);
+/* True once for a client that may have fetched from the agent that ran before this one. */
+bool agent_session_saw_restart(const struct agent *agent, struct agent_session *session);
 MUST_CHECK int agent_denial(const struct agent_session *session); /* the error for one that has no access */
 void agent_access_collect(void *data);
 void agent_access_announce(struct agent *agent); /* tells the trees, if a look-up has ended */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "fuzz/targets.h"
 
+#include "agent/adopt.h"
+#include "agent/papi/quota.h"
 #include "agent/registry.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -332,6 +334,32 @@ static void fuzz_attached(const uint8_t *bytes, size_t length)
 	free(saved.items);
 }
 
+static void fuzz_layout(const uint8_t *bytes, size_t length)
+{
+	struct agent_registry *registry;
+	struct tally_err err = { 0 };
+
+	start();
+	require(agent_registry_open(&ctx, NULL, &registry) == 0);
+	require(agent_layout_load(state_file(bytes, length), registry, &err) == 0 || err.text[0]);
+	for (size_t i = 0; i < agent_registry_size(registry); i++)
+		require(strncmp(agent_registry_at(registry, i)->name, "perfevent", strlen("perfevent")) == 0);
+	agent_registry_free(registry);
+}
+
+static void fuzz_quota(const uint8_t *bytes, size_t length)
+{
+	papi_quota quota = { 0 };
+	struct tally_err err = { 0 };
+
+	require(papi_quota_load(&quota, state_file(bytes, length), &err) == 0 || err.text[0]);
+
+	uint32_t before = papi_quota_used(&quota, 1001);
+
+	require(papi_quota_charge(&quota, 1001) == 0 && papi_quota_used(&quota, 1001) == before + 1);
+	free(quota.items);
+}
+
 static void fuzz_registry(const uint8_t *bytes, size_t length)
 {
 	struct agent_registry *registry;
@@ -418,6 +446,8 @@ const struct fuzz_target *fuzz_target(size_t index)
 		{ "vendor", fuzz_vendor },
 		{ "state", fuzz_state },
 		{ "registry", fuzz_registry },
+		{ "layout", fuzz_layout },
+		{ "quota", fuzz_quota },
 		{ "attached", fuzz_attached },
 		{ "expr", fuzz_expr },
 		{ "ratios", fuzz_ratios },

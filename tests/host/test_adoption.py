@@ -65,6 +65,20 @@ def test_adopted_identifiers_last_and_a_later_takeover_replaces_them(sandbox, bu
     assert identifiers(box)[CLOCK][2] == {"cpu1": 1}
 
 
+@pytest.mark.parametrize("over_tcp", [False, True])
+def test_a_client_that_lives_through_a_restart_sees_one_inactive_sample(sandbox, over_tcp):
+    """SUPReMM then discards the job's counters. Otherwise it would report negative FLOPs."""
+    box = sandbox(CONFIG)
+    client = box.client(host=box.tcp if over_tcp else None)
+    active = client.value("perfevent.active")
+    assert active > 0
+    box.restart_agent()
+    assert box.value("perfevent.active") == active
+    assert [client.value("perfevent.active") for _ in range(2)] == [0, active]
+    box.restart_pmcd()
+    assert box.value("perfevent.active", host=box.tcp) == active
+
+
 def test_a_damaged_layout_stops_the_agent_and_changes_nothing(host, root, public_tmp):
     (public_tmp / "adopt").write_text("pmtally-layout 1\nmetric perfevent.hwcounters.A.value 127.4096.0 127.0\n")
     done = host.run("pmdatally", "--no-config", "--state-dir", public_tmp, "--socket", public_tmp / "s", check=False)

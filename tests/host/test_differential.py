@@ -103,7 +103,8 @@ perf::PAGE-FAULTS
 
     assert instances("perf__MINOR_FAULTS") == ({"cpu1": 0}, {"cpu1": 1})
     assert [side[HW + "perf__MINOR_FAULTS.value"].instance_labels["cpu1"]["cpu"] for side in (old, new)] == [0, 1]
-    assert instances("perf__MAJOR_FAULTS") == ({"cpu0": 0}, {})
+    assert old[f"{HW}perf__MAJOR_FAULTS.value"].numbers == {"cpu0": 0}
+    assert f"{HW}perf__MAJOR_FAULTS.value" not in new
     assert instances("perf__CS_cpu_1") == (everywhere, {"cpu1": 1})
     assert instances("software.context_switches") == (everywhere, {"cpu0": 0})
     assert [HW + "software.cpu_clock.value" in side for side in (old, new)] == [True, False]

@@ -33,16 +33,17 @@ static uint64_t count_active(struct configured *configured)
 	return configured->active;
 }
 
-/* Job reports discard a job if any sample is 0, so each client sees a 0 for each release that it lived
- * through. */
+/* Job reports discard a job if any sample is 0, so each client sees a 0 for each release or restart that it
+ * lived through. */
 static int fetch_active(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
 	struct agent *agent = fetch->agent;
 	struct agent_session *session = agent->sessions.items[fetch->client->slot];
-	bool released = agent->released || session->releases_told != agent->releases;
+	bool had_gap = agent_session_saw_restart(agent, session) || agent->released ||
+		       session->releases_told != agent->releases;
 
 	session->releases_told = agent->releases;
-	agent_put_integer(fetch, (int)PM_IN_NULL, released ? 0 : count_active(metric->data));
+	agent_put_integer(fetch, (int)PM_IN_NULL, had_gap ? 0 : count_active(metric->data));
 	return 0;
 }
 
@@ -69,7 +70,8 @@ int perfevent_start(struct configured *configured, struct tally_err *err)
 		  .help = "Configured counters that are counting: one for each name and CPU",
 		  .long_help = "Configured counters that are counting: one for each name and CPU.\n"
 			       "It is 0 while the counters are released to another program, and on a\n"
-			       "client's next fetch after a release that fell between two of its fetches.",
+			       "client's next fetch after a release or a restart of the agent that fell\n"
+			       "between two of its fetches.",
 		  .ops = &active },
 		{ .name = "perfevent.derived.active",
 		  .type = PM_TYPE_32,

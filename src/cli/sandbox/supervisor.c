@@ -139,10 +139,18 @@ static void spawn(struct service *service, char **argv)
 	cli_exec(argv);
 }
 
+/* A link, because the program may also move its old log there: from version 7, PCP does. */
+static void keep_log(const char *log, const char *previous)
+{
+	unlink(previous);
+	if (link(log, previous) < 0)
+		rename(log, previous);
+}
+
 static void start_agent(struct supervisor *supervisor)
 {
 	unlink(OWN("agent.socket"));
-	rename(LOG("perfevent.log"), LOG("perfevent.log.prev"));
+	keep_log(LOG("perfevent.log"), LOG("perfevent.log.prev"));
 	spawn(&supervisor->agent, (char *[]){ "/bin/sh", OWN("agent.sh"), NULL });
 }
 
@@ -153,7 +161,7 @@ static void start_pmcd(struct supervisor *supervisor)
 
 	snprintf(timeout, sizeof(timeout), "%u", options->timeout_s);
 	unlink(OWN("run/pmcd.socket"));
-	rename(LOG("pmcd.log"), LOG("pmcd.log.prev"));
+	keep_log(LOG("pmcd.log"), LOG("pmcd.log.prev"));
 	/* It takes its port from PMCD_PORT. */
 	/* clang-format off */
 	spawn(&supervisor->pmcd, (char *[]){ sandbox_join(pmGetConfig("PCP_BINADM_DIR"), "pmcd").text,
