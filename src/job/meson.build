@@ -5,6 +5,7 @@ core_sources += files(
   'cgroupfs.c',
   'cgroups.c',
   'counted_process.c',
+  'exec_log.c',
   'finder.c',
   'folder.c',
   'identity.c',

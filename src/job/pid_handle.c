@@ -180,16 +180,33 @@ static bool all_same(const uint64_t ids[3])
 	return ids[0] == ids[1] && ids[1] == ids[2];
 }
 
+/* Of the first thread that has not ended, as the leader may have long before the rest; else of the leader. */
+static void find_status(const struct tally_pid_handle *proc, char *path, size_t size)
+{
+	tally_pids threads = { 0 };
+
+	snprintf(path, size, "status");
+	if (!tally_thread_has_exited(proc->pid))
+		return;
+	tally_ignore(tally_pid_handle_threads(proc, &threads)); /* what it does list is enough */
+	for (size_t i = threads.n; i-- > 0;)
+		if (!tally_thread_has_exited(threads.items[i]))
+			snprintf(path, size, "task/%d/status", threads.items[i]);
+	free(threads.items);
+}
+
 int tally_pid_handle_tracer(const struct tally_pid_handle *proc, struct tally_tracer *tracer)
 {
 	uint64_t uids[3], gids[3], capabilities;
 	struct stat file;
-	char *status;
+	char path[40], *status;
+
+	find_status(proc, path, sizeof(path));
 
 	/* The kernel shows that a process is not dumpable by giving its files to root. */
-	int rc = fstatat(proc->dir_fd, "status", &file, 0) < 0
+	int rc = fstatat(proc->dir_fd, path, &file, 0) < 0
 			 ? tally_errno()
-			 : tally_file_read(proc->dir_fd, "status", MAX_PROC_FILE, &status, NULL, NULL);
+			 : tally_file_read(proc->dir_fd, path, MAX_PROC_FILE, &status, NULL, NULL);
 
 	if (rc < 0)
 		return rc == -ENOENT ? -ESRCH : rc;

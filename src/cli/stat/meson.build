@@ -1,11 +1,11 @@
-cli_sources += files(
+stat_parsers = files('saved.c', 'syntax.c') # also for the fuzz targets
+cli_sources += stat_parsers + files(
   'against.c',
   'cgroups.c',
   'child.c',
   'control.c',
   'csv.c',
   'events.c',
-  'exec_log.c',
   'figures.c',
   'input.c',
   'json.c',
@@ -28,11 +28,9 @@ cli_sources += files(
   'request.c',
   'run.c',
   'runs.c',
-  'saved.c',
   'span.c',
   'stat.c',
   'sums.c',
-  'syntax.c',
   'table.c',
   'threads.c',
   'times.c',

@@ -167,7 +167,7 @@ static MUST_CHECK int multiplex_with_agent(struct stat_run *run, struct tally_er
 
 static MUST_CHECK int open_on_command(struct stat_run *run, struct tally_err *err)
 {
-	stat_exec_log_open(&run->exec_log, run->child.pid);
+	tally_exec_log_open(&run->exec_log, run->child.pid);
 	if (run->session->options.split == STAT_BY_THREAD)
 		return stat_threads_trace(run, err);
 

@@ -64,7 +64,7 @@ static void print_interval(struct stat_run *run, uint64_t now_ns)
 
 static void read_meter(struct stat_run *run)
 {
-	if (stat_exec_log_shows_loss(&run->exec_log))
+	if (tally_exec_log_shows_loss(&run->exec_log))
 		stat_meter_flag(&run->meter,
 				"the kernel stopped counting when the command ran a set-user-ID, "
 				"set-group-ID or unreadable program",
@@ -271,7 +271,7 @@ static void free_run(struct stat_run *run)
 	stat_span_free(&run->total);
 	stat_span_free(&run->interval);
 	tally_map_free(&run->traced);
-	stat_exec_log_close(&run->exec_log);
+	tally_exec_log_close(&run->exec_log);
 	stat_wedge_close(&run->wedge);
 	stat_meter_free(&run->meter);
 }

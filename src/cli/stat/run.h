@@ -4,7 +4,7 @@
 /* One run of the command, or one spell of counting without a command. */
 
 #include "cli/stat/child.h"
-#include "cli/stat/exec_log.h"
+#include "job/exec_log.h"
 #include "cli/stat/span.h"
 #include "cli/stat/wedge.h"
 
@@ -35,7 +35,7 @@ struct stat_run {
 	struct stat_rig *rig;
 	struct stat_session *session;
 	struct stat_child child;
-	struct stat_exec_log exec_log;
+	struct tally_exec_log exec_log;
 	struct stat_wedge wedge;
 	struct stat_meter meter;
 	bool is_tracing;

@@ -12,11 +12,11 @@
 #include <sys/types.h>
 
 /* All zeros is none. */
-struct stat_exec_log {
+struct tally_exec_log {
 	struct perf_event_mmap_page *ring;
 };
 
 /* Before the process's first exec. If the kernel refuses, a loss goes unnoticed. */
-void stat_exec_log_open(struct stat_exec_log *log, pid_t pid);
-bool stat_exec_log_shows_loss(const struct stat_exec_log *log);
-void stat_exec_log_close(struct stat_exec_log *log);
+void tally_exec_log_open(struct tally_exec_log *log, pid_t pid);
+bool tally_exec_log_shows_loss(const struct tally_exec_log *log);
+void tally_exec_log_close(struct tally_exec_log *log);

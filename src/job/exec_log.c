@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "cli/stat/exec_log.h"
+#include "job/exec_log.h"
 
 #include "base/file.h"
 
@@ -14,7 +14,7 @@ static size_t ring_size(void)
 	return 2 * (size_t)sysconf(_SC_PAGESIZE);
 }
 
-void stat_exec_log_open(struct stat_exec_log *log, pid_t pid)
+void tally_exec_log_open(struct tally_exec_log *log, pid_t pid)
 {
 	/* Written backwards and mapped read-only, the ring always starts with the newest record. */
 	struct perf_event_attr attr = {
@@ -39,7 +39,7 @@ static const struct perf_event_header *record_at(const struct perf_event_mmap_pa
 	return (const void *)((const char *)ring + ring->data_offset + position % ring->data_size);
 }
 
-bool stat_exec_log_shows_loss(const struct stat_exec_log *log)
+bool tally_exec_log_shows_loss(const struct tally_exec_log *log)
 {
 	if (!log->ring)
 		return false;
@@ -52,7 +52,7 @@ bool stat_exec_log_shows_loss(const struct stat_exec_log *log)
 	       (before->misc & PERF_RECORD_MISC_COMM_EXEC);
 }
 
-void stat_exec_log_close(struct stat_exec_log *log)
+void tally_exec_log_close(struct tally_exec_log *log)
 {
 	if (log->ring)
 		munmap(log->ring, ring_size());
