@@ -28,7 +28,7 @@ def test_names_identifiers_flags_and_json_keys_stay(box, release, promised):
     assert released.descriptors(box, release / "registry") == promised["descriptors"]
     for kind, now in (("flags", released.flags(box, list(promised["flags"]))), ("json", released.json_keys(box))):
         for command, then in promised[kind].items():
-            assert set(then) <= set(now[command]), command
+            assert set(then) - set(now[command]) == set(), command
 
 
 def test_its_state_files_open_whole(box, release, promised):

@@ -53,8 +53,9 @@ def flags(box: Sandbox, commands: list[str] | None = None) -> dict[str, list[str
     listed = re.findall(r"^  ([a-z]+) {2,}", box.run("pmtally", "--help").stdout, re.M)
     found = {}
     for command in commands or ["pmdatally", *(f"pmtally {name}" for name in listed)]:
-        options = re.findall(r"^ +((?:-\w, )?--[\w-]+)", box.run(*command.split(), "--help").stdout, re.M)
-        found[command] = sorted(flag for option in options for flag in option.split(", "))
+        text = box.run(*command.split(), "--help").stdout
+        columns = re.findall(r"^ +(-.*?)(?:  |$)", text, re.M)
+        found[command] = sorted(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", " ".join(columns)))
     return found
 
 
