@@ -109,6 +109,11 @@ const struct tally_named *tally_catalog_find_portable(const struct tally_catalog
 	return tally_cookbook_metric(&catalog->cookbook, tally_portable_bare(name));
 }
 
+bool tally_catalog_has_section(const struct tally_catalog *catalog, const char *name)
+{
+	return tally_cookbook_has_section(&catalog->cookbook, name);
+}
+
 const struct tally_suggestion *tally_catalog_suggestion(const struct tally_catalog *catalog, size_t index)
 {
 	return index < catalog->cookbook.suggestions.n ? catalog->cookbook.suggestions.items[index] : NULL;

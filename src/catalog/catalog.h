@@ -54,16 +54,20 @@ const struct tally_named *tally_catalog_find_portable(const struct tally_catalog
 
 /* As tally_natives_metric(). */
 const struct tally_table_metric *tally_catalog_metric(struct tally_catalog *catalog, size_t index);
+/* Whether a recipe gives this machine that name for a config's sections, in any letter case. */
+bool tally_catalog_has_section(const struct tally_catalog *catalog, const char *name);
 
 struct tally_pick {
 	const char *name;  /* a portable metric, or a name for perfevent.hwcounters */
 	const char *event; /* what to resolve for it */
 };
 
-/* Events that the recipes suggest for the default set, to be taken all or none. */
+/* Events that the recipes suggest for a ready-made set, to be taken all or none. */
 struct tally_suggestion {
 	TALLY_LIST(struct tally_pick) picks;
 	bool essential; /* worth the counters that are otherwise left spare */
+	bool hpc;	/* for that set alone */
+	bool fallback;	/* in place of the one before it */
 };
 
 /* The most wanted first. NULL past the last. */

@@ -5,6 +5,7 @@
 #include "base/suggest.h"
 #include "catalog/presets.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,6 +101,32 @@ static MUST_CHECK int check_cpus(const struct request *request, const struct tal
 			  term->name);
 }
 
+/* Such a term is for one kind of core, and the other kinds have terms of their own. */
+static bool is_for_one_kind(const struct tally_term *term)
+{
+	return fnmatch("cpu_*/*", term->event, FNM_CASEFOLD) == 0;
+}
+
+/* Whether the machine lacks that kind of core, or :cpu=N picks another. */
+static bool is_for_other_cores(const struct request *request, const struct tally_term *term)
+{
+	const char *cpu = strcasestr(request->modifiers, ":cpu=");
+	const struct tally_machine *machine = request->catalog->machine;
+	char name[sizeof(((struct tally_pmu *)NULL)->name)];
+
+	if (!is_for_one_kind(term))
+		return false;
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(term->event, "/"), term->event);
+
+	const struct tally_pmu *pmu = tally_machine_find_pmu(machine, name);
+	unsigned long number = cpu ? strtoul(cpu + strlen(":cpu="), NULL, 10) : 0;
+
+	if (!pmu || tally_cpuset_next(&pmu->cpus, -1) < 0)
+		return true;
+	return cpu && tally_machine_check_cpu(machine, number, NULL) == 0 &&
+	       !tally_cpuset_has(&pmu->cpus, (int)number);
+}
+
 static MUST_CHECK int add_term(const struct request *request, const struct tally_term *term,
 			       struct tally_event *sum)
 {
@@ -109,7 +136,8 @@ static MUST_CHECK int add_term(const struct request *request, const struct tally
 
 	if (rc < 0)
 		return rc;
-	if (find_worth(request, event, &worth) < 0 || check_cpus(request, event, sum) < 0)
+	if (find_worth(request, event, &worth) < 0 ||
+	    (!is_for_one_kind(term) && check_cpus(request, event, sum) < 0))
 		return -ENODEV;
 	return add_parts(request, term, event, term->weight * worth, sum);
 }
@@ -168,11 +196,14 @@ static MUST_CHECK int build(const struct request *request, const struct tally_de
 	if (!event || describe(request, definition, event) < 0)
 		return tally_no_memory(request->err);
 	for (size_t i = 0; i < definition->terms.n; i++) {
-		int rc = add_term(request, &definition->terms.items[i], event);
+		const struct tally_term *term = &definition->terms.items[i];
+		int rc = is_for_other_cores(request, term) ? 0 : add_term(request, term, event);
 
 		if (rc < 0)
 			return rc;
 	}
+	if (event->parts.n == 0)
+		return tally_fail(request->err, -ENODEV, "its events are for another kind of core");
 	if (check_every_core(request, event) < 0)
 		return -ENODEV;
 	*out = tally_event_ref(event);

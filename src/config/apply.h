@@ -25,6 +25,8 @@ void tally_apply_portable_name(struct tally_apply *apply, const struct tally_wor
 
 /* Adds what the recipes suggest for this machine, as far as it fits beside what the config has. */
 void tally_apply_default_set(struct tally_apply *apply, struct tally_position at);
+/* The same, after FLOPs, memory traffic, energy and top-down, which may take every counter. */
+void tally_apply_hpc_set(struct tally_apply *apply, struct tally_position at);
 
 /*
  * Adds an event under a leaf, or why it is refused if event is NULL, unless the list has it already. Takes

@@ -131,7 +131,8 @@ static const char *matching_name(struct tally_apply *apply, const struct tally_s
 		/* libpfm4's name for Zen 1 before there was a Zen 2 */
 		const char *table = tally_word_is(name, "amd64_fam17h") ? "amd64_fam17h_zen1" : name->text;
 
-		if (has_table(apply, name->text) || has_table(apply, table))
+		if (has_table(apply, name->text) || has_table(apply, table) ||
+		    tally_catalog_has_section(apply->catalog, table))
 			return name->text;
 	}
 	return NULL;
