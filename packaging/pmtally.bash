@@ -36,7 +36,8 @@ _pmtally() {
 	local command=${words[1]}
 	case $command:$prev in
 	stat:-e | *:--event | *:--events) _pmtally_events ;;
-	stat:-p | *:--pid) _pids ;;
+	stat:-p | stat:-t | *:--pid | *:--tid) _pids ;;
+	stat:--against) _filedir json ;;
 	top:-h | jobs:-h | report:-h | status:-h | *:--host) _known_hosts_real -- "$cur" ;;
 	top:-a | jobs:-a | report:-a | *:--html | release:-f | *:-c | *:-m | *:-o | *:--config | *:--machine | *:--archive | *:--output | *:--file) _filedir ;;
 	*)

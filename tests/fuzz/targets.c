@@ -10,6 +10,8 @@
 #include "catalog/recipe.h"
 #include "cli/report/nodelist.h"
 #include "cli/report/thresholds.h"
+#include "cli/stat/saved.h"
+#include "cli/stat/syntax.h"
 #include "config/syntax.h"
 #include "count/engine.h"
 #include "demand/saved.h"
@@ -415,6 +417,39 @@ static void nodelist_text(char *text)
 	report_nodelist_free(&names);
 }
 
+/* The same text as -e, as --output-pattern and as a line of --control. */
+static void stat_syntax_text(char *text)
+{
+	AUTO_BUF struct tally_buf path = { 0 };
+	stat_wanted_list list = { 0 };
+	struct tally_err err = { 0 };
+	enum stat_verb verb;
+	const char *region;
+
+	require(stat_parse_event_list(text, &list, &err) == 0 ? list.n > 0 : err.text[0] != '\0');
+	for (size_t i = 0; i < list.n; i++)
+		require(list.items[i].name[0]);
+	stat_wanted_free(&list);
+	if (stat_expand_pattern(text, &(struct stat_writer){ 1, 2, "host" }, &path, &err) == 0)
+		require(strchr(text, '%') || strcmp(tally_buf_text(&path), text) == 0);
+	if (stat_parse_control(text, &verb, &region, &err) == 0)
+		require((verb >= STAT_BEGIN) == (region[0] != '\0') &&
+			strlen(region) <= STAT_MAX_REGION_NAME);
+}
+
+static void stat_json_text(char *text)
+{
+	struct stat_saved *saved;
+	struct tally_err err;
+
+	if (stat_saved_parse("input", text, &saved, &err) < 0)
+		return;
+	require(saved->numbers.n > 0 && saved->numbers.items[0]->kind == STAT_OF_TIME);
+	for (size_t i = 0; i < saved->numbers.n; i++)
+		require(stat_saved_find(saved, saved->numbers.items[i]) == saved->numbers.items[i]);
+	stat_saved_free(saved);
+}
+
 #define TEXT_TARGET(name)                                                                                    \
 	static void fuzz_##name(const uint8_t *bytes, size_t length)                                         \
 	{                                                                                                    \
@@ -433,6 +468,8 @@ TEXT_TARGET(vendor)
 TEXT_TARGET(schedulers)
 TEXT_TARGET(thresholds)
 TEXT_TARGET(nodelist)
+TEXT_TARGET(stat_syntax)
+TEXT_TARGET(stat_json)
 
 const struct fuzz_target *fuzz_target(size_t index)
 {
@@ -453,6 +490,8 @@ const struct fuzz_target *fuzz_target(size_t index)
 		{ "ratios", fuzz_ratios },
 		{ "thresholds", fuzz_thresholds },
 		{ "nodelist", fuzz_nodelist },
+		{ "stat_syntax", fuzz_stat_syntax },
+		{ "stat_json", fuzz_stat_json },
 		{ "schedulers", fuzz_schedulers },
 	};
 
