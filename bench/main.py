@@ -14,6 +14,7 @@ import job_reports
 import large
 import report
 import side_by_side
+import startup
 import waits
 
 BY_THEMSELVES = {
@@ -21,6 +22,7 @@ BY_THEMSELVES = {
     "waits": waits.measure,
     "cgroups": cgroups.measure,
     "reports": job_reports.measure,
+    "startup": startup.measure,
 }
 
 

@@ -109,7 +109,8 @@ def test_every_ratio_has_the_right_value(top_with, save):
 def test_a_bad_file_is_named_and_the_next_is_used(top_with, tmp_path):
     values, errors = top_with(b"pmtally-ratios 1\ninput a\nratio b = a / cylces\n")
     assert f"{tmp_path}/ratios.conf:3: no input or ratio above is called cylces" in errors
-    assert set(values) == {"ipc", "bandwidth", "cache_miss_ratio", "branch_miss_ratio"}
+    shares = {"retiring", "bad_speculation", "frontend_bound", "backend_bound"}
+    assert set(values) == {"ipc", "bandwidth", "cache_miss_ratio", "branch_miss_ratio"} | shares
 
 
 def test_the_derived_metrics_are_up_to_date(host):

@@ -38,7 +38,7 @@ static const char help[] =
 	"  -r, --repeat N         run COMMAND N times; print the mean and standard deviation\n"
 	"      --exact            run COMMAND once for each group of events rather than multiplex\n"
 	"      --pre CMD          run a shell command before each run\n"
-"      --post CMD         run a shell command after each run\n"
+	"      --post CMD         run a shell command after each run\n"
 	"  -D, --delay MS         start counting after MS; with -1, at 'enable'\n"
 	"      --timeout MS       stop after MS, and terminate COMMAND\n"
 	"      --control fifo:CTL[,ACK]  obey enable, disable, ping, 'begin NAME' and 'end NAME'\n"
