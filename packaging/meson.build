@@ -22,3 +22,7 @@ install_data('pmda/package-hook', install_dir: pmda_dir, install_mode: 'rwxr-xr-
 configure_file(input: 'pmdatally.service.in', output: '@BASENAME@', configuration: paths,
   install_dir: pcp_dirs['PCP_SYSTEMDUNIT_DIR'])
 install_data('pmtally.bash', rename: 'pmtally', install_dir: get_option('datadir') / 'bash-completion' / 'completions')
+
+configure_file(input: 'slurm/prolog.in', output: '@BASENAME@', configuration: paths,
+  install_dir: data_dir / 'slurm', install_mode: 'rwxr-xr-x')
+install_data('slurm/epilog', install_dir: data_dir / 'slurm', install_mode: 'rwxr-xr-x')

@@ -6,7 +6,7 @@ import json
 import pytest
 from rig import wait_for
 from rig.jobs import Cgroups, attached, cgroup_jobs, perf_counts, perf_stat_around, start_cgroup_v2, stat
-from rig.pmu import COUNTERS, config_of, instruction_events, name_of
+from rig.pmu import COUNTERS, config_of, instruction_events, name_of, value_of
 
 LOOP = 600_000_000  # dwarfs the kernel's own work in a process, which can come to 700,000 instructions
 WORK = ["--", "workload", "instructions", LOOP]
@@ -140,16 +140,38 @@ def test_cgroup_v1_credits_two_jobs_with_their_own_instructions(small_guest, sma
     found = cgroup_jobs(client, "TOT_INS")
     for path, n in sizes.items():
         got = found[cgroups.name(path)]
-        assert (got.TOT_INS, got.state, got.complete) == (near(n), "ended", 1)
+        assert (got.TOT_INS, got.state) == (near(n), "ended")
+        assert got.complete == 0 and "may have run" in got.reason  # this hierarchy has no CPU time to tell by
 
 
-def test_a_cgroup_is_counted_again_on_a_cpu_that_returns(guest, guest_sandbox):
+@pytest.mark.parametrize(("method", "descriptors"), [("bpf", 0), ("kernel", 5)])
+def test_a_cgroup_is_counted_again_on_a_cpu_that_returns(guest, guest_sandbox, method, descriptors):
     cgroups = Cgroups(start_cgroup_v2(guest))
-    client = guest_sandbox(f'[cgroup "{cgroups.top}"]\npage_faults\n').client()
+    client = guest_sandbox(f'[cgroup "{cgroups.top}"]\npage_faults\n[settings]\njob_accounting {method}\n').client()
     cgroups.run("", "cpu", 2, "faults", 1000)
     guest.set_online(2, False)
     assert cgroup_jobs(client, "page_faults")[cgroups.top].page_faults >= 1000
     guest.set_online(2, True)
-    wait_for(lambda: client.value("tally.jobs.descriptors") == 5 and cgroup_jobs(client)[cgroups.top].state == "exact")
+    wait_for(lambda: cgroup_jobs(client)[cgroups.top].state == "exact")
+    wait_for(lambda: client.value("tally.jobs.descriptors") == descriptors)
     cgroups.run("", "cpu", 2, "faults", 1000)
     assert cgroup_jobs(client, "page_faults")[cgroups.top].page_faults == near(2000, 0.05)
+
+
+def test_jobs_share_a_full_pmu_with_the_node_and_add_up_to_no_more(small_guest, small_sandbox):
+    cgroups, events = Cgroups(start_cgroup_v2(small_guest)), instruction_events(COUNTERS)
+    client = small_sandbox(config_of(events) + "\n".join([f'[cgroup "{cgroups.name("*")}"]', *events, ""])).client()
+    sizes = {"a": LOOP, "b": LOOP // 2}
+    cgroups.make(*sizes)
+    for process in [cgroups.start(path, "instructions", n).go() for path, n in sizes.items()]:
+        process.finish()
+    leaves = [name_of(event).split(".")[-1] for event in events]
+    found = cgroup_jobs(client, *leaves)
+    assert client.value("tally.jobs.accounting") == "bpf"
+    for path, n in sizes.items():
+        job = found[cgroups.name(path)]
+        assert (job.state, job.complete) == ("exact", 1)
+        assert [getattr(job, leaf) for leaf in leaves] == [near(n)] * COUNTERS
+    for event, leaf in zip(events, leaves, strict=True):
+        assert client.event(name_of(event)).state == "exact"
+        assert sum(getattr(job, leaf) for job in found.values()) <= client.total(value_of(event))

@@ -21,13 +21,25 @@ ProctrackType=proctrack/cgroup
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
-NodeName=guest NodeAddr=127.0.0.1 CPUs=2
+Prolog=/etc/slurm/prolog
+Epilog=/etc/slurm/epilog
+PrologFlags=Alloc
+KillWait=2
+NodeName=guest NodeAddr=127.0.0.1 CPUs=2 Features=hwperf
 PartitionName=all Nodes=guest Default=YES
 END
 printf '%s\n' CgroupPlugin=cgroup/v2 IgnoreSystemd=yes >/etc/slurm/cgroup.conf
 
+# Slurm clears the environment, and with it the way to the test's private agent.
+touch /etc/slurm/agent.env
+for script in prolog epilog; do
+	printf '%s\n' '#!/bin/sh' '. /etc/slurm/agent.env' "exec /opt/slurm/$script" >/etc/slurm/$script
+	chmod +x /etc/slurm/$script
+done
+
 slurmctld -D >&2 &
 slurmd -D >&2 &
+echo $! >/run/slurm/node.pid
 tries=0
 until [ "$(sinfo -h -o %t)" = idle ]; do
 	[ $((tries += 1)) -lt 20 ]

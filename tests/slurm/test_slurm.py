@@ -1,18 +1,25 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Two users' jobs side by side under a real Slurm, in a guest of their own. scripts/test-slurm runs this."""
+"""Jobs under a real Slurm, in a guest of their own. scripts/test-slurm runs this."""
+
+import json
+import stat
 
 import pytest
 from rig import SOURCE, Sandbox, wait_for
 from rig.guest import Guest
 from rig.guest_image import CACHE, LIBRARY_DIRECTORIES, Image, make_initramfs
 from rig.jobs import cgroup_jobs, cgroup_labels
+from rig.pmu import COUNTERS, config_of, instruction_events
 
 SLURM = CACHE / "guest-slurm"
 PLUGINS = "usr/lib/aarch64-linux-gnu/slurm-wlm"
 WANTED = (
     "usr/sbin/slurm*-wlm",
     "usr/bin/sbatch",
+    "usr/bin/scancel",
+    "usr/bin/scontrol",
     "usr/bin/sinfo",
+    "usr/bin/squeue",
     "usr/bin/srun",
     f"{PLUGINS}/*.so",
 )
@@ -37,6 +44,9 @@ def node(scratch):
             name = str(source.relative_to(SLURM)).removesuffix("-wlm")  # as Debian's alternatives name them
             image.add_file(name, source)
     image.add_file("usr/bin/slurm-node", SOURCE / "tests/slurm/node.sh")
+    for name, source in ("prolog", "prolog.in"), ("epilog", "epilog"):
+        text = (SOURCE / "packaging/slurm" / source).read_text().replace("@bin_dir@", "/opt/pmtally")
+        image.add(f"opt/slurm/{name}", stat.S_IFREG | 0o755, text.encode())
     image.write(scratch / "slurm.cpio")
     initramfs = make_initramfs(scratch / "initramfs-with-slurm")
     with initramfs.open("ab") as file:  # the kernel unpacks one archive after another
@@ -54,7 +64,7 @@ def node(scratch):
 
 
 def test_two_jobs_are_each_credited_with_their_own_instructions(node):
-    config = '[cgroup "/system.slice/*slurmstepd.scope/job_*"]\nTOT_INS\n[settings]\nkeep_final 86400\n'
+    config = "[portable]\ncpu.instructions\n[jobs]\ncpu.instructions\n[settings]\nkeep_final 86400\n"
     box, folder = Sandbox(node, config), node.temporary_directory()
     client = box.client()
     ids = {}
@@ -64,12 +74,55 @@ def test_two_jobs_are_each_credited_with_their_own_instructions(node):
         ids[user] = node.run("sbatch", "--parsable", "-n1", input=script, user=user, cwd=folder).stdout.strip()
 
     def ended():
-        found = cgroup_jobs(client, "TOT_INS")
+        found = cgroup_jobs(client, "cpu.instructions")
         return [job.state for job in found.values()] == ["ended", "ended"] and found
 
     found, labels = wait_for(ended, "both jobs to end", timeout=60), cgroup_labels(box)
     assert {labels[name]["user"]: labels[name]["slurm_job"] for name in found} == ids
+    assert client.values("tally.job.id") == {name: labels[name]["slurm_job"] for name in found}
     for name, job in found.items():
         expected = INSTRUCTIONS[labels[name]["user"]]
-        print(f"{name}: {job.TOT_INS / expected - 1:+.2%} of {expected:,}; {job.reason or 'complete'}")
-        assert pytest.approx(expected, rel=0.01) == job.TOT_INS
+        print(f"{name}: {job.instructions / expected - 1:+.2%} of {expected:,}; {job.reason or 'complete'}")
+        assert (job.instructions, job.complete) == (pytest.approx(expected, rel=0.005), 1)
+    assert sum(job.instructions for job in found.values()) <= client.total("tally.cpu.instructions")
+
+
+def test_a_job_that_asks_has_the_counters_until_it_ends_in_any_way(node):
+    box, folder = Sandbox(node, config_of(instruction_events(COUNTERS))), node.temporary_directory()
+    node.write("/etc/slurm/agent.env", "".join(f"export {name}='{value}'\n" for name, value in box.env.items()))
+    client = box.client()
+
+    def start(*options):
+        """Returns its ID, and whether the first thing that it ran had every counter."""
+        events = " ".join(instruction_events(COUNTERS, "u"))
+        first = f"pmtally stat --json -o $SLURM_JOB_ID.json -e '{events}' -- workload instructions 100000000"
+        script = f"#!/bin/sh\n{first}\ntouch $SLURM_JOB_ID.runs\nuntil [ -e $SLURM_JOB_ID.end ]; do sleep 1; done\n"
+        job = node.run("sbatch", "--parsable", *options, input=script, user="alice", cwd=folder).stdout.strip()
+        wait_for(lambda: node.run("test", "-e", folder / f"{job}.runs", check=False).returncode == 0, timeout=60)
+        return job, {row["state"] for row in json.loads(node.read(folder / f"{job}.json"))["events"]} == {"exact"}
+
+    def holders():
+        return len(json.loads(box.run("pmtally", "release", "--list", "--json").stdout)["holders"])
+
+    def comes_back():
+        wait_for(lambda: client.value("perfevent.active") == COUNTERS, "the counters to come back", timeout=180)
+        assert node.run("ls", "/run/pmtally-slurm").stdout == ""
+
+    job, has_them = start("--comment=nohwperf")
+    assert (has_them, holders()) == (False, 0)
+    node.run("scancel", job)
+
+    first, has_them = start("--constraint=hwperf")
+    second, has_them_too = start("--comment=run 7, hwperf")
+    assert (has_them, has_them_too, holders()) == (True, True, 2)
+    node.run("touch", folder / f"{first}.end")
+    wait_for(lambda: holders() == 1, "the first job's epilog", timeout=60)
+    assert client.value("perfevent.active") == 0
+    node.run("scancel", "--signal=KILL", "--full", second)
+    comes_back()
+
+    job, _ = start("--constraint=hwperf")
+    node.sh("kill -KILL $(cat /run/slurm/node.pid); sleep 70")  # past one look at the queue
+    assert holders() == 1
+    node.run("scancel", job)  # with no slurmd to run the epilog
+    comes_back()

@@ -5,6 +5,7 @@ import json
 
 import pytest
 from rig import Sandbox
+from rig.jobs import Cgroups
 from rig.pmu import config_of, value_of
 from rig.x86 import PARAMETERS
 from rig.x86_rates import assert_rates, on_cpus
@@ -22,7 +23,7 @@ def start_with_a_group_for_each_event(x86):
     return box
 
 
-def interrupts_for_a_fetch(x86, client):
+def interrupts_for_a_fetch(x86, client, *more):
     """On each CPU but the agent's. The kernel's own calls only add, so the least of a few rounds is the agent's."""
 
     def calls():
@@ -32,7 +33,7 @@ def interrupts_for_a_fetch(x86, client):
     def one_round():
         before = calls()
         for _ in range(FETCHES):
-            client.fetch(*map(value_of, GROUPS))
+            client.fetch(*map(value_of, GROUPS), *more)
         return [after - was for was, after in zip(before, calls(), strict=True)]
 
     return [round(min(rounds) / FETCHES) for rounds in zip(*(one_round() for _ in range(3)), strict=True)]
@@ -52,3 +53,17 @@ def test_a_fetch_interrupts_each_cpu_once_if_the_kernel_accepts_the_program(own_
         (finding,) = (check for check in checks if "BPF" in check["found"])
         assert (finding["level"] == "ok") == accepted and "interrupt" in finding["found"], finding
         box.stop()
+
+
+def test_a_job_that_never_leaves_its_cpu_is_current_for_the_same_one_interrupt(own_guest):
+    x86 = own_guest("zen4", "isolcpus=1-7")
+    cgroups, metric = Cgroups(x86), "tally.cgroup.r01c4"
+    box = start_with_a_group_for_each_event(x86)
+    box.reload(config_of(list(GROUPS)) + f'[cgroup "{cgroups.name("*")}"]\nr01c4\n')
+    client = box.client()
+    cgroups.make("a")
+    cgroups.start("a", "cpu", 5, "spin", 600_000).go()
+    assert interrupts_for_a_fetch(x86, client, metric) == [1] * (len(x86.cpus) - 1)
+    assert_rates(client, {metric: {cgroups.name("a"): GROUPS["r01c4"]}})
+    counts = [client.total(metric) for _ in range(FETCHES)]
+    assert counts == sorted(set(counts))
