@@ -171,16 +171,12 @@ static int parse_metric(struct parser *parser)
 	return stored(parser, tally_list_push(&parser->recipe->metrics, metric));
 }
 
-static MUST_CHECK int add_suggestion(struct parser *parser, bool essential)
+/* Up to the word "or" or the end of the line. Whether more follows, or -errno. */
+static MUST_CHECK int parse_picks(struct parser *parser, struct tally_suggestion *suggestion)
 {
-	if (tally_list_push(&parser->recipe->suggestions,
-			    (struct tally_suggestion){ .essential = essential }) < 0)
-		return tally_no_memory(parser->err);
+	char *word;
 
-	struct tally_suggestion *suggestion =
-		&parser->recipe->suggestions.items[parser->recipe->suggestions.n - 1];
-
-	for (char *word; *(word = next_word(parser));) {
+	while (*(word = next_word(parser)) && !is(word, "or")) {
 		struct tally_pick pick = { word, word };
 		size_t length = strcspn(word, "=:/");
 
@@ -195,17 +191,35 @@ static MUST_CHECK int add_suggestion(struct parser *parser, bool essential)
 	}
 	if (suggestion->picks.n == 0 || suggestion->picks.n > TALLY_MAX_TERMS)
 		return bad(parser, "list from 1 to %d events", TALLY_MAX_TERMS);
-	return 0;
+	return *word != '\0';
+}
+
+static MUST_CHECK int add_suggestions(struct parser *parser, struct tally_suggestion kind)
+{
+	__auto_type list = &parser->recipe->suggestions;
+	int rc;
+
+	do {
+		rc = stored(parser, tally_list_push(list, kind))
+			     ?: parse_picks(parser, &list->items[list->n - 1]);
+		kind.fallback = true;
+	} while (rc > 0);
+	return rc;
+}
+
+static int parse_hpc(struct parser *parser)
+{
+	return add_suggestions(parser, (struct tally_suggestion){ .essential = true, .hpc = true });
 }
 
 static int parse_essential(struct parser *parser)
 {
-	return add_suggestion(parser, true);
+	return add_suggestions(parser, (struct tally_suggestion){ .essential = true });
 }
 
 static int parse_default(struct parser *parser)
 {
-	return add_suggestion(parser, false);
+	return add_suggestions(parser, (struct tally_suggestion){ 0 });
 }
 
 /* [WEIGHT *] EVENT */
@@ -286,7 +300,7 @@ static const struct {
 	{ "family", parse_family },	  { "source", parse_source },	{ "match", parse_match },
 	{ "counters", parse_counters },	  { "event", parse_event },	{ "metric", parse_metric },
 	{ "essential", parse_essential }, { "default", parse_default }, { "constraint", parse_constraint },
-	{ "section", parse_section },
+	{ "section", parse_section },	  { "hpc", parse_hpc },
 };
 
 static MUST_CHECK int parse_statement(struct parser *parser)

@@ -42,6 +42,8 @@ static void refuse_unknown(struct tally_apply *apply, const struct tally_word *n
 		if (suggest.n == 0 && tally_word_is(name, strchr(metric->name, '.') + 1))
 			tally_err_set(&err, -ENOENT, "%s; write %s", err.text, metric->name);
 	}
+	tally_suggest_offer(&suggest, "default");
+	tally_suggest_offer(&suggest, "hpc");
 	tally_suggest_append(&suggest, &err);
 	tally_report(&apply->report, TALLY_REFUSAL, name->at, "%s%s", err.text,
 		     strchr(err.text, ';') ? "" : "; other events go in a PMU's section or under [dynamic]");
@@ -61,7 +63,7 @@ void tally_apply_portable_name(struct tally_apply *apply, const struct tally_wor
 
 void tally_apply_portable(struct tally_apply *apply)
 {
-	const struct tally_word *default_set = NULL;
+	const struct tally_word *default_set = NULL, *hpc_set = NULL;
 
 	for (size_t i = 0; i < apply->syntax->sections.n; i++) {
 		const struct tally_section *section = &apply->syntax->sections.items[i];
@@ -71,10 +73,14 @@ void tally_apply_portable(struct tally_apply *apply)
 
 			if (tally_word_is(name, "default"))
 				default_set = name;
+			else if (tally_word_is(name, "hpc"))
+				hpc_set = name;
 			else if (tally_apply_has_room(apply, name->at))
 				tally_apply_portable_name(apply, name);
 		}
 	}
-	if (default_set)
+	if (hpc_set) /* which ends with the default set */
+		tally_apply_hpc_set(apply, hpc_set->at);
+	else if (default_set)
 		tally_apply_default_set(apply, default_set->at);
 }

@@ -29,8 +29,10 @@ MEMORY = {
     "sandy-bridge-ep": (4 * 0x304, 4 * 0xC04),
     "skylake-sp": (2 * 0x304, 2 * 0xC04),
     "sapphire-rapids": (2 * 0xCF05, 2 * 0xF005),
+    "granite-rapids": (2 * (0xCF05 + 0xCF06), 2 * (0xF005 + 0xF006)),
     "alder-lake": (2 * 1000, 2 * 500),
     "zen4": (2 * 0x10A, 2 * 0x20A),
+    "zen5": (2 * 0x10A, 2 * 0x20A),
 }
 
 # The codes that Linux's drivers give the generic cache events.

@@ -47,6 +47,7 @@ AMD = ANY | {"branch_misses": 0xC3}
 ZEN = AMD | {"flops": 0xF03, "dtlb_misses": 0xF045, "itlb_misses": 0xF85, "stalls_frontend": 0xA9}
 ZEN_4_SLOTS = {"slots": 6 * CYCLES, "slots_retiring": 0xC1, "slots_bad_speculation": 0x7AA - 0xC1}
 ZEN_4_SLOTS |= {"slots_frontend": 0x1A0 + HIGH_EVENT, "slots_backend": 0x1EA0 + HIGH_EVENT}
+ZEN_5 = {"slots": 8 * CYCLES, "l1d_misses": 0xFF44, "flops_dp": 0x8F03 + 0xAF03, "flops_sp": 0x4F03 + 0x6F03}
 
 
 def four_wide_slots(recovery):
@@ -66,22 +67,25 @@ CORE = {
     "skylake-sp": SKYLAKE,
     "skylake-sp-no-smt": SKYLAKE | FLOPS | four_wide_slots(0x10D),
     "sapphire-rapids": GOLDEN_COVE,
-    "granite-rapids": INTEL | PERF_METRICS,
+    "granite-rapids": GOLDEN_COVE,
     "alder-lake": INTEL,
     "zen3": ZEN | {"l1d_misses": 0x5F44},
     "zen4": ZEN | ZEN_4_SLOTS | {"l1d_misses": 0xDF44},
-    "zen5": AMD,
+    "zen5": ZEN | ZEN_4_SLOTS | ZEN_5,
 }
-E_CORE_SLOTS = {"slots_retiring": 0xC2, "slots_bad_speculation": 0x73, "slots_frontend": 0x71, "slots_backend": 0x74}
+E_CORE = {"slots_retiring": 0xC2, "slots_bad_speculation": 0x73, "slots_frontend": 0x71, "slots_backend": 0x74}
+E_CORE |= {"slots": 5 * CYCLES, "dtlb_misses": 0xE08 + 0xE49, "itlb_misses": 0xE85}
 AMD_L3 = {"cache_references": 0xFF04, "cache_misses": 0x104}
 
 ENERGY = {
     "sandy-bridge-ep": ["package", "cores", "dram"],
     "skylake-sp": ["package", "dram"],
     "sapphire-rapids": ["package", "dram"],
+    "granite-rapids": ["package", "dram"],
     "alder-lake": ["package", "cores", "platform"],
     "zen3": ["package"],
     "zen4": ["package"],
+    "zen5": ["package"],
 }
 
 
@@ -97,9 +101,9 @@ def energy_rates(x86, domains):
 def test_portable_core_metrics(x86, x86_sandbox):
     waiting = {f"cpu.{name}": on_cpus(x86.cpus, rate) for name, rate in CORE[x86.name].items()}
     if x86.model.hybrid:
-        for name, code in E_CORE_SLOTS.items():
-            waiting[f"cpu.{name}"] = on_cpus(P_CORES, PERF_METRICS[name]) | on_cpus(E_CORES, code)
-    if x86.name in ("zen3", "zen4"):
+        for name, rate in E_CORE.items():
+            waiting[f"cpu.{name}"] = on_cpus(P_CORES, GOLDEN_COVE[name]) | on_cpus(E_CORES, rate)
+    if x86.model.amd:
         waiting |= {f"cpu.{name}": on_packages(x86.model, rate, by_cpu=True) for name, rate in AMD_L3.items()}
     software = {"cpu.page_faults", "cpu.context_switches", "cpu.migrations"}
     offered = {line.split()[0] for line in x86.run("pmtally", "list", "-s", "portable").stdout.splitlines()}
