@@ -19,6 +19,10 @@ A listed event may still fail to open. *pmtally-check*(1) tests that.
 Each _WORD_ must be in an event's name, masks or description, in any letter
 case. A _WORD_ with *\** or *?* must match the whole name.
 
+Words also find the ratios whose inputs the machine has, such as *ipc*,
+*read_bandwidth* and *package_watts*, and the portable metrics that those are
+made of. *topdown* finds the top-down metrics and their ratios.
+
 # OPTIONS
 
 *-d*, *--descriptions*
@@ -48,6 +52,11 @@ case. A _WORD_ with *\** or *?* must match the whole name.
 
 *portable*
 	Metrics that mean the same on every CPU, such as *cpu.flops*.
+
+*ratio*
+	Computed from portable metrics; *-d* names them. *pmtally stat* shows a ratio
+	when it counts those. Ratios are not events, and are listed only with a _WORD_
+	or with *-s ratio*.
 
 *preset*
 	PAPI's presets, such as *TOT_INS*.

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "cli/cli.h"
+#include "formula/ratios.h"
 
 #include <fnmatch.h>
 #include <json.h>
@@ -16,13 +17,14 @@ static const char help[] =
 	"Usage: pmtally list [OPTION...] [WORD...]\n"
 	"\n"
 	"List the events of this machine, one a line. Each WORD must be in an event's name, masks or\n"
-	"description, in any letter case. A WORD with * or ? must match the whole name.\n"
+	"description, in any letter case. A WORD with * or ? must match the whole name. Words also find\n"
+	"ratios, such as ipc, and the portable metrics that those are made of.\n"
 	"\n"
 	"Options:\n"
 	"  -d, --descriptions   describe each event\n"
 	"  -m, --masks          show the unit masks and modifiers of libpfm4's events\n"
 	"  -s, --source SOURCE  only portable, preset, software, generic, sysfs, energy, libpfm4,\n"
-	"                       vendor or tracepoint events; may be repeated\n"
+	"                       vendor or tracepoint events, or ratio; may be repeated\n"
 	"      --machine FILE   list another machine's events, from its 'pmtally snapshot'\n"
 	"      --json           print JSON, with descriptions, masks and modifiers\n"
 	"  -h, --help           show this help\n"
@@ -36,8 +38,8 @@ static const char help[] =
 	"Exit status: 0; 1 if no event matches; 2 for a usage error or a bad machine file.\n"
 	"See pmtally-list(1).\n";
 
-static const char *const sources[] = { "portable", "preset",  "software", "generic",   "sysfs",
-				       "energy",   "libpfm4", "vendor",	  "tracepoint" };
+static const char *const sources[] = { "portable", "preset",  "software", "generic",	"sysfs",
+				       "energy",   "libpfm4", "vendor",	  "tracepoint", "ratio" };
 
 struct options {
 	bool descriptions, masks, json;
@@ -49,6 +51,8 @@ struct options {
 /* An event is held back until its masks have come, since they are searched too. */
 struct listing {
 	const struct options *options;
+	struct tally_ratios ratios;
+	const struct tally_ratio *uncountable; /* one that the words name */
 	struct json_object *pending, *events;
 	struct tally_buf searched;
 	struct tally_suggest near;
@@ -153,19 +157,81 @@ static void take(void *data, const struct tally_native *native)
 				 native->name);
 }
 
+static bool is_countable(struct tally_catalog *catalog, const char *name)
+{
+	AUTO_EVENT struct tally_event *event = NULL;
+	int rc = tally_catalog_resolve(catalog, name, &event, NULL);
+
+	cli_need_memory(rc != -ENOMEM);
+	return rc == 0;
+}
+
+/* So that "topdown" finds "Top-down". */
+static void search_without_hyphens(struct listing *listing, const char *text)
+{
+	for (; *text; text++)
+		if (*text != '-')
+			tally_buf_printf(&listing->searched, "%c", *text);
+	tally_buf_printf(&listing->searched, "\n");
+}
+
 static void take_if_countable(struct listing *listing, struct tally_catalog *catalog, const char *source,
 			      const struct tally_named *named)
 {
-	struct tally_event *event = NULL;
-	int rc = wants_source(listing->options, source)
-			 ? tally_catalog_resolve(catalog, named->name, &event, NULL)
-			 : -ENOENT;
+	if (!wants_source(listing->options, source) || !is_countable(catalog, named->name))
+		return;
+	take(listing, &(struct tally_native){ TALLY_NATIVE_EVENT, source, named->name, named->description });
+	search_without_hyphens(listing, named->description);
+	for (size_t i = 0; i < listing->ratios.ratios.n; i++) {
+		const struct tally_ratio *ratio = listing->ratios.ratios.items[i];
 
-	cli_need_memory(rc != -ENOMEM);
-	if (rc == 0)
-		take(listing,
-		     &(struct tally_native){ TALLY_NATIVE_EVENT, source, named->name, named->description });
-	tally_event_unref(event);
+		for (size_t j = 0; j < ratio->inputs.n; j++)
+			if (strcmp(ratio->inputs.items[j]->name, named->name) == 0)
+				tally_buf_printf(&listing->searched, "%s\n", ratio->name);
+	}
+}
+
+static bool has_input(struct tally_catalog *catalog, const struct tally_input *input)
+{
+	for (size_t i = 0; i < input->events.n; i++)
+		if (is_countable(catalog, input->events.items[i]))
+			return true;
+	return false;
+}
+
+static void take_ratio(struct listing *listing, struct tally_catalog *catalog,
+		       const struct tally_ratio *ratio)
+{
+	const char *word = listing->options->words[0];
+	struct tally_buf text = { 0 };
+
+	for (size_t i = 0; i < ratio->inputs.n; i++) {
+		if (!has_input(catalog, ratio->inputs.items[i])) {
+			if (word && strcasestr(ratio->name, word))
+				listing->uncountable = ratio;
+			return;
+		}
+	}
+	tally_buf_printf(&text, "%s%s", ratio->unit == TALLY_PERCENT ? "% " : "",
+			 ratio->label ?: ratio->name);
+	for (size_t i = 0; i < ratio->inputs.n; i++)
+		tally_buf_printf(&text, "%s%s", i == 0 ? "; count " : ",", ratio->inputs.items[i]->name);
+	cli_need_memory(!text.failed);
+	take(listing, &(struct tally_native){ TALLY_NATIVE_EVENT, "ratio", ratio->name, text.text });
+	tally_buf_free(&text);
+	for (size_t i = 0; i < ratio->inputs.n; i++) {
+		const struct tally_named *metric =
+			tally_catalog_find_portable(catalog, ratio->inputs.items[i]->name);
+
+		if (metric)
+			search_without_hyphens(listing, metric->description);
+	}
+}
+
+/* They are no events, so the plain list, which scripts and completion take for events, has none. */
+static bool wants_ratios(const struct options *options)
+{
+	return options->sources ? wants_source(options, "ratio") : options->words[0] != NULL;
 }
 
 static int report_nothing(const struct listing *listing, const struct tally_machine *machine)
@@ -175,6 +241,9 @@ static int report_nothing(const struct listing *listing, const struct tally_mach
 	tally_err_set(&err, -ENOENT, "no event matches");
 	tally_suggest_append(&listing->near, &err);
 	cli_warn("%s", err.text);
+	if (listing->uncountable)
+		cli_warn("%s is a ratio of events that this machine cannot count",
+			 listing->uncountable->name);
 	if (!tally_machine_has_core_pmu(machine))
 		cli_warn("the machine has no hardware PMU, so no hardware events are listed");
 	if (wants_source(listing->options, "tracepoint") && tally_tracefs_problem(machine, &tracefs) < 0)
@@ -182,13 +251,16 @@ static int report_nothing(const struct listing *listing, const struct tally_mach
 	return CLI_FAILED;
 }
 
-static int list(struct tally_catalog *catalog, const struct options *options)
+static int list(const struct tally_ctx *ctx, struct tally_catalog *catalog, const struct options *options)
 {
 	struct listing listing = { .options = options,
 				   .near.wrong = options->words[0] ? options->words[0] : "",
 				   .events = options->json ? cli_json_array() : NULL };
 	const struct tally_named *named;
 
+	cli_need_memory(tally_ratios_load(ctx, tally_default_data_path(), &listing.ratios) == 0);
+	for (size_t i = 0; wants_ratios(options) && i < listing.ratios.ratios.n; i++)
+		take_ratio(&listing, catalog, listing.ratios.ratios.items[i]);
 	for (size_t i = 0; (named = tally_catalog_portable(catalog, i)); i++)
 		take_if_countable(&listing, catalog, "portable", named);
 	for (size_t i = 0; (named = tally_preset(i)); i++)
@@ -202,7 +274,11 @@ static int list(struct tally_catalog *catalog, const struct options *options)
 		cli_json_set(document, "events", listing.events);
 		cli_json_print(document);
 	}
-	return listing.n > 0 ? CLI_OK : report_nothing(&listing, tally_catalog_machine(catalog));
+
+	int exit_code = listing.n > 0 ? CLI_OK : report_nothing(&listing, tally_catalog_machine(catalog));
+
+	tally_ratios_free(&listing.ratios);
+	return exit_code;
 }
 
 static int add_source(void *data, char *name)
@@ -236,7 +312,7 @@ int cli_list(struct tally_ctx *ctx, int argc, char **argv)
 	if (tally_catalog_new(ctx, machine, NULL, &catalog, &err) < 0)
 		exit_code = cli_fail(CLI_FAILED, "%s", err.text);
 	else
-		exit_code = list(catalog, &options);
+		exit_code = list(ctx, catalog, &options);
 	tally_catalog_free(catalog);
 	tally_machine_free(machine);
 	return exit_code;

@@ -42,6 +42,28 @@ def test_words_search_names_masks_and_descriptions(pmtally):
 
 
 @pytest.mark.parametrize(
+    ("word", "ratio", "metric"),
+    [
+        ("ipc", "ipc", "cpu.cycles"),
+        ("bandwidth", "read_bandwidth", "memory.write_bytes"),
+        ("topdown", "backend_bound", "cpu.slots_retiring"),
+        ("watts", "package_watts", "energy.package"),
+    ],
+)
+def test_words_find_ratios_and_their_metrics(pmtally, word, ratio, metric):
+    found = listed(pmtally, "--machine", SOURCE / "tests/machines/emerald-rapids.txt", word)
+    assert (found[ratio]["source"], found[metric]["source"]) == ("ratio", "portable")
+    assert "cpu.branches" not in found and "branch_miss" not in found
+
+
+def test_a_ratio_is_listed_only_on_request_and_where_it_can_be_counted(pmtally):
+    assert "ipc" not in listed(pmtally, "--machine", SKYLAKE)
+    assert "ipc" in listed(pmtally, "--machine", SKYLAKE, "-s", "ratio")
+    done = pmtally("list", "--machine", SOURCE / "tests/machines/virtual-no-pmu.txt", "-s", "ratio", "ipc", check=False)
+    assert done.returncode == 1 and "ipc is a ratio of events that this machine cannot count" in done.stderr
+
+
+@pytest.mark.parametrize(
     ("args", "status", "message"),
     [
         (["list", "task-clokc"], 1, "did you mean task-clock"),
