@@ -34,6 +34,9 @@ These need no pmcd:
 *pmtally-check*(1)
 	Show how events or a config would be counted.
 
+*pmtally-verify*(1)
+	Check the portable metrics against work of a known size.
+
 *pmtally-snapshot*(1)
 	Save this machine's CPUs and PMUs, to check a config elsewhere.
 

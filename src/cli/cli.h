@@ -22,7 +22,7 @@ enum {
 typedef int cli_command_fn(struct tally_ctx *ctx, int argc, char **argv);
 
 cli_command_fn cli_check, cli_doctor, cli_jobs_command, cli_list, cli_release, cli_reload, cli_report,
-	cli_sandbox, cli_snapshot, cli_stat, cli_status, cli_top;
+	cli_sandbox, cli_snapshot, cli_stat, cli_status, cli_top, cli_verify;
 
 /* Prints "pmtally COMMAND: message" on stderr, made printable, and returns exit_code. */
 int cli_fail(int exit_code, const char *format, ...) TALLY_PRINTF(2, 3);

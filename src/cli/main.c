@@ -20,6 +20,7 @@ static const struct command {
 	{ "report", cli_report, "show how one job ran, in the terminal or as a web page" },
 	{ "list", cli_list, "search this machine's events" },
 	{ "check", cli_check, "show how events or a config would be counted" },
+	{ "verify", cli_verify, "check the portable metrics against work of a known size" },
 	{ "snapshot", cli_snapshot, "save this machine's CPUs and PMUs, to check a config elsewhere" },
 	{ "status", cli_status, "show the state of each event in the agent" },
 	{ "doctor", cli_doctor, "diagnose setup problems, and suggest fixes" },

@@ -10,6 +10,6 @@ cli_sources = files(
   'status.c',
   'wrap.c',
 )
-foreach folder : ['check', 'doctor', 'release', 'report', 'samples', 'sandbox', 'stat', 'top']
+foreach folder : ['check', 'doctor', 'release', 'report', 'samples', 'sandbox', 'stat', 'top', 'verify']
   subdir(folder)
 endforeach
