@@ -21,6 +21,7 @@ static MUST_CHECK int identify(struct tally_process *process, struct tally_attac
 				  "capabilities, and be dumpable",
 				  proc->pid);
 	process->payer = user.uid;
+	tally_exec_log_open(&process->execs, proc->pid);
 	process->job.id = proc->pid;
 	if (asprintf(&process->job.name, "%d %s", proc->pid, proc->command) >= 0)
 		return 0;
@@ -53,6 +54,7 @@ static void close_all(struct tally_process *process)
 	process->attach = NULL;
 	while (process->targets.n > 0)
 		tally_target_free(process->targets.items[--process->targets.n]);
+	tally_exec_log_close(&process->execs);
 	tally_pid_handle_close(&process->proc);
 	process->descriptors = 0;
 }
@@ -227,6 +229,12 @@ void tally_process_look(struct tally_process *process)
 {
 	struct tally_tracer *then = &process->tracer, now = *then;
 
+	if (tally_exec_log_shows_loss(&process->execs)) {
+		tally_exec_log_close(&process->execs);
+		then->exists = false;
+		tally_job_note(&process->job.missed, "it ran a set-user-ID or unreadable program, and the "
+						     "kernel stopped counting it then");
+	}
 	if (!then->exists || tally_pid_handle_tracer(&process->proc, &now) < 0 ||
 	    (now.exists && now.uid == then->uid && now.gid == then->gid))
 		return;

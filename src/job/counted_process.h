@@ -3,6 +3,7 @@
 
 /* One attached process. Each set of events that is enabled at one time has a target of its own. */
 
+#include "job/exec_log.h"
 #include "job/job.h"
 #include "job/thread_counters.h"
 
@@ -15,7 +16,8 @@ struct tally_process {
 	struct tally_job job;
 	struct tally_pid_handle proc;
 	struct tally_tracer tracer; /* who could have traced it all the while since the attach */
-	uid_t payer;		    /* who attached it first */
+	struct tally_exec_log execs;
+	uid_t payer;	    /* who attached it first */
 	size_t descriptors; /* of its counters: its threads times its events, when it last gained one */
 	TALLY_LIST(struct tally_attacher) attachers;
 	TALLY_LIST(struct tally_target *) targets;
@@ -48,7 +50,7 @@ MUST_CHECK int tally_process_update(struct tally_process *process,
 /* Carries the attach on. With a wait_ns it does the engine's work too, for up to that long. */
 void tally_process_work(struct tally_process *process, const struct tally_process_setting *setting,
 			uint64_t wait_ns);
-/* Notices a change of credentials. */
+/* Notices a change of credentials, and an exec at which the kernel dropped the counters. */
 void tally_process_look(struct tally_process *process);
 /* Takes the final counts and closes every descriptor. */
 void tally_process_end(struct tally_process *process, const struct tally_process_setting *setting);

@@ -209,6 +209,32 @@ def test_a_setuid_exec_hides_the_process_and_marks_its_counts(box, public_tmp):
     assert (job_of(box, work).complete, "set-user-ID" in job_of(box, work).reason) == (0, True)
 
 
+def test_an_unreadable_program_marks_the_counts_even_if_it_has_exited_by_then(box, public_tmp):
+    program = public_tmp / "unreadable"
+    shutil.copy(shutil.which("workload"), program)
+    program.chmod(0o711)
+    work = box.spawn("sh", "-c", f"echo ready; read -r _; exec {program} faults 1000", user="alice").ready()
+    attach(box, work, user="alice")
+    work.go().wait()
+    assert (job_of(box, work).complete, "it ran a set-user-ID or unreadable" in job_of(box, work).reason) == (0, True)
+
+
+def test_a_user_attaches_a_process_whose_first_thread_has_exited(box):
+    script = """
+import ctypes, sys, threading
+def work():
+    while "Z" not in open("/proc/self/stat").read().split()[2]:
+        pass
+    print("ready", flush=True)
+    sys.stdin.read()
+threading.Thread(target=work).start()
+ctypes.CDLL(None).pthread_exit(None)
+"""
+    work = box.spawn(sys.executable, "-c", script, user="alice").ready()
+    attach(box, work, user="alice")
+    assert job_of(box, work, user="alice").state == "exact"
+
+
 def test_detach_drops_only_the_callers_attachment(box):
     work = box.spawn("workload", "wait", user="alice").ready()
     for user in None, "alice":

@@ -123,6 +123,7 @@ PATH=${{PATH#*:}} exec "${{0##*/}}" "$@"
 """
 
 
+@pytest.mark.timeout(600)  # it starts thousands of processes
 @pytest.mark.parametrize(("number", "step"), [("KILL", 1), ("TERM", 4)])
 def test_a_kill_at_any_step_leaves_the_folder_whole(site, number, step):
     top = site.temporary_directory()
