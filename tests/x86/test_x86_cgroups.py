@@ -23,9 +23,15 @@ def test_a_job_is_counted_beside_the_default_set_as_perf_counts_it_with_bpf(x86,
     make_job(x86)
     client = x86_sandbox(CONFIG).client()
     wait_for(lambda: all(client.fetch(*METRICS).values()), "the cgroup")
-    job = f"echo $$ > {JOB}/cgroup.procs; exec workload spin 500"
-    theirs = perf_stat(x86, "-a", "--bpf-counters", "-e", "instructions", "--for-each-cgroup", "job_1", "sh", "-c", job)
-    cycles, instructions = (client.total(name) for name in METRICS)
+    # The job is in its cgroup first, since perf's program would credit it with the time before it moved.
+    script = f"mkfifo go done; echo $$ > {JOB}/cgroup.procs; echo ready; read _ < go; "
+    script += "workload spin 500; echo > done; read _"
+    folder = x86.temporary_directory()
+    x86.spawn("sh", "-c", script, cwd=folder).ready()
+    before = {name: client.total(name) for name in METRICS}
+    options = ["-a", "--bpf-counters", "-e", "instructions", "--for-each-cgroup", "job_1"]
+    theirs = perf_stat(x86, *options, "sh", "-c", "echo > go; read _ < done", cwd=folder)
+    cycles, instructions = (client.total(name) - before[name] for name in METRICS)
     assert cycles > 450 * CYCLES
     assert instructions == approx(1.5 * cycles, rel=0.1)
     assert instructions == approx(theirs["instructions"].value, rel=0.1)
