@@ -13,7 +13,7 @@ import statistics
 from pathlib import Path
 
 import pytest
-from rig import WATCHED_ADDRESS
+from rig import WATCHED_ADDRESS, wait_for
 from rig.jobs import Cgroups, perf_counts, stat, stat_report
 
 CALLS = "syscalls:sys_enter_getpgid"
@@ -369,3 +369,19 @@ def test_uncore_events_count_on_every_package_at_once(host, public_tmp, cpus):
     assert (first.value >= 10000, second.value >= 20000, both.unit) == (True, True, "MiB")
     assert both.value == first.value + second.value
     assert "whole package" in events("-e", name)[name].reason
+
+
+def test_running_out_of_memory_does_not_leave_the_command_behind(host, build, tmp_path):
+    if build.sanitized:
+        pytest.skip("AddressSanitizer has its own malloc")
+    host.run("cc", "-shared", "-fPIC", "-o", tmp_path / "fail.so", Path(__file__).with_name("fail_allocation.c"))
+    env = {"LD_PRELOAD": str(tmp_path / "fail.so")}
+    argv = ["pmtally", "stat", "--json", "-I", 10, "-o", os.devnull, "-e", "page-faults", "env", "-i"]
+    n_at_least = int(host.run(*argv, "true", env=env).stderr.split()[-1])
+    counting = host.spawn(
+        *argv, "/bin/sh", "-c", "read x; echo late", env=env | {"FAIL_ALLOCATION": str(2 * n_at_least)}
+    )
+    wait_for(lambda: "out of memory" in counting.stderr, "an interval to fail")
+    assert counting.poll() is None
+    done = counting.finish("\n", check=False)
+    assert (done.returncode, done.stdout) == (1, "late\n")

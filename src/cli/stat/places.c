@@ -22,7 +22,7 @@ static int cpu_number(int cpu, const char *folder, const char *file)
 									       : (int)strtol(text, NULL, 10);
 }
 
-/* The cache of that level, or the highest for 0. Where it has no ID, its first CPU stands for one. */
+/* The cache of that level, or the highest for 0. As in perf, its first CPU is its ID. */
 static void name_cache(int cpu, unsigned wanted, char *out, size_t size)
 {
 	int level = -1, id = -1;
@@ -36,8 +36,7 @@ static void name_cache(int cpu, unsigned wanted, char *out, size_t size)
 		if (found <= level || (wanted && found != (int)wanted))
 			continue;
 		level = found;
-		id = cpu_number(cpu, folder, "id");
-		id = id < 0 ? cpu_number(cpu, folder, "shared_cpu_list") : id;
+		id = cpu_number(cpu, folder, "shared_cpu_list");
 	}
 	snprintf(out, size, "-L%d-ID%d", level, id);
 }
