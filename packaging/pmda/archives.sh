@@ -30,7 +30,7 @@ pause_logger() {
 		systemctl stop pmlogger.service
 	elif [ -n "$logger" ]; then
 		paused=true
-		"$rc_dir/pmlogger" stop
+		"$PCP_RC_DIR/pmlogger" stop
 	fi
 	[ -z "$logger" ] || wait_for 30 are_gone "$logger"
 }
@@ -42,7 +42,7 @@ resume_logger() {
 		echo "Starting pmlogger ..."
 		systemctl --no-block start pmlogger.service
 	else
-		"$rc_dir/pmlogger" start 9<&-
+		"$PCP_RC_DIR/pmlogger" start 9<&-
 	fi
 }
 

@@ -6,7 +6,6 @@
 domain=127
 unit=pmdatally.service
 drop_in=$PCP_ETC_DIR/systemd/system/$unit.d/10-config.conf
-rc_dir=${PCP_SERVICES_DIR:-$PCP_RC_DIR}
 state_dir=$PCP_VAR_DIR/pmtally
 pmns=${PMNS_DEFAULT:-$PCP_VAR_DIR/pmns/root}
 
@@ -90,7 +89,7 @@ restart_pmcd() {
 	if has_systemd; then
 		systemctl restart pmcd.service
 	else
-		"$rc_dir/pmcd" restart 9<&-
+		"$PCP_RC_DIR/pmcd" restart 9<&-
 	fi
 	wait_for 30 serves pmcd.pid
 }
