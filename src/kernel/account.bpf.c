@@ -219,14 +219,14 @@ int pmtally_mkdir(void **arguments)
 	struct tally_table_news *news = &control->news;
 	long length = bpf_probe_read_kernel_str(news->path, sizeof(news->path), arguments[1]);
 	uint32_t cgroup = news->cgroup, row = control->spare[control->taken % TALLY_SPARE_ROWS];
+	uint64_t size = __builtin_offsetof(struct tally_table_news, path) + (uint64_t)length;
 
 	if (control->taken != control->given &&
 	    bpf_map_update_elem(&pmtally_rows, &cgroup, &row, BPF_NOEXIST) == 0)
 		news->row = row;
-	if (length > 0 && length <= TALLY_NEWS_PATH &&
-	    bpf_ringbuf_output(&pmtally_news, news,
-			       __builtin_offsetof(struct tally_table_news, path) + (uint64_t)length,
-			       0) == 0) {
+	/* Older verifiers must see the bound checked on the very register that is passed. */
+	__asm__ volatile("" : "+r"(size));
+	if (length > 0 && size <= sizeof(*news) && bpf_ringbuf_output(&pmtally_news, news, size, 0) == 0) {
 		control->taken += news->row != 0;
 		return 0;
 	}
