@@ -44,7 +44,7 @@ def fetch_at_size(build: Path, config: Path, rounds: int) -> list[Measure]:
             memory.add(name, contenders.resident_mb(agents[name].pid))
     for name in names:
         cpu.add_sums(f"{name}, floor", f"{name}, empty agent", f"{name}, bare modelled reads")
-        cpu.at_most(name, cpu.median(name), 10)
+        cpu.at_most(f"{name} / floor", cpu.ratio(name, f"{name}, floor"), 1.5)
     for measure in (cpu, memory):
         measure.at_most("growth for ten times the size", measure.ratio(names[1], names[0]), 15)
     return [cpu, memory]

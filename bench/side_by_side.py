@@ -19,9 +19,9 @@ FETCHES = 500
 OURS, THEIRS = "pmtally", "pmdaperfevent"
 NO_COUNTER = ["perfevent.version"]
 BARE_READS = "bare group reads"
-SAME_FETCH, LEAST_FETCH = "empty agent, same fetch", "empty agent, one value"
+SAME_FETCH = "empty agent, same fetch"
 SERVICE = "pmtally as a socket agent"
-FLOOR = "floor: bare reads and one value"
+FLOOR = "floor: bare reads and the empty agent"
 
 
 class Field:
@@ -103,16 +103,15 @@ def fetch_cost(field: Field) -> list[Measure]:
         SERVICE: (service, field.metrics),
         THEIRS: (field.theirs, field.metrics),
         SAME_FETCH: (empty, field.metrics),
-        LEAST_FETCH: (empty, NO_COUNTER),
     }
     ids = map(contenders.tracepoint_id, field.events)
     command = [str(field.build / "bench/bare-reads"), contenders.online_cpus(), *ids]
     with contextlib.closing(Program(command)) as reads:
         cpu, interrupts = field.take_turns(f"{N_EVENTS} events", fetches, reads)
-    cpu.add_sums(FLOOR, BARE_READS, LEAST_FETCH)
+    cpu.add_sums(FLOOR, BARE_READS, SAME_FETCH)
     cpu.at_least("pmdaperfevent / pmtally", cpu.ratio(THEIRS, OURS), 12)
     cpu.at_least("pmdaperfevent / socket agent", cpu.ratio(THEIRS, SERVICE), 12)
-    cpu.at_most("pmtally / floor", cpu.ratio(OURS, FLOOR), 1.5)
+    cpu.at_most("pmtally / floor", cpu.ratio(OURS, FLOOR), 1.25)
     field.interrupts_at_most(interrupts, 1)
     return [cpu, interrupts]
 

@@ -123,11 +123,18 @@ _glob_, *all*
 	The default set, as far as it fits beside the file's other events with no
 	multiplexing.
 
+# [jobs]
+
+Counts the events below it, one a line, for each job of Slurm, PBS, LSF, HTCondor
+and Flux, and for each Kubernetes pod. With no lines, it counts the per-CPU
+metrics of *[portable]*. They are served as *tally.cgroup.*_NAME_. Events of a whole
+package, such as memory traffic, are refused. An event on a PMU that the machine
+lacks is skipped. _/etc/pmtally/schedulers.conf_ can add schedulers; see _docs/jobs.md_.
+
 # [cgroup "PATTERN"]
 
-Counts the events below it, one a line, for each cgroup whose path below the
-cgroup mount matches the glob. They are served as *tally.cgroup.*_NAME_. Events of
-a whole package, such as memory traffic, are refused.
+The same, for each cgroup whose path below the cgroup mount matches the glob.
+*\** does not match a */*, and a part that is *\*\** matches any number of folders.
 
 ```
 [cgroup "/slurm/*/job_*"]
@@ -182,11 +189,16 @@ One _key_ and _value_ a line; a *=* between them is allowed.
 	*jobs*, process and cgroup events that do not fit are refused. With
 	*configured*, they are pinned, and so take precedence.
 
+*job_accounting* *auto*|*bpf*|*kernel*
+	How cgroups are counted. With *bpf*, they are credited from the node's own
+	counters at each context switch, or refused if that cannot be done. With
+	*kernel*, each has counters of its own. *auto*, the default, uses *bpf* where it can.
+
 *keep_final* _seconds_
 	How long an ended process or cgroup stays readable. Default 600.
 
 *max_job_descriptors* _N_
-	File descriptors for all cgroups; past that, new ones are refused. The
+	File descriptors for all cgroups' own counters; past that, new ones are refused. The
 	default, 0, is half of the agent's limit.
 
 # [access]

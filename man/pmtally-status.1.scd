@@ -13,6 +13,9 @@ pmtally-status - show the state of each event in the agent
 Lists the agent's events, as *tally.event.\** describes them. It enables no
 event. On-demand events are shown only to users who may read *papi.\**.
 
+If the config counts jobs, a line says whether BPF accounts for them or each has
+counters of its own, and why.
+
 A _pattern_ is a glob, any part of a name, or a metric's full name, in any
 letter case.
 
@@ -81,6 +84,7 @@ letter case.
 ```
 {"host": "node17", "pid": 812, "config": "/etc/pmtally/perfevent.conf",
  "released": false, "released_to": null,
+ "job_accounting": {"method": "bpf", "reason": null},
  "events": [{"name": "tally.cpu.cycles", "state": "exact",
              "dutycycle": 1, "since": 1800000000, "gaps": 0,
              "holders": "config", "reason": null}]}
