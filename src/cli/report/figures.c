@@ -11,10 +11,10 @@
 
 const struct report_measure_info report_measures[REPORT_N_MEASURES] = {
 	[REPORT_CPU_USE] = { "cpu_use", "CPU use", "%", .input = "cpu_time" },
-	[REPORT_IPC] = { "ipc", "IPC", "", "ipc" },
-	[REPORT_FLOP_RATE] = { "flop_rate", "FLOP/s", "FLOP/s", "flop_rate" },
-	[REPORT_BANDWIDTH] = { "bandwidth", "Memory bandwidth", "B/s", "bandwidth" },
-	[REPORT_POWER] = { "package_watts", "Package power", "W", "package_watts" },
+	[REPORT_IPC] = { "ipc", "IPC", "", .ratio = "ipc" },
+	[REPORT_FLOP_RATE] = { "flop_rate", "FLOP/s", "FLOP/s", .ratio = "flop_rate" },
+	[REPORT_BANDWIDTH] = { "bandwidth", "Memory bandwidth", "B/s", .ratio = "bandwidth" },
+	[REPORT_POWER] = { "package_watts", "Package power", "W", .ratio = "package_watts" },
 	[REPORT_INSTRUCTION_RATE] = { "instruction_rate", "Instructions", "/s", .input = "cpu.instructions" },
 	[REPORT_FAULT_RATE] = { "page_fault_rate", "Page faults", "/s", .input = "cpu.page_faults" },
 };

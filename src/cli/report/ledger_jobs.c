@@ -98,7 +98,7 @@ static void keep_text(struct report_ledger *ledger, const char **kept, const cha
 static void note_facts(struct report_ledger *ledger, struct report_run *run, const struct cli_job *job)
 {
 	unsigned verdict = isnan(job->complete) ? REPORT_UNVOUCHED
-			   : job->complete	? 0
+			   : job->complete > 0	? 0
 						: REPORT_SAID_INCOMPLETE;
 
 	/* A reason that names a duty cycle changes with every sample. One of its wordings will do. */

@@ -18,19 +18,19 @@ static const struct {
 	const char *name;
 	bool is_fraction;
 } keys[REPORT_N_THRESHOLDS] = {
-	[REPORT_SHORTEST_RUN] = { "shortest_run" },
+	[REPORT_SHORTEST_RUN] = { "shortest_run", false },
 	[REPORT_IDLE_CPU_USE] = { "idle.cpu_use", true },
 	[REPORT_BEHIND_MEDIAN] = { "behind.of_median", true },
 	[REPORT_MEMORY_BACKEND_BOUND] = { "memory.backend_bound", true },
-	[REPORT_MEMORY_IPC] = { "memory.ipc" },
-	[REPORT_MEMORY_BYTES_PER_CYCLE] = { "memory.bytes_per_cycle" },
-	[REPORT_MEMORY_MPKI] = { "memory.cache_mpki" },
-	[REPORT_VECTOR_LEAST] = { "vector.least_flops_per_instruction" },
-	[REPORT_VECTOR_SCALAR] = { "vector.flops_per_instruction" },
+	[REPORT_MEMORY_IPC] = { "memory.ipc", false },
+	[REPORT_MEMORY_BYTES_PER_CYCLE] = { "memory.bytes_per_cycle", false },
+	[REPORT_MEMORY_MPKI] = { "memory.cache_mpki", false },
+	[REPORT_VECTOR_LEAST] = { "vector.least_flops_per_instruction", false },
+	[REPORT_VECTOR_SCALAR] = { "vector.flops_per_instruction", false },
 	[REPORT_FRONTEND_BOUND] = { "frontend.bound", true },
 	[REPORT_BAD_SPECULATION] = { "speculation.bad", true },
-	[REPORT_PEAK_FLOPS] = { "peak.flop_rate" },
-	[REPORT_PEAK_BANDWIDTH] = { "peak.bandwidth" },
+	[REPORT_PEAK_FLOPS] = { "peak.flop_rate", false },
+	[REPORT_PEAK_BANDWIDTH] = { "peak.bandwidth", false },
 };
 
 static MUST_CHECK int set(struct report_thresholds *thresholds, const char *name, const char *text,

@@ -153,7 +153,7 @@ static void read_watch(struct stat_meter *meter, const struct stat_source *sourc
 static struct stat_reading time_reading(uint64_t ns)
 {
 	return (struct stat_reading){ .has_value = true,
-				      .at = { ns, (double)ns },
+				      .at = { ns, (double)ns, 0 },
 				      .running_ns = ns,
 				      .quality.duty = 1,
 				      .overall_duty = NAN };

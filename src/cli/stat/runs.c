@@ -163,7 +163,8 @@ static MUST_CHECK int prepare(struct stat_rig *rig, struct tally_err *err)
 
 int stat_measure(struct stat_session *session)
 {
-	struct series series = { .rig = { session, .inheritance.signals.fd = -1, .control = { -1, -1 } } };
+	struct series series = { .rig = { session, .inheritance.signals.fd = -1,
+					  .control = { .fd = -1, .ack_fd = -1 } } };
 	struct stat_rig *rig = &series.rig;
 	struct tally_err err;
 
