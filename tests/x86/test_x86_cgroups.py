@@ -48,7 +48,7 @@ def test_a_cgroup_with_no_perf_controller_gets_the_true_cause_once(own_guest):
 
 
 def jobs_config(cgroups, *events, node="[portable]\ndefault\n", method="bpf"):
-        section = f'[cgroup "{cgroups.name("*")}"]'
+    section = f'[cgroup "{cgroups.name("*")}"]'
     return "\n".join([node, section, "cpu_clock", *events, "[settings]", f"job_accounting {method}", ""])
 
 
