@@ -11,7 +11,8 @@ pmtally-top - show a node's counters, live or from an archive
 # DESCRIPTION
 
 Shows one node's counters as rates: the main figures with their recent trend, a
-heat map of the CPUs by package, the busiest jobs, and the total of every
+bar of the top-down shares, a heat map of the CPUs by package, the busiest jobs
+with their IDs, users and ratios, and the total of every
 counter.
 
 It reads *tally.\** and *perfevent.\** through PCP, so it needs no privilege. It
@@ -23,7 +24,10 @@ It can show only what the agent counts:
 - IPC needs instructions and cycles.
 - Bandwidth needs *tally.memory.\**.
 - Power needs *tally.energy.package* or *RAPL:PACKAGE_ENERGY*.
-- Jobs need a *[cgroup]* section in the config.
+- The top-down shares need *tally.cpu.slots\**.
+- Jobs need a *[jobs]* or *[cgroup]* section in the config.
+- The heat map needs per-CPU counters. An archive with only *tally.node.\** shows
+  all the rest.
 
 A virtual machine without a PMU shows its software events. On a hybrid CPU, the
 counts of the core PMUs are summed before they are divided. The ratios are
@@ -47,6 +51,10 @@ If pmcd or the agent goes away, *top* says so and waits for it.
 	No value. The reason is shown beside the total. An interval has no value if
 	counting had a gap in it, as after a release or a restart. A total has no
 	value while its counter fails on any CPU. Archives are not interpolated.
+
+*░* (*,* outside a UTF-8 locale), or a dim number
+	An idle CPU in the heat map of a ratio: it ran under 50 million cycles a
+	second. Its ratio does not set the scale.
 
 A 0 is always a counted 0.
 
@@ -74,6 +82,10 @@ A 0 is always a counted 0.
 *-m*, *--measure* _name_
 	What the heat map shows: a per-CPU name from the totals, or its metric.
 
+*--sort* [*-*]_name_
+	Sort the jobs by *job*, *user* or a measure, such as *ipc*. A measure sorts
+	with the highest first, and a *-* reverses the order.
+
 *-b*, *--batch*
 	Print each sample as plain text. This is the default unless both input and
 	output are a terminal that can move its cursor.
@@ -95,6 +107,12 @@ A 0 is always a counted 0.
 *Space*, *n*
 	Pause or resume; take one sample and pause.
 
+*s*, *r*
+	Sort the jobs by the next column; reverse their order.
+
+*?*, *F1*
+	Show or hide the list of keys and marks.
+
 *q*
 	Quit.
 
@@ -105,13 +123,14 @@ A 0 is always a counted 0.
  "measures": [{"name": "ipc", "metric": null, "unit": "ratio",
                "value": 1.5, "estimated": false, "reason": null,
                "packages": {"0": 1.5}, "cpus": {"0": 1.5, "1": null}}],
- "jobs": [{"cgroup": "/slurm/uid_1000/job_9", "title": "job 9",
+ "jobs": [{"cgroup": "/slurm/uid_1000/job_9", "id": "9",
+           "scheduler": "slurm", "title": "job 9",
            "user": "alice", "measures": [...]}]}
 ```
 
 *time* is in seconds since the epoch. *unit* is *count/s*, *byte/s*, *watt*,
-*s/s*, *ratio* or *percent*. *metric* is null for the ratios:
-*ipc*, *bandwidth*, *cache_miss_ratio* and *branch_miss_ratio*. A missing value
+*s/s*, *ratio* or *percent*. *metric* is null for a ratio, such as *ipc*,
+*bandwidth*, *cache_miss_ratio* or *retiring*. A missing value
 is null. *notice* reports a problem with the host or the archive. A job's
 measures have *name*, *metric*, *unit*, *value* and *estimated*.
 
@@ -162,4 +181,4 @@ For columns over time, or CSV, run *pmrep*(1) with one of these views. All take
 
 # SEE ALSO
 
-*pmtally*(1), *pmtally-status*(1), *pmdatally*(1), *pmrep*(1), *pmlogger*(1)
+*pmtally*(1), *pmtally-jobs*(1), *pmtally-status*(1), *pmdatally*(1), *pmrep*(1), *pmlogger*(1)

@@ -461,3 +461,16 @@ def test_errors(pmtally, cluster, words, status, message):
     done = pmtally(*words, "-a", cluster, check=False)
     assert done.returncode == status
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("work", "ipc"),
+    [
+        ({"cpu_core.instructions": 5, "cpu_atom.instructions": 1, "cpu_core.cycles": 1, "cpu_atom.cycles": 2}, 2),
+        ({"cpu_core.instructions": 5, "cpu_core.cycles": 1, "cpu_atom.cycles": 2}, None),
+        ({"cpu.instructions": 6, "instructions": 6, "cpu_core.instructions": 5, "cycles": 3}, 2),
+        ({"armv8_pmuv3_0.inst_retired": 6, "cycles": 3}, 2),
+    ],
+)
+def test_a_ratio_takes_each_kind_of_core_once(only, work, ipc):
+    assert value(only(Job("42", 60, 660, work=work)), "ipc") == ipc

@@ -2,10 +2,11 @@
 """Jobs of known work on two nodes, through the real kernel, agent, pmcd and pmlogger."""
 
 import json
+import re
 
 import pytest
 from pytest import approx
-from rig import wait_for
+from rig import SOURCE, wait_for
 from rig.cluster import documented
 from rig.jobs import Cgroups, cgroup_jobs
 
@@ -98,3 +99,12 @@ def test_a_restart_of_the_agent_is_carried_into_the_report(node, logged):
     assert job["counts"]["page_faults"] == approx(50_000, rel=0.005)
     assert job["complete"] is False
     assert "the agent restarted" in job["reason"]
+
+
+def test_the_demo_ends_with_a_report_of_its_jobs(host, pmtally, root, public_tmp):
+    (public_tmp / "config").write_text("[portable]\ndefault\n[jobs]\n")
+    demo = [SOURCE / "scripts/demo", "--jobs", Cgroups(host).mount, public_tmp / "page.html"]
+    done = pmtally("sandbox", "--config", public_tmp / "config", *demo)
+    assert re.search(r"(?m)^4712 +\w+ +1 ", done.stdout)
+    assert re.search(r"Job 4711 of \w+: 1 node", done.stdout)
+    assert "Job 4711" in (public_tmp / "page.html").read_text()

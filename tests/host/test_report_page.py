@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """pmtally report --html in Chromium. With PMTALLY_SCREENSHOTS set to a folder, it saves each view there."""
 
+import json
 import math
 import os
 import re
@@ -105,3 +106,18 @@ def test_a_sites_peaks_are_the_roof(browser, build, clusters, page, tmp_path):
     assert "The roof is a node's peak: 3.00 TFLOP/s and 400 GB/s." in browser.each("p.key")
     (roof,), (dot,) = (browser.each(name, "e.getBBox().y") for name in (".roof", ".dot"))
     assert 0 < roof < dot < 100
+
+
+def test_the_files_of_several_ranks(browser, pmtally, tmp_path):
+    files = [tmp_path / f"rank{rank}.json" for rank in range(3)]
+    for file, n in zip(files, (1000, 2000, 30_000), strict=True):
+        pmtally("stat", "--json", "-o", file, "-e", "page-faults", "--", "workload", "faults", n)
+    faults = json.loads(pmtally("report", "--json", *files).stdout)["events"]["page-faults"]
+    assert [faults[key] for key in ("min", "mean", "max")] == pytest.approx([1000, 11_000, 30_000], abs=500)
+    assert "page-faults" in pmtally("report", files[0]).stdout
+    pmtally("report", "--html", tmp_path / "page.html", *files)
+    browser.open(tmp_path / "page.html", 360)
+    row = next(row for row in browser.each("tr", "[...e.cells].map(c => c.textContent)") if row[0] == "page-faults")
+    assert [float(cell.removesuffix("k")) for cell in row[1:4]] == pytest.approx([1, 11, 30], abs=0.5)
+    assert browser.evaluate("document.documentElement.scrollWidth") == 360
+    assert pmtally("report", tmp_path / "none.json", check=False).returncode == 1

@@ -93,7 +93,7 @@ def test_the_busiest_job_is_on_top_until_it_ends(sandbox, host):
     terminal = watch(box)
     cgroups.make("slurm/uid_65534/job_1", "slurm/uid_0/job_2")
     busy = cgroups.start("slurm/uid_0/job_2", "spin", 30_000).go()
-    terminal.wait_for(lambda text: re.search(r"job 2 +root .* [01]\.\d+ CPU\n job 1 +nobody +0 /s +0 CPU", text))
+    terminal.wait_for(lambda text: re.search(r"job 2 +root +[01]\.\d+ CPU .*\n job 1 +nobody +0 CPU +0 /s", text))
     busy.close()
     cgroups.remove("slurm/uid_0/job_2")
     terminal.wait_for(lambda text: "job 2" not in text and "job 1" in text)

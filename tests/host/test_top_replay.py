@@ -6,7 +6,9 @@ import re
 import signal
 
 import pytest
+from rig import job_archives
 from rig.archive import START, Archive
+from rig.job_archives import WORK, Job
 from rig.terminal import Terminal
 
 G = 10**9
@@ -422,3 +424,86 @@ def test_it_ends_with_its_terminal_even_under_nohup(host, node):
         terminal.wait_for("IPC")
         terminal.hang_up()
         assert terminal.process.wait(30) in (0, 1)
+
+
+@pytest.mark.parametrize("n_cpus", [4, 32, 512])
+def test_idle_cpus_are_dim_and_do_not_set_the_scale(screen, tmp_path, n_cpus):
+    with Archive(tmp_path / "idle") as archive:
+        for t in range(2):
+            cycles_now = {f"cpu{c}": t * (2 * G if c % 2 else 1000) for c in range(n_cpus)}
+            instructions = {f"cpu{c}": t * (2 * G if c % 2 else 7000) for c in range(n_cpus)}
+            archive.sample(t, {"tally.cpu.cycles": cycles_now, "tally.cpu.instructions": instructions})
+    terminal = screen(archive.path, columns=100, lines=24)
+    text = terminal.wait_for("totals" if n_cpus < 512 else "448")
+    assert re.search(r"IPC by CPU, idle ones dim ─+ 0 \S+ 1.00", text)
+    mark = "░" if n_cpus == 512 else "7.00"
+    assert text.count(mark) >= n_cpus // 2
+    y, line = next((y, line) for y, line in enumerate(terminal.screen.display) if mark in line)
+    cell, dim = terminal.screen.buffer[y][line.index(mark)], terminal.screen.buffer[23][3]
+    assert (cell.fg, cell.reverse) == (dim.fg, False)
+
+
+@pytest.fixture
+def busy_node(tmp_path):
+    slots = {"slots": 100, "slots_retiring": 40, "slots_bad_speculation": 10, "slots_frontend": 20, "slots_backend": 30}
+    work = WORK | {f"cpu.{name}": share for name, share in slots.items()}
+    jobs = [
+        Job("10", 0, 9999, "bob", range(8), work=work),
+        Job("9", 0, 9999, "carol", range(8, 12), work=work | {"cpu.instructions": 4 * G}),
+        Job("77.head", 0, 9999, "alice", range(12, 13), work=work | {"cpu.instructions": G}, cgroup="/pbs/x"),
+    ]
+
+    def add_cpus(second, metrics):
+        metrics |= {f"tally.cpu.{name}": {"cpu0": share * second} for name, share in slots.items()}
+
+    return job_archives.write_node(tmp_path, "n1", jobs, [60, 120], edit=add_cpus)
+
+
+def order_of(text):
+    return re.findall(r"(?m)^ job (\d+)", text)
+
+
+def test_top_down_is_shown_as_shares_and_each_job_with_its_id_user_and_ratios(pmtally, frames, busy_node):
+    text = " ".join(pmtally("top", "-a", busy_node, env=UTF8 | {"COLUMNS": "140"}).stdout.split())
+    assert re.search(r"40.0% retiring . 10.0% bad spec. . 20.0% front end . 30.0% back end", text)
+    assert "slots_retiring" not in text
+    assert "job 77.head alice 1.00 CPU 0.50 4.00 G/s 30.0% 10.0% 20.0% 40.0%" in text
+    assert [(job["id"], job["scheduler"]) for job in frames(busy_node)[0]["jobs"]][0] == ("10", "slurm")
+
+
+def test_jobs_are_sorted_by_any_column(pmtally, screen, busy_node):
+    for key, order in [("ipc", "9 10 77"), ("-ipc", "77 10 9"), ("user", "77 10 9"), ("job", "9 10 77")]:
+        assert order_of(pmtally("top", "-a", busy_node, "--sort", key).stdout) == order.split()
+    assert "no measure 'icp'" in pmtally("top", "-a", busy_node, "--sort", "icp", check=False).stderr
+    terminal = screen(busy_node, lines=40)
+    for keys, heading, order in [
+        ("", "jobs", "10 9 77"),
+        ("s", "by job", "9 10 77"),
+        ("sr", "by user", "9 10 77"),
+        ("ss", "▸IPC", "9 10 77"),
+        ("r", "▸IPC", "77 10 9"),
+    ]:
+        terminal.press(keys)
+        terminal.wait_for(
+            lambda text, heading=heading, order=order: heading in text and order_of(text) == order.split()
+        )
+
+
+def test_a_question_mark_lists_the_keys(screen, node):
+    terminal = screen(node)
+    terminal.wait_for("? keys")
+    terminal.press("?")
+    terminal.wait_for("sort the jobs by the next column")
+    terminal.press("?")
+    terminal.wait_for("IPC by CPU")
+
+
+def test_an_archive_of_node_totals_alone(staged):
+    totals_at = lambda t: {"tally.node.cycles": G * t, "tally.node.instructions": 3 * G * t}  # noqa: E731
+    assert totals(staged([totals_at(0), totals_at(1)]), "ipc") == [3]
+
+
+@pytest.mark.parametrize(("event", "ipc"), [("armv8_pmuv3_0.inst_retired", 2), ("cpu_core.instructions", None)])
+def test_a_jobs_event_that_names_its_pmu_covers_the_job_unless_the_cpu_is_hybrid(staged, event, ipc):
+    (job,) = per_second(staged, {f"tally.cgroup.{event}": {"/a": 6}, "tally.cgroup.cycles": {"/a": 3}})["jobs"]
+    assert {measure["name"]: measure["value"] for measure in job["measures"]}.get("ipc") == ipc

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The archives that pmlogger would write on nodes whose jobs do known work. Times are seconds from START."""
 
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -86,6 +85,6 @@ def write_node(folder, host, jobs, times=range(0, 1260, 60), name="day", edit=No
 
 def clone_node(folder, host, other):
     """The same archives under another host name, which is in each file's label and must be as long."""
-    shutil.copytree(Path(folder) / host, Path(folder) / other)
-    for file in (Path(folder) / other).iterdir():
-        file.write_bytes(file.read_bytes().replace(host.encode(), other.encode(), 1))
+    (Path(folder) / other).mkdir()
+    for file in (Path(folder) / host).iterdir():
+        (Path(folder) / other / file.name).write_bytes(file.read_bytes().replace(host.encode(), other.encode(), 1))

@@ -10,13 +10,14 @@
 #define ABSENT ((struct tally_quantity){ NAN, false })
 
 const struct report_measure_info report_measures[REPORT_N_MEASURES] = {
-	[REPORT_CPU_USE] = { "cpu_use", "CPU use", "%", .input = "cpu_time" },
-	[REPORT_IPC] = { "ipc", "IPC", "", .ratio = "ipc" },
-	[REPORT_FLOP_RATE] = { "flop_rate", "FLOP/s", "FLOP/s", .ratio = "flop_rate" },
-	[REPORT_BANDWIDTH] = { "bandwidth", "Memory bandwidth", "B/s", .ratio = "bandwidth" },
-	[REPORT_POWER] = { "package_watts", "Package power", "W", .ratio = "package_watts" },
-	[REPORT_INSTRUCTION_RATE] = { "instruction_rate", "Instructions", "/s", .input = "cpu.instructions" },
-	[REPORT_FAULT_RATE] = { "page_fault_rate", "Page faults", "/s", .input = "cpu.page_faults" },
+	[REPORT_CPU_USE] = { "cpu_use", "CPU use", "%", "%", .input = "cpu_time" },
+	[REPORT_IPC] = { "ipc", "IPC", "", "", .ratio = "ipc" },
+	[REPORT_FLOP_RATE] = { "flop_rate", "FLOP/s", "FLOP/s", "", .ratio = "flop_rate" },
+	[REPORT_BANDWIDTH] = { "bandwidth", "Memory bandwidth", "B/s", "B/s", .ratio = "bandwidth" },
+	[REPORT_POWER] = { "package_watts", "Package power", "W", "W", .ratio = "package_watts" },
+	[REPORT_INSTRUCTION_RATE] = { "instruction_rate", "Instructions", "/s", "/s",
+				      .input = "cpu.instructions" },
+	[REPORT_FAULT_RATE] = { "page_fault_rate", "Page faults", "/s", "/s", .input = "cpu.page_faults" },
 };
 
 /* The sums have no CPUs of their own. */

@@ -52,6 +52,7 @@ enum report_measure {
 
 struct report_measure_info {
 	const char *key, *title, *symbol;
+	const char *short_symbol;  /* under the title */
 	const char *ratio, *input; /* one of them: the ratio's value, or the input's rate */
 };
 

@@ -24,11 +24,10 @@ static bool find_behind(const struct report *report, const double *limits, struc
 {
 	const struct report_measure_info *work = &report_measures[report->work];
 	struct report_spread spread = report_spread_of(report, report->work);
-	double least = limits[REPORT_BEHIND_MEDIAN] * spread.median;
+	double least = report_least_work(report);
 	size_t n_others = 0;
 
-	/* Page faults are no measure of progress. */
-	if (!(spread.least < least) || report->work == REPORT_FAULT_RATE)
+	if (!(spread.least < least))
 		return false;
 	tally_buf_printf(
 		evidence, "%s on %s: %s, against %s on the median node.", work->title, spread.lowest->name,

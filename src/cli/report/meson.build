@@ -15,6 +15,7 @@ cli_sources += report_parsers + files(
   'plots.c',
   'pool.c',
   'query.c',
+  'ranks_page.c',
   'report.c',
   'report_command.c',
   'run.c',

@@ -22,8 +22,7 @@ static void put_tiles(struct tally_buf *page, const struct report_figures *figur
 	for (enum report_measure measure = 0; measure < REPORT_POWER; measure++) {
 		const struct report_measure_info *info = &report_measures[measure];
 
-		put_tile(page, info->title, measure == REPORT_FLOP_RATE ? "" : info->symbol,
-			 report_measure(figures, measure));
+		put_tile(page, info->title, info->short_symbol, report_measure(figures, measure));
 	}
 	put_tile(page, "Package energy", "J", report_joules(figures));
 	put_tile(page, "Core-hours wasted", "", report_wasted_core_hours(figures));
@@ -52,11 +51,32 @@ static void put_section(struct tally_buf *page, const char *title, struct tally_
 	tally_buf_clear(figures);
 }
 
+typedef TALLY_LIST(enum report_measure) measure_list;
+
+static void put_node_rows(struct tally_buf *page, const struct report *report, const measure_list *shown,
+			  bool behind)
+{
+	double least = report_least_work(report);
+
+	for (const struct report_node *node = report->nodes.items;
+	     node < report->nodes.items + report->nodes.n; node++) {
+		if ((report_measure(&node->figures, report->work).value < least) != behind)
+			continue;
+		html(page, "<tr%s>", behind ? " class=\"low\"" : "");
+		html_element(page, "td", node->name);
+		html_element(page, "td", report_format_whole(node->figures.cpus).text);
+		for (const enum report_measure *at = shown->items; at < shown->items + shown->n; at++)
+			html_element(page, "td",
+				     report_format(report_measures[*at].short_symbol,
+						   report_measure(&node->figures, *at))
+					     .text);
+		html(page, "</tr>\n");
+	}
+}
+
 static void put_nodes(struct tally_buf *page, const struct report *report)
 {
-	double least = report->thresholds.values[REPORT_BEHIND_MEDIAN] *
-		       report_spread_of(report, report->work).median;
-	TALLY_LIST(enum report_measure) shown = { 0 };
+	measure_list shown = { 0 };
 
 	html(page, "<h2>Nodes</h2><div class=\"card scroll\" tabindex=\"0\"><table "
 		   "id=\"nodes\"><thead><tr><th>Node</th><th>CPUs</th>");
@@ -68,7 +88,7 @@ static void put_nodes(struct tally_buf *page, const struct report *report)
 	}
 	html(page, "</tr></thead><tbody>\n");
 	if (report->nodes.n > 1) {
-		html(page, "<tr class=\"soft\"><td>imbalance (1 - mean / max)</td><td></td>");
+		html(page, "<tr class=\"soft\"><td colspan=\"2\">imbalance (1 - mean / max)</td>");
 		for (size_t i = 0; i < shown.n; i++)
 			html_element(page, "td",
 				     cli_figure("%", false,
@@ -76,21 +96,8 @@ static void put_nodes(struct tally_buf *page, const struct report *report)
 					     .text);
 		html(page, "</tr>\n");
 	}
-	for (const struct report_node *node = report->nodes.items;
-	     node < report->nodes.items + report->nodes.n; node++) {
-		bool is_behind = report->work != REPORT_FAULT_RATE &&
-				 report_measure(&node->figures, report->work).value < least;
-
-		html(page, "<tr%s>", is_behind ? " class=\"low\"" : "");
-		html_element(page, "td", node->name);
-		html_element(page, "td", report_format_whole(node->figures.cpus).text);
-		for (size_t i = 0; i < shown.n; i++)
-			html_element(page, "td",
-				     report_format(report_measures[shown.items[i]].symbol,
-						   report_measure(&node->figures, shown.items[i]))
-					     .text);
-		html(page, "</tr>\n");
-	}
+	put_node_rows(page, report, &shown, true);
+	put_node_rows(page, report, &shown, false);
 	html(page, "</tbody></table></div>\n");
 	free(shown.items);
 }
@@ -99,14 +106,14 @@ static void put_totals(struct tally_buf *page, const struct report *report)
 {
 	report_rows rows = report_totals(report);
 
-	html(page, "<h2>Totals</h2><div class=\"tiles\">");
+	if (rows.n > 0)
+		html(page, "<h2>Totals</h2><div class=\"card totals\">");
 	for (size_t i = 0; i < rows.n; i++) {
-		html(page, "<div>");
+		html(page, "<p>");
 		html_element(page, "span class=\"soft\"", rows.items[i].title);
 		html_element(page, "b", rows.items[i].figure.text);
-		html(page, "</div>");
+		html(page, "</p>%s", i + 1 == rows.n ? "</div>\n" : "");
 	}
-	html(page, "</div>\n");
 	free(rows.items);
 }
 

@@ -74,7 +74,7 @@ static void put_steps(struct tally_buf *page, const double *values, size_t n, do
 void plot_time_line(struct tally_buf *page, const struct report *report, enum report_measure measure)
 {
 	const struct report_measure_info *info = &report_measures[measure];
-	const char *symbol = measure == REPORT_FLOP_RATE ? "" : info->symbol;
+	const char *symbol = info->short_symbol;
 	size_t n = columns_of(report);
 	double values[MOST_COLUMNS], most = NAN;
 

@@ -41,8 +41,16 @@ struct report_spread report_spread_of(const struct report *report, enum report_m
 		return (struct report_spread){ NULL, NULL, NAN, NAN, NAN, NAN };
 	qsort(values, n, sizeof(*values), by_value);
 	spread.median = values[n / 2]; /* the upper of two, so that one node of two can be behind */
-	spread.imbalance = spread.most > 0 ? 1 - sum / (double)n / spread.most : 0;
+	spread.imbalance = spread.most > 0 ? round(1e6 * (1 - sum / (double)n / spread.most)) / 1e6 + 0.0 : 0;
 	return spread;
+}
+
+double report_least_work(const struct report *report)
+{
+	/* Page faults are no measure of progress. */
+	return report->work == REPORT_FAULT_RATE ? (double)NAN
+						 : report->thresholds.values[REPORT_BEHIND_MEDIAN] *
+							   report_spread_of(report, report->work).median;
 }
 
 bool report_has(const struct report *report, enum report_measure measure)
@@ -100,9 +108,9 @@ static void add_notes(struct report *report)
 		add_note(report, tally_buf_text(&text));
 	}
 	if (has_estimates)
-		add_note(report,
-			 "Memory traffic and energy are estimates. They are counted for whole packages, and "
-			 "divided among the jobs on a package by their CPU time there.");
+		add_note(report, "Memory traffic and energy are estimates. They are counted for whole "
+				 "packages and whole samples, so they are divided by CPU time where jobs "
+				 "shared one, and scaled over gaps.");
 	else if (has_packages)
 		add_note(report,
 			 "Memory traffic and energy are those of the whole packages that the job had alone.");
@@ -158,7 +166,11 @@ report_rows report_totals(const struct report *report)
 	report_rows rows = { 0 };
 
 	if (!isnan(report_cpu_seconds(figures).value))
-		add_row(&rows, "CPU time", "s", report_cpu_seconds(figures));
+		cli_need_memory(
+			tally_list_push(&rows, (struct report_row){
+						       "CPU time",
+						       report_format_duration(
+							       report_cpu_seconds(figures).value) }) == 0);
 	if (!isnan(report_wasted_core_hours(figures).value))
 		add_row(&rows, "core-hours wasted", "", report_wasted_core_hours(figures));
 	for (const struct report_total *at = figures->totals.items;

@@ -53,6 +53,8 @@ void report_make(struct report *report, const struct tally_ctx *ctx, const struc
 		 const struct report_job *job);
 void report_free(struct report *report);
 struct report_spread report_spread_of(const struct report *report, enum report_measure measure);
+/* A node whose rate of work is below this is far behind. NAN if that cannot be told. */
+double report_least_work(const struct report *report);
 /* Whether any node has a value. */
 bool report_has(const struct report *report, enum report_measure measure);
 /* The totals, for people. Release with free(items). */

@@ -1,15 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cli/report/ranks_page.h"
 #include "cli/report/report.h"
+#include "cli/stat/merge.h"
 
-#include <math.h>
+#include <json-c/json.h>
+#include <sys/stat.h>
 
 #define MOST_OTHERS 5
 
 static const char help[] =
 	"Usage: pmtally report [OPTION...] JOB\n"
-	"       pmtally report -a PATH --node LIST -S TIME -T TIME [OPTION...]\n\n"
+	"       pmtally report -a PATH --node LIST -S TIME -T TIME [OPTION...]\n"
+	"       pmtally report [--json | --html FILE] STAT.json...\n\n"
 	"Show how a job ran on all its nodes: totals, imbalance, time lines and findings.\n"
-	"The second form is for a job that had whole nodes, and needs no per-job metrics.\n\n"
+	"The second form is for a job that had whole nodes, and needs no per-job metrics.\n"
+	"The third merges the files that 'pmtally stat --json' wrote for each MPI rank.\n\n"
 	"Options:\n" REPORT_SOURCE_HELP "      --node LIST       the job's nodes, such as n1,n2 or n[01-16]\n"
 	"      --json            print JSON\n"
 	"      --html FILE       write one web page that needs no network; - is stdout\n"
@@ -18,7 +23,8 @@ static const char help[] =
 	"Examples:\n"
 	"  pmtally report -a /var/log/pcp/pmlogger 4711\n"
 	"  pmtally report -a /var/log/pcp/pmlogger --html 4711.html 4711\n"
-	"  pmtally report -a /var/log/pcp/pmlogger --node 'n[01-04]' -S @09:00 -T @11:30\n\n"
+	"  pmtally report -a /var/log/pcp/pmlogger --node 'n[01-04]' -S @09:00 -T @11:30\n"
+	"  pmtally report rank*.json\n\n"
 	"Exit status: 0, 1 if there is no such job or an archive cannot be read, 2 for a\n"
 	"usage error. See pmtally-report(1).\n";
 
@@ -119,6 +125,40 @@ static int report_on_job(struct tally_ctx *ctx, struct request *request)
 	return exit_code == CLI_OK && query->problems.n > 0 ? CLI_FAILED : exit_code;
 }
 
+static int report_on_ranks(const struct request *request, char **paths)
+{
+	AUTO_BUF struct tally_buf page = { 0 };
+	struct json_object *merged;
+	size_t n = 0;
+
+	while (paths[n])
+		n++;
+
+	int exit_code = stat_merge_files(paths, n, &merged);
+
+	if (exit_code != CLI_OK)
+		return exit_code;
+	if (request->html)
+		report_ranks_page(merged, &page);
+	else if (request->json)
+		cli_json_print(json_object_get(merged));
+	else
+		stat_merge_print(stdout, merged);
+	json_object_put(merged);
+	return request->html ? save_page(request->html, &page) : CLI_OK;
+}
+
+static bool names_files(const struct report_query *query, char **operands)
+{
+	const char *suffix = strrchr(operands[0], '.');
+	struct stat status;
+
+	if (query->host || query->paths.n > 0 || query->nodes.n > 0 || query->start || query->finish)
+		return false;
+	return operands[1] || (suffix && strcmp(suffix, ".json") == 0) ||
+	       (stat(operands[0], &status) == 0 && !S_ISDIR(status.st_mode));
+}
+
 static int dispatch(struct tally_ctx *ctx, struct request *request, char **operands)
 {
 	struct report_query *query = &request->query;
@@ -127,6 +167,8 @@ static int dispatch(struct tally_ctx *ctx, struct request *request, char **opera
 		return cli_misuse("--json and --html cannot be used together");
 	if (!operands[0] && (query->paths.n == 0 || (query->nodes.n == 0 && !query->start && !query->finish)))
 		return cli_misuse("name a job; or archives (-a) with its nodes (--node) and times (-S, -T)");
+	if (operands[0] && names_files(query, operands))
+		return report_on_ranks(request, operands);
 	if (operands[0] && operands[1])
 		return cli_misuse("unexpected '%s'; a report is of one job", operands[1]);
 	query->job = operands[0];

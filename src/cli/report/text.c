@@ -140,9 +140,7 @@ static void print_nodes(const struct report *report)
 		for (enum report_measure measure = 0; measure < REPORT_N_MEASURES; measure++)
 			if (is_shown[measure])
 				report_table_cell(&table,
-						  report_format(measure == REPORT_FLOP_RATE
-									? ""
-									: report_measures[measure].symbol,
+						  report_format(report_measures[measure].short_symbol,
 								report_measure(&node->figures, measure))
 							  .text);
 	}

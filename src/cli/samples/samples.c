@@ -118,6 +118,20 @@ static MUST_CHECK int find_metrics(struct cli_sampler *sampler, struct tally_err
 	return 0;
 }
 
+static void describe_new(struct cli_sampler *sampler)
+{
+	bool has_new = false;
+
+	for (size_t i = N_FIXED; i < sampler->n_metrics; i++) {
+		if (sampler->series[i].counter.metric)
+			continue;
+		series_describe(&sampler->series[i], &sampler->metrics[i], sampler->ratios);
+		has_new |= sampler->series[i].counter.metric != NULL;
+	}
+	if (has_new)
+		series_settle_core_kinds(sampler->series + N_FIXED, sampler->n_metrics - N_FIXED);
+}
+
 /* Gives the time of the newest counter in *newest. */
 static MUST_CHECK int fetch(struct cli_sampler *sampler, double *newest, struct tally_err *err)
 {
@@ -125,11 +139,10 @@ static MUST_CHECK int fetch(struct cli_sampler *sampler, double *newest, struct 
 
 	if (rc < 0)
 		return rc;
+	describe_new(sampler);
 	for (size_t i = N_FIXED; i < sampler->n_metrics; i++) {
 		struct series *series = &sampler->series[i];
 
-		if (!series->counter.metric)
-			series_describe(series, &sampler->metrics[i], sampler->ratios);
 		if (series->factor > 0 && !sampler->metrics[i].ignored) {
 			series_drop_missing(series, &sampler->metrics[i]);
 			*newest = fmax(*newest, sampler->metrics[i].time);

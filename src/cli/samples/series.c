@@ -128,6 +128,24 @@ void series_describe(struct series *series, const struct cli_metric *metric,
 		series->factor = nanoseconds_in(metric->desc.units);
 }
 
+void series_settle_core_kinds(struct series *all, size_t n)
+{
+	const char *kind = "";
+
+	for (size_t i = 0; i < n; i++) {
+		const char *pmu = all[i].counter.core_pmu;
+		bool is_hybrids = tally_starts_with(pmu, "cpu_") || tally_starts_with(pmu, "adl_") ||
+				  tally_starts_with(pmu, "apple_");
+
+		if (is_hybrids || (pmu[0] && kind[0] && strcmp(pmu, kind) != 0))
+			return;
+		kind = pmu[0] ? pmu : kind;
+	}
+	for (size_t i = 0; i < n; i++)
+		if (all[i].counter.scope == CLI_PER_JOB)
+			all[i].counter.core_pmu[0] = '\0';
+}
+
 void series_free(struct series *series)
 {
 	for (size_t i = 0; i < series->baselines.n; i++)

@@ -29,6 +29,8 @@ struct series {
 
 void series_describe(struct series *series, const struct cli_metric *metric,
 		     const struct tally_ratios *ratios);
+/* On a machine with one kind of core, a job's counter that names that PMU covers all of the job. */
+void series_settle_core_kinds(struct series *all, size_t n);
 void series_free(struct series *series);
 
 /* Drops the baselines of instances that have no value now, since a count must not span a gap. */

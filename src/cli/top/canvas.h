@@ -30,7 +30,7 @@ struct top_cell {
 
 struct top_glyphs {
 	const char *ramp[TOP_HEAT_LEVELS];
-	const char *solid, *bar, *track, *rule, *absent, *more, *pointer, *sideways, *upright;
+	const char *solid, *bar, *track, *rule, *absent, *idle, *more, *pointer, *sideways, *upright;
 };
 
 /* Start with { .width = N, .glyphs = top_glyphs() }. Release with free(cells.items). */

@@ -42,12 +42,26 @@ void top_put_heading(struct top_canvas *canvas, const char *title, int end_colum
 	top_fill_to(canvas, TOP_DIM, end_column, canvas->glyphs->rule);
 }
 
+const char *const top_shares[TOP_N_SHARES] = { "retiring", "bad_speculation", "frontend_bound",
+					       "backend_bound" };
+
+bool top_is_in_shares(const struct top_frame *frame, const struct top_measure *measure)
+{
+	for (size_t i = 0; i < TOP_N_SHARES; i++)
+		if (strcmp(measure->role, top_shares[i]) == 0)
+			return true;
+	return strncmp(measure->role, "slots", strlen("slots")) == 0 && top_frame_role(frame, top_shares[0]);
+}
+
 const char *top_measure_title(const struct top_measure *measure)
 {
 	static const char *const titles[][2] = {
 		{ "ipc", "IPC" },
 		{ "cache_miss_ratio", "cache miss" },
 		{ "branch_miss_ratio", "branch miss" },
+		{ "bad_speculation", "bad spec." },
+		{ "frontend_bound", "front end" },
+		{ "backend_bound", "back end" },
 		{ "energy.package", "power" },
 		{ "energy.dram", "DRAM power" },
 		{ "memory.read_bytes", "memory read" },

@@ -22,4 +22,8 @@ struct top_figure top_bare_figure(const struct top_canvas *canvas, enum tally_un
 int top_level(double value, double full);
 /* A heading and a line up to the given column. */
 void top_put_heading(struct top_canvas *canvas, const char *title, int end_column);
+#define TOP_N_SHARES 4
+extern const char *const top_shares[TOP_N_SHARES]; /* the roles of the top-down categories */
+/* Whether it is one of them, or a count of slots that they stand for. */
+bool top_is_in_shares(const struct top_frame *frame, const struct top_measure *measure);
 const char *top_measure_title(const struct top_measure *measure);

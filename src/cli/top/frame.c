@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* About 2% of a CPU. */
+#define IDLE_CYCLES_PER_SECOND 5e7
+
 /* These come first, in this order. */
 static const char *const leading_roles[] = {
 	"ipc",
@@ -21,9 +24,6 @@ static const char *const leading_roles[] = {
 	"page_faults",
 	"context_switches",
 };
-
-/* Jobs are ranked by the first of these that is counted, else by their first counter. */
-static const char *const load_roles[] = { "cycles", "cpu_time", "instructions" };
 
 /*
  * Ratios are bound over sets of CPUs. For counts of packages, whose numbers may be large, a set holds
@@ -147,6 +147,19 @@ double top_measure_in_package(const struct top_measure *measure, const struct to
 	for (size_t i = first, end = top_frame_package_end(frame, first); i < end; i++)
 		tally_cpuset_add(&set, frame->cpus.items[i].number);
 	return measure->partial ? (double)NAN : value_over(measure, (struct query){ frame, -1 }, &set);
+}
+
+bool top_cpu_is_idle(const struct top_frame *frame, const struct top_measure *measure, int cpu)
+{
+	for (size_t i = 0; measure->binding && frame->cycles && i < frame->measures.n; i++) {
+		const struct top_measure *cycles = &frame->measures.items[i];
+
+		if (cycles->scope == CLI_PER_CPU && cycles->counter &&
+		    cycles->counter->input == frame->cycles &&
+		    top_measure_at(cycles, frame, cpu) < IDLE_CYCLES_PER_SECOND)
+			return true;
+	}
+	return false;
 }
 
 const char *top_measure_key(const struct top_measure *measure)
@@ -292,11 +305,11 @@ static void add_ratio(struct top_frame *frame, const struct tally_ratio *ratio, 
 	free(operands.items);
 }
 
-static size_t rank_in(const char *const *roles, size_t n, const struct top_measure *measure)
+static size_t rank_of(const struct top_measure *measure)
 {
 	size_t rank = 0;
 
-	while (rank < n && strcmp(measure->role, roles[rank]) != 0)
+	while (rank < TALLY_COUNT_OF(leading_roles) && strcmp(measure->role, leading_roles[rank]) != 0)
 		rank++;
 	return rank;
 }
@@ -304,42 +317,10 @@ static size_t rank_in(const char *const *roles, size_t n, const struct top_measu
 static int by_rank(const void *a, const void *b)
 {
 	const struct top_measure *left = a, *right = b;
-	int order = (int)rank_in(leading_roles, TALLY_COUNT_OF(leading_roles), left) -
-		    (int)rank_in(leading_roles, TALLY_COUNT_OF(leading_roles), right);
+	int order = (int)rank_of(left) - (int)rank_of(right);
 
 	order = order ? order : strcasecmp(left->name, right->name);
 	return order ? order : strcmp(left->metric, right->metric);
-}
-
-/* Over all kinds of core. -1 if it has no value. */
-static double load_of(const struct top_frame *frame, const struct cli_job *job)
-{
-	const char *role = NULL;
-	size_t best = SIZE_MAX;
-	double load = -1;
-
-	for (const struct top_measure *at = frame->measures.items;
-	     at < frame->measures.items + frame->measures.n; at++) {
-		size_t rank = rank_in(load_roles, TALLY_COUNT_OF(load_roles), at);
-
-		if (at->scope != CLI_PER_JOB || !at->has_values ||
-		    (rank >= best && strcmp(at->role, role) != 0))
-			continue;
-		load = rank < best ? -1 : load;
-		load = fmax(load, fmax(load, 0) + top_measure_at(at, frame, job->id));
-		role = at->role;
-		best = rank;
-	}
-	return load;
-}
-
-static int by_load(const void *a, const void *b, void *frame)
-{
-	double left = load_of(frame, a), right = load_of(frame, b);
-
-	if (left != right)
-		return left > right ? -1 : 1;
-	return strcmp(((const struct cli_job *)a)->cgroup, ((const struct cli_job *)b)->cgroup);
 }
 
 static const char *notice_for(const struct cli_interval *interval, bool from_archive)
@@ -362,6 +343,7 @@ void top_frame_fill(struct top_frame *frame, const struct cli_interval *interval
 	top_frame_free(frame);
 	memset(frame, 0, sizeof(*frame));
 	frame->ratios = ratios;
+	frame->cycles = tally_ratios_input(ratios, "cpu.cycles");
 	frame->host = interval->host;
 	frame->notice = notice_for(interval, from_archive);
 	frame->time = interval->time;
@@ -382,6 +364,4 @@ void top_frame_fill(struct top_frame *frame, const struct cli_interval *interval
 	for (size_t i = 0; i < interval->jobs.n; i++)
 		if (!interval->jobs.items[i].ended)
 			cli_need_memory(tally_list_push(&frame->jobs, interval->jobs.items[i]) == 0);
-	if (frame->jobs.n > 0)
-		qsort_r(frame->jobs.items, frame->jobs.n, sizeof(*frame->jobs.items), by_load, frame);
 }

@@ -22,12 +22,13 @@ struct top_measure {
 /* It borrows from the interval. */
 struct top_frame {
 	const struct tally_ratios *ratios;
+	const struct tally_input *cycles;
 	const char *host, *notice; /* notice: what is wrong with the source as a whole, or "" */
 	double time, interval_s;
 	cli_cpus cpus;
 	TALLY_LIST(int) packages; /* that have counts of their own */
 	TALLY_LIST(struct top_measure) measures;
-	cli_jobs jobs; /* those that run, the busiest first */
+	cli_jobs jobs; /* those that run */
 };
 
 void top_frame_fill(struct top_frame *frame, const struct cli_interval *interval,
@@ -45,4 +46,6 @@ double top_measure_total(const struct top_measure *measure, const struct top_fra
 double top_measure_in_package(const struct top_measure *measure, const struct top_frame *frame, size_t first);
 /* What tells it from every other measure, in every frame. */
 const char *top_measure_key(const struct top_measure *measure);
+/* A ratio of so few counts says nothing about the machine. */
+bool top_cpu_is_idle(const struct top_frame *frame, const struct top_measure *measure, int cpu);
 bool top_job_is_estimated(const struct cli_job *job, const struct top_measure *measure);

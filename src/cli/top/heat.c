@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cli/top/heat.h"
 
+#include "cli/cli.h"
 #include "cli/top/figure.h"
 
 #include <math.h>
@@ -17,22 +18,29 @@ enum form {
 	DOTS,
 };
 
+struct cell {
+	double value;
+	bool is_idle;
+};
+
 struct heat {
 	struct top_canvas *canvas;
 	const struct top_frame *frame;
 	const struct top_measure *measure;
 	double full;
 	enum form form;
+	struct cell *cells; /* beside frame->cpus */
+	bool has_idle;
 };
 
 /* A round top for the scale, so that colours keep their meaning from one interval to the next. */
-static double full_scale(const struct top_measure *measure, const struct top_frame *frame)
+static double full_scale(const struct cell *cells, size_t n)
 {
 	static const double steps[] = { 1, 2, 3, 4, 6, 8 };
 	double highest = 0;
 
-	for (size_t i = 0; i < frame->cpus.n; i++)
-		highest = fmax(highest, top_measure_at(measure, frame, frame->cpus.items[i].number));
+	for (size_t i = 0; i < n; i++)
+		highest = cells[i].is_idle ? highest : fmax(highest, cells[i].value);
 	if (highest == 0)
 		return 1;
 
@@ -86,8 +94,8 @@ static void draw_title(const struct heat *heat)
 	int legend = canvas->width - (TOP_HEAT_LEVELS + 5 + top_text_width(full.text));
 	char title[CLI_NAME_SIZE + 32];
 
-	snprintf(title, sizeof(title), "%s by CPU%s", top_measure_title(heat->measure),
-		 heat->measure->estimated ? ", ~estimated" : "");
+	snprintf(title, sizeof(title), "%s by CPU%s%s", top_measure_title(heat->measure),
+		 heat->measure->estimated ? ", ~estimated" : "", heat->has_idle ? ", idle ones dim" : "");
 
 	bool has_legend = legend > top_text_width(title) + 2 && heat->measure->has_values;
 
@@ -139,23 +147,25 @@ static void draw_package_line(const struct heat *heat, size_t first)
 	top_end_line(heat->canvas);
 }
 
-static void draw_bar(const struct heat *heat, double value)
+static void draw_bar(const struct heat *heat, struct cell cell)
 {
+	double value = cell.value;
 	struct top_canvas *canvas = heat->canvas;
 	int start = canvas->column, length = canvas->width - start - TOP_FIGURE_WIDTH - 2;
-	int filled = isnan(value) ? 0 : (int)lround(fmin(value / heat->full, 1) * length);
+	int filled = isnan(value) || cell.is_idle ? 0 : (int)lround(fmin(value / heat->full, 1) * length);
 
 	for (int i = 0; i < filled; i++)
 		top_put(canvas, TOP_HEAT + top_level(i, length), "%s", canvas->glyphs->bar);
 	top_fill_to(canvas, TOP_DIM, start + length, isnan(value) ? " " : canvas->glyphs->track);
-	top_put_right(canvas, TOP_PLAIN, TOP_FIGURE_WIDTH + 1,
+	top_put_right(canvas, cell.is_idle ? TOP_DIM : TOP_PLAIN, TOP_FIGURE_WIDTH + 1,
 		      top_figure(canvas, heat->measure->unit, heat->measure->estimated, value).text);
 }
 
-static void draw_number(const struct heat *heat, int cpu, double value)
+static void draw_number(const struct heat *heat, int cpu, struct cell cell)
 {
+	double value = cell.value;
 	struct top_canvas *canvas = heat->canvas;
-	int style = isnan(value) ? TOP_DIM : TOP_FILL + top_level(value, heat->full);
+	int style = isnan(value) || cell.is_idle ? TOP_DIM : TOP_FILL + top_level(value, heat->full);
 
 	top_put(canvas, TOP_DIM, "%4d ", cpu);
 	top_put_right(canvas, style, TOP_BARE_WIDTH,
@@ -163,13 +173,15 @@ static void draw_number(const struct heat *heat, int cpu, double value)
 	top_put(canvas, style, " ");
 }
 
-static void draw_square(const struct heat *heat, double value)
+static void draw_square(const struct heat *heat, struct cell cell)
 {
 	for (int i = 0; i < (heat->form == DOTS ? 1 : 2); i++) {
-		if (isnan(value))
+		if (isnan(cell.value))
 			top_put(heat->canvas, TOP_DIM, "%s", heat->canvas->glyphs->absent);
+		else if (cell.is_idle)
+			top_put(heat->canvas, TOP_DIM, "%s", heat->canvas->glyphs->idle);
 		else
-			draw_swatch(heat, top_level(value, heat->full));
+			draw_swatch(heat, top_level(cell.value, heat->full));
 	}
 	if (heat->form == TILES)
 		top_put(heat->canvas, TOP_PLAIN, " ");
@@ -182,7 +194,7 @@ static void draw_row(const struct heat *heat, const struct cli_cpu *cpus, size_t
 	else
 		top_put(heat->canvas, TOP_DIM, "%*d ", LABEL_WIDTH - 1, cpus[0].number);
 	for (size_t i = 0; i < n; i++) {
-		double value = top_measure_at(heat->measure, heat->frame, cpus[i].number);
+		struct cell value = heat->cells[cpus + i - heat->frame->cpus.items];
 
 		if (heat->form == BARS)
 			draw_bar(heat, value);
@@ -197,8 +209,17 @@ static void draw_row(const struct heat *heat, const struct cli_cpu *cpus, size_t
 void top_draw_heat(struct top_canvas *canvas, const struct top_frame *frame,
 		   const struct top_measure *measure, int rows)
 {
-	struct heat heat = { canvas, frame, measure, full_scale(measure, frame), BARS };
+	AUTO_FREE struct cell *cells = cli_allocated(calloc(frame->cpus.n + 1, sizeof(*cells)));
+	struct heat heat = { canvas, frame, measure, .form = BARS, .cells = cells };
 
+	for (size_t i = 0; i < frame->cpus.n; i++) {
+		int cpu = frame->cpus.items[i].number;
+
+		cells[i] = (struct cell){ top_measure_at(measure, frame, cpu),
+					  top_cpu_is_idle(frame, measure, cpu) };
+		heat.has_idle |= cells[i].is_idle;
+	}
+	heat.full = full_scale(cells, frame->cpus.n);
 	while (heat.form < DOTS && !fits(&heat, rows - 1))
 		heat.form++;
 

@@ -87,6 +87,8 @@ static struct json_object *describe_job(const struct top_frame *frame, const str
 							   top_job_is_estimated(job, measure)));
 	}
 	cli_json_set(object, "cgroup", cli_json_text(job->cgroup));
+	cli_json_set(object, "id", text_or_null(job->job_id));
+	cli_json_set(object, "scheduler", text_or_null(job->scheduler));
 	cli_json_set(object, "title", text_or_null(job->title));
 	cli_json_set(object, "user", text_or_null(job->user));
 	cli_json_set(object, "measures", measures);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cli/cli.h"
+#include "cli/top/figure.h"
 #include "cli/top/top.h"
 #include "kernel/kernel.h"
 
@@ -20,7 +21,7 @@
 struct terminal {
 	struct top *top;
 	attr_t attributes[TOP_STYLES];
-	bool colour, paused, ended, step, quit;
+	bool colour, paused, ended, step, quit, shows_keys;
 	int scroll;
 	sigset_t waiting_mask; /* lets a resize through */
 };
@@ -86,6 +87,7 @@ static void draw_hint(struct top_canvas *canvas, const char *key, const char *me
 static void draw_hints(const struct terminal *terminal, struct top_canvas *canvas, bool scrolls)
 {
 	draw_hint(canvas, "q", "quit");
+	draw_hint(canvas, "?", "keys");
 	draw_hint(canvas, canvas->glyphs->sideways, "measure");
 	if (scrolls)
 		draw_hint(canvas, canvas->glyphs->upright, "scroll");
@@ -94,6 +96,32 @@ static void draw_hints(const struct terminal *terminal, struct top_canvas *canva
 		draw_hint(canvas, "n", "next");
 	draw_hint(canvas, "~", "estimated");
 	draw_hint(canvas, canvas->glyphs->absent, "no value");
+}
+
+static void draw_keys(struct top_canvas *canvas)
+{
+	const struct top_glyphs *glyphs = canvas->glyphs;
+	const char *const keys[][2] = {
+		{ glyphs->sideways, "choose the heat map's measure; also Tab, h and l" },
+		{ glyphs->upright, "scroll; also PgUp, PgDn, k and j" },
+		{ "s", "sort the jobs by the next column" },
+		{ "r", "reverse the jobs' order" },
+		{ "space", "pause or resume" },
+		{ "n", "take one sample, and pause" },
+		{ "?", "show or hide this list" },
+		{ "q", "quit" },
+		{ "~", "marks an estimate: the event is multiplexed" },
+		{ glyphs->absent, "marks what was not counted" },
+		{ glyphs->idle, "marks an idle CPU, whose ratio means little" },
+	};
+
+	top_put_heading(canvas, "keys and marks", canvas->width - 1);
+	top_end_line(canvas);
+	for (size_t i = 0; i < TALLY_COUNT_OF(keys); i++) {
+		top_put_right(canvas, TOP_BOLD, 7, keys[i][0]);
+		top_put(canvas, TOP_PLAIN, "  %s", keys[i][1]);
+		top_end_line(canvas);
+	}
 }
 
 static void draw(struct terminal *terminal)
@@ -107,7 +135,10 @@ static void draw(struct terminal *terminal)
 			 : terminal->paused    ? "paused"
 			 : top->source.archive ? "replay"
 					       : NULL;
-	top_view_draw(&top->view, &top->frame, &body, height);
+	if (terminal->shows_keys)
+		draw_keys(&body);
+	else
+		top_view_draw(&top->view, &top->frame, &body, height);
 	draw_hints(terminal, &hints, body.row > height);
 	terminal->scroll = TALLY_MAX(TALLY_MIN(terminal->scroll, body.row - height), 0);
 	erase();
@@ -137,6 +168,10 @@ static void press(struct terminal *terminal, int key)
 		terminal->scroll += key == KEY_NPAGE ? LINES - 1 : 1;
 	else if (is_one_of(key, KEY_UP, "k") || key == KEY_PPAGE)
 		terminal->scroll -= key == KEY_PPAGE ? LINES - 1 : 1;
+	else if (is_one_of(key, KEY_F(1), "?"))
+		terminal->shows_keys = !terminal->shows_keys;
+	else if (key == 's' || key == 'r')
+		top_change_job_order(&top->frame, &top->view.order, key == 'r', COLS);
 	else if (key == ' ')
 		terminal->paused = !terminal->paused;
 	else if (key == 'n')

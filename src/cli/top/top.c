@@ -27,12 +27,13 @@ static const char help[] =
 	"  -t, --interval TIME   between samples (default: 1s, or every archived sample)\n"
 	"  -s, --samples N       stop after N samples\n"
 	"  -m, --measure NAME    what the heat map shows (default: IPC, if it is counted)\n"
+	"      --sort NAME       sort the jobs by job, user or a measure; -NAME reverses\n"
 	"  -b, --batch           print plain text (the default without a terminal)\n"
 	"      --json            print one line of JSON for each sample\n"
 	"      --help            show this help\n"
 	"  -V, --version         show the version\n\n"
 	"Keys: left and right choose the measure, up and down scroll, space pauses,\n"
-	"n takes one step, q quits.\n\n"
+	"n takes one step, s sorts the jobs, ? shows all keys, q quits.\n\n"
 	"Examples:\n"
 	"  pmtally top\n"
 	"  pmtally top -h node17 -m cache_misses\n"
@@ -66,7 +67,7 @@ static int take_samples(void *data, char *text)
 static int parse_options(struct top *top, int argc, char **argv)
 {
 	struct cli_source *source = &top->source;
-	const char *measure = "";
+	const char *measure = "", *sort = "";
 	const struct cli_option options[] = {
 		{ "host", 'h', .text = &source->host },
 		{ "archive", 'a', .text = &source->archive },
@@ -75,6 +76,7 @@ static int parse_options(struct top *top, int argc, char **argv)
 		{ "interval", 't', .take = take_interval },
 		{ "samples", 's', .take = take_samples },
 		{ "measure", 'm', .text = &measure },
+		{ "sort", .text = &sort },
 		{ "batch", 'b', .flag = &top->batch },
 		{ "json", .flag = &top->json },
 		{ 0 },
@@ -93,6 +95,8 @@ static int parse_options(struct top *top, int argc, char **argv)
 		return cli_misuse("-S and -T need an archive (-a)");
 	if (!source->archive && source->interval_s == 0)
 		source->interval_s = 1;
+	top->view.order.reversed = sort[0] == '-';
+	snprintf(top->view.order.by, sizeof(top->view.order.by), "%s", sort + top->view.order.reversed);
 	snprintf(top->view.chosen, sizeof(top->view.chosen), "%s", measure);
 	return CLI_GO_ON;
 }
@@ -120,6 +124,9 @@ int top_step(struct top *top, struct tally_err *err)
 	if (rc < 0)
 		return rc;
 	top_frame_fill(&top->frame, interval, &top->ratios, top->source.archive);
+	if (!top_sort_jobs(&top->frame, &top->view.order) && top->shown == 0 && top->frame.jobs.n > 0)
+		return tally_fail(err, -ENOENT, "the jobs have no measure '%s' to sort by",
+				  top->view.order.by);
 	top_view_remember(&top->view, &top->frame);
 	return top->shown++ == 0 ? check_chosen_measure(top, err) : 0;
 }

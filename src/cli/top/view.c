@@ -13,10 +13,6 @@
 #define TREND_STYLE (TOP_HEAT + 2)
 #define TILE_WIDTH 15
 #define MOST_TILES 6
-#define FEWEST_JOBS 3
-#define MOST_JOBS 20
-#define JOB_NAME_WIDTH 14 /* at least */
-#define USER_WIDTH 9
 #define PIPE_HEAT_ROWS 80
 
 struct top_trend {
@@ -172,7 +168,8 @@ static void draw_tiles(const struct top_view *view, const struct top_frame *fram
 	int n = 0, most = TALLY_MIN(TALLY_MAX((canvas->width - 1) / TILE_WIDTH, 1), MOST_TILES);
 
 	for (size_t i = 0; i < frame->measures.n && n < most; i++) {
-		if (frame->measures.items[i].scope != CLI_PER_JOB && frame->measures.items[i].has_values)
+		if (frame->measures.items[i].scope != CLI_PER_JOB && frame->measures.items[i].has_values &&
+		    !top_is_in_shares(frame, &frame->measures.items[i]))
 			tiles[n++] = &frame->measures.items[i];
 	}
 	for (int line = 0; n > 0 && line < (with_trends ? 3 : 2); line++) {
@@ -192,76 +189,35 @@ static void draw_tiles(const struct top_view *view, const struct top_frame *fram
 	}
 }
 
-/* The columns of the job table that fit. */
-struct job_table {
-	const struct top_measure *columns[8];
-	int widths[8], n;
-	int name_width, user_width;
-};
-
-static struct job_table plan_job_table(const struct top_frame *frame, int width)
+/* The top-down categories as one bar, if all four are known. */
+static bool draw_shares(const struct top_frame *frame, struct top_canvas *canvas)
 {
-	struct job_table table = { 0 };
-	int room = width - 2 - JOB_NAME_WIDTH;
+	static const int levels[TOP_N_SHARES] = { 4, 7, 6, 1 };
+	const struct top_measure *shares[TOP_N_SHARES];
+	double sum = 0;
 
-	for (size_t i = 0; i < frame->jobs.n && width >= 60; i++) {
-		if (frame->jobs.items[i].user[0])
-			table.user_width = USER_WIDTH;
+	for (size_t i = 0; i < TOP_N_SHARES; i++) {
+		shares[i] = top_frame_role(frame, top_shares[i]);
+		if (!shares[i] || isnan(top_measure_total(shares[i], frame)))
+			return false;
 	}
-	room -= table.user_width;
-	for (size_t i = 0; i < frame->measures.n && table.n < (int)TALLY_COUNT_OF(table.columns); i++) {
-		const struct top_measure *measure = &frame->measures.items[i];
-		int needed =
-			2 + TALLY_MIN(TALLY_MAX(top_text_width(top_measure_title(measure)), TOP_FIGURE_WIDTH),
-				      17);
-
-		if (measure->scope != CLI_PER_JOB || !measure->has_values || needed > room)
-			continue;
-		table.columns[table.n] = measure;
-		table.widths[table.n++] = needed;
-		room -= needed;
-	}
-	table.name_width = JOB_NAME_WIDTH + room;
-	return table;
-}
-
-static void draw_job(struct top_canvas *canvas, const struct top_frame *frame, const struct job_table *table,
-		     const struct cli_job *job)
-{
+	top_put_heading(canvas, "top-down", canvas->width - 1);
+	top_end_line(canvas);
 	top_put(canvas, TOP_PLAIN, " ");
-	top_put_tail(canvas, TOP_PLAIN, table->name_width - 1, job->title[0] ? job->title : job->cgroup);
-	top_put(canvas, TOP_PLAIN, " ");
-	top_put_left(canvas, TOP_DIM, table->user_width, job->user);
-	for (int i = 0; i < table->n; i++) {
-		const struct top_measure *measure = table->columns[i];
-		bool estimated = top_job_is_estimated(job, measure);
-
-		top_put_right(
-			canvas, TOP_PLAIN, table->widths[i],
-			top_figure(canvas, measure->unit, estimated, top_measure_at(measure, frame, job->id))
-				.text);
+	for (size_t i = 0; i < TOP_N_SHARES; i++) {
+		sum = fmin(sum + top_measure_total(shares[i], frame), 100);
+		top_fill_to(canvas, TOP_HEAT + levels[i], 1 + (int)lround(sum / 100 * (canvas->width - 2)),
+			    canvas->colour ? canvas->glyphs->solid : canvas->glyphs->ramp[levels[i]]);
 	}
 	top_end_line(canvas);
-}
-
-static void draw_jobs(const struct top_frame *frame, struct top_canvas *canvas, int rows)
-{
-	struct job_table table = plan_job_table(frame, canvas->width);
-	int most = TALLY_MIN(TALLY_MAX(rows - 1, FEWEST_JOBS), MOST_JOBS);
-	size_t shown = TALLY_MIN(frame->jobs.n, (size_t)most);
-	char title[64] = "jobs";
-
-	if (shown < frame->jobs.n)
-		snprintf(title, sizeof(title), "%zu of %zu jobs", shown, frame->jobs.n);
-	top_put_heading(canvas, title, 1 + table.name_width + table.user_width);
-	for (int i = 0, end = 1 + table.name_width + table.user_width; i < table.n; i++) {
-		end += table.widths[i];
-		top_put(canvas, TOP_PLAIN, " ");
-		top_put_right(canvas, TOP_DIM, end - canvas->column, top_measure_title(table.columns[i]));
+	for (size_t i = 0; i < TOP_N_SHARES; i++) {
+		top_put(canvas, TOP_HEAT + levels[i], " %s",
+			canvas->colour ? canvas->glyphs->solid : canvas->glyphs->ramp[levels[i]]);
+		top_put(canvas, TOP_PLAIN, " %s", total_of(canvas, frame, shares[i]).text);
+		top_put(canvas, TOP_DIM, " %s ", top_measure_title(shares[i]));
 	}
 	top_end_line(canvas);
-	for (size_t i = 0; i < shown; i++)
-		draw_job(canvas, frame, &table, &frame->jobs.items[i]);
+	return true;
 }
 
 static void draw_totals(const struct top_view *view, const struct top_frame *frame, struct top_canvas *canvas,
@@ -281,7 +237,8 @@ static void draw_totals(const struct top_view *view, const struct top_frame *fra
 		bool absent = isnan(top_measure_total(measure, frame));
 		int style = measure == on_map ? TOP_BOLD : absent ? TOP_DIM : TOP_PLAIN;
 
-		if (measure->scope == CLI_PER_JOB)
+		if (measure->scope == CLI_PER_JOB ||
+		    (measure != on_map && measure->counter && top_is_in_shares(frame, measure)))
 			continue;
 		top_put(canvas, TOP_ACCENT, "%s", measure == on_map ? canvas->glyphs->pointer : " ");
 		top_put_left(canvas, style, name_width, top_measure_title(measure));
@@ -308,7 +265,7 @@ void top_view_draw(const struct top_view *view, const struct top_frame *frame, s
 	const struct top_measure *on_map = heat_measure(view, frame);
 	bool on_screen = height != TOP_ANY_HEIGHT,
 	     roomy = !on_screen || height >= 27 || (height >= 20 && frame->cpus.n <= 64);
-	int job_rows = frame->jobs.n > 0 ? 1 + roomy + (int)TALLY_MIN(frame->jobs.n, FEWEST_JOBS) : 0;
+	int job_rows = frame->jobs.n > 0 ? 1 + roomy + (int)TALLY_MIN(frame->jobs.n, TOP_FEWEST_JOBS) : 0;
 
 	draw_header(view, frame, canvas);
 	draw_gap(canvas, roomy);
@@ -323,14 +280,16 @@ void top_view_draw(const struct top_view *view, const struct top_frame *frame, s
 
 	draw_tiles(view, frame, canvas, on_screen && roomy);
 	draw_gap(canvas, roomy && canvas->row > row);
+	if (roomy)
+		draw_gap(canvas, draw_shares(frame, canvas));
 	if (on_map) {
 		top_draw_heat(canvas, frame, on_map,
 			      on_screen ? height - canvas->row - job_rows : PIPE_HEAT_ROWS);
 		draw_gap(canvas, roomy);
 	}
 	if (frame->jobs.n > 0) {
-		draw_jobs(frame, canvas,
-			  on_screen ? TALLY_MIN(height - canvas->row, height / 3) : MOST_JOBS + 1);
+		top_draw_jobs(canvas, frame, &view->order,
+			      on_screen ? TALLY_MIN(height - canvas->row, height / 3) : TOP_MOST_JOBS + 1);
 		draw_gap(canvas, roomy);
 	}
 	draw_totals(view, frame, canvas, on_screen);

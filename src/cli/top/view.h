@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "cli/top/canvas.h"
-#include "cli/top/frame.h"
+#include "cli/top/jobs.h"
 
 #define TOP_ANY_HEIGHT 0
 
@@ -14,6 +14,7 @@ struct top_view {
 	char chosen[CLI_NAME_SIZE]; /* the heat map's measure, by name or metric; "" for the first with values
 				     */
 	const char *mode;	    /* shown beside the time, such as "paused"; may be NULL */
+	struct top_job_order order;
 	struct tally_map by_key;
 	TALLY_LIST(struct top_trend *) trends;
 };
