@@ -40,6 +40,7 @@ struct cli_sampler {
 	struct series *series;	    /* beside metrics */
 	cli_cpus cpus;
 	struct job_list jobs;
+	TALLY_LIST(struct series) refused;
 	struct cli_interval interval;
 };
 
@@ -62,6 +63,7 @@ void cli_sampler_free(struct cli_sampler *sampler)
 		return;
 	forget_metrics(sampler);
 	cli_client_close(sampler->client);
+	free(sampler->refused.items);
 	free(sampler->cpus.items);
 	free(sampler->interval.counters.items);
 	job_list_free(&sampler->jobs);
@@ -304,6 +306,43 @@ static bool is_wanted(const struct cli_sampler *sampler, size_t index)
 	return state && state->text ? strcmp(state->text, "idle") != 0 : has_values;
 }
 
+static bool is_listed(const struct cli_sampler *sampler, const char *event)
+{
+	for (size_t i = N_FIXED; i < sampler->n_metrics; i++)
+		if (strcmp(sampler->series[i].event, event) == 0)
+			return true;
+	return false;
+}
+
+/* The agent lists no perfevent.* name for an event that cannot count, but it does say why. */
+static void add_refused(struct cli_sampler *sampler, struct cli_interval *interval)
+{
+	const struct cli_metric *states = &sampler->metrics[CLI_STATE];
+
+	sampler->refused.n = 0;
+	for (const struct cli_value *row = states->values.items;
+	     row < states->values.items + states->values.n; row++) {
+		if (!row->text || strcmp(row->text, "refused") != 0 ||
+		    !tally_starts_with(row->name, "perfevent.hwcounters.") || is_listed(sampler, row->name))
+			continue;
+
+		const struct cli_value *reason = cli_metric_named(&sampler->metrics[CLI_REASON], row->name);
+		struct series series = { 0 };
+
+		series_describe(&series, &(struct cli_metric){ row->name, true, .desc.sem = PM_SEM_COUNTER },
+				sampler->ratios);
+		snprintf(series.counter.reason, sizeof(series.counter.reason), "%s",
+			 reason && reason->text ? reason->text : "");
+		series.counter.partial = true;
+		cli_need_memory(tally_list_push(&sampler->refused, series) == 0);
+	}
+	for (struct series *at = sampler->refused.items; at < sampler->refused.items + sampler->refused.n;
+	     at++) {
+		at->counter.metric = at->event;
+		cli_need_memory(tally_list_push(&interval->counters, &at->counter) == 0);
+	}
+}
+
 static void fill_interval(struct cli_sampler *sampler, struct cli_interval *interval)
 {
 	job_list_begin(&sampler->jobs);
@@ -318,6 +357,8 @@ static void fill_interval(struct cli_sampler *sampler, struct cli_interval *inte
 		if (series->counter.time == interval->time)
 			interval->length_s = series->counter.interval_s;
 	}
+	if (sampler->source->subject == CLI_EVERYTHING)
+		add_refused(sampler, interval);
 	if (sampler->source->subject != CLI_NODES)
 		job_list_finish(&sampler->jobs, sampler->client, &sampler->metrics[JOB_FACTS],
 				interval->time);
