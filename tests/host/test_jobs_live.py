@@ -102,8 +102,9 @@ def test_a_restart_of_the_agent_is_carried_into_the_report(node, logged):
 
 
 def test_the_demo_ends_with_a_report_of_its_jobs(host, pmtally, root, public_tmp):
-    (public_tmp / "config").write_text("[portable]\ndefault\n[jobs]\n")
-    demo = [SOURCE / "scripts/demo", "--jobs", Cgroups(host).mount, public_tmp / "page.html"]
+    cgroups = Cgroups(host)
+    (public_tmp / "config").write_text(f'[cgroup "{cgroups.top}/demo/*/job_*"]\ncpu.page_faults\n')
+    demo = [SOURCE / "scripts/demo", "--jobs", cgroups.place("demo"), public_tmp / "page.html"]
     done = pmtally("sandbox", "--config", public_tmp / "config", *demo)
     assert re.search(r"(?m)^4712 +\w+ +1 ", done.stdout)
     assert re.search(r"Job 4711 of \w+: 1 node", done.stdout)

@@ -156,8 +156,13 @@ void report_free(struct report *report)
 
 static void add_row(report_rows *rows, const char *title, const char *symbol, struct tally_quantity quantity)
 {
+	bool is_whole = !symbol[0] && !quantity.estimated && quantity.value < 1000 &&
+			quantity.value == round(quantity.value);
+
 	cli_need_memory(
-		tally_list_push(rows, (struct report_row){ title, report_format(symbol, quantity) }) == 0);
+		tally_list_push(
+			rows, (struct report_row){ title, is_whole ? report_format_whole(quantity.value)
+								   : report_format(symbol, quantity) }) == 0);
 }
 
 report_rows report_totals(const struct report *report)
