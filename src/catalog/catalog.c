@@ -166,6 +166,8 @@ int tally_catalog_resolve_native(struct tally_catalog *catalog, const char *name
 						 tally_natives_measured_counters(catalog->natives, pmu),
 						 part);
 	}
+	if (!tally_machine_is_live(catalog->machine) && tally_natives_constrain(catalog->natives, event) < 0)
+		return tally_no_memory(err);
 	*out = tally_event_ref(event);
 	return 0;
 }

@@ -74,6 +74,17 @@ struct tally_event *tally_apply_resolve(struct tally_apply *apply, const char *n
 	return tally_event_ref(event);
 }
 
+/* Warns if an event counts otherwise than under libpfm4, or one uncore PMU of several. */
+static void report_remark(struct tally_apply *apply, const struct tally_word *typed,
+			  const struct tally_event *event)
+{
+	AUTO_BUF struct tally_buf remark = { 0 };
+	int rc = tally_natives_remark(tally_catalog_natives(apply->catalog), event, &remark);
+
+	if (tally_report_result(&apply->report, rc) == 0 && remark.length > 0)
+		tally_report(&apply->report, TALLY_WARNING, typed->at, "%s: %s", typed->text, remark.text);
+}
+
 static bool repeats(const struct tally_config_event *first, const char *typed,
 		    const struct tally_event *event)
 {
@@ -115,6 +126,8 @@ void tally_apply_add(struct tally_apply *apply, tally_config_events *list, const
 		tally_event_unref(event);
 		item.event = NULL;
 	}
+	if (item.event && typed->at.line)
+		report_remark(apply, typed, item.event);
 	if (!item.event) {
 		report_refusal(report, typed, why->text);
 		item.refusal = tally_report_allocated(report, strdup(why->text));

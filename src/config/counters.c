@@ -3,6 +3,8 @@
 #include "config/apply.h"
 
 #include "config/cpu_choice.h"
+#include "event/boxes.h"
+#include "event/list.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -72,12 +74,87 @@ static const struct tally_entry *earlier_twin(const struct tally_section *sectio
 	return NULL;
 }
 
+/* The event on its CPUs, or NULL. */
+static struct tally_event *place_entry(struct tally_apply *apply, const struct tally_section *section,
+				       const struct tally_entry *entry, size_t turn, struct tally_err *why)
+{
+	AUTO_EVENT struct tally_event *event = NULL;
+
+	if (resolve_entry(apply, section, entry, &event, why) < 0)
+		return NULL;
+	warn_of_excluded_homes(apply, entry, event);
+	if (tally_choose_cpus(event, entry, turn, tally_catalog_machine(apply->catalog),
+			      &apply->config->settings.excluded_cpus, why) < 0)
+		return NULL;
+	return tally_event_ref(event);
+}
+
+static void add_members(struct tally_apply *apply, const struct tally_section *section,
+			const struct tally_entry *entry, size_t turn, const tally_event_list *members)
+{
+	struct tally_report *report = &apply->report;
+	AUTO_FREE struct tally_event **events =
+		tally_report_allocated(report, tally_array_new(members->n, sizeof(struct tally_event *)));
+	AUTO_FREE struct tally_err *whys =
+		tally_report_allocated(report, tally_array_new(members->n, sizeof(*whys)));
+	struct tally_entry member = *entry;
+	struct tally_err of_group = { 0 };
+
+	if (!events || !whys)
+		return;
+	for (size_t i = 0; i < members->n; i++) {
+		member.name.text = members->items[i].name;
+		events[i] = place_entry(apply, section, &member, turn, &whys[i]);
+		whys[i].code = events[i] ? 0 : -EINVAL;
+	}
+	if (!members->items[0].is_weak)
+		tally_ignore(tally_report_result(
+			report, tally_events_join(events, members->items, members->n, &of_group)));
+	for (size_t i = 0; i < members->n; i++) {
+		char *leaf = tally_report_allocated(report, tally_metric_leaf(members->items[i].name));
+
+		member.name.text = members->items[i].name;
+		if (leaf && (i == 0 || tally_apply_has_room(apply, entry->name.at)))
+			tally_apply_add(apply, &apply->config->counters, &member.name, leaf, events[i],
+					whys[i].code ? &whys[i] : &of_group);
+		else
+			tally_event_unref(events[i]);
+		free(leaf);
+	}
+}
+
+/* Each member is a metric of its own. */
+static void add_group(struct tally_apply *apply, const struct tally_section *section,
+		      const struct tally_entry *entry, size_t turn)
+{
+	tally_event_list members = { 0 };
+
+	if (tally_report_result(&apply->report, tally_event_list_parse(entry->name.text, &members, NULL)) ==
+	    0)
+		add_members(apply, section, entry, turn, &members);
+	tally_event_list_free(&members);
+}
+
+/* One [dynamic] section serves a mixed cluster, so a PMU that this machine lacks is no error. */
+static bool is_for_other_machines(const struct tally_apply *apply, const struct tally_section *section,
+				  const struct tally_entry *entry, const struct tally_err *why)
+{
+	const char *name = entry->name.text;
+	char pmu[64];
+
+	snprintf(pmu, sizeof(pmu), "%.*s", (int)strcspn(name, "./:"), name);
+
+	struct tally_boxes boxes = tally_boxes_match(tally_catalog_machine(apply->catalog), pmu);
+
+	return section->kind == TALLY_SECTION_DYNAMIC && why->code == -ENODEV && name[strlen(pmu)] == '.' &&
+	       !tally_boxes_next(&boxes, NULL);
+}
+
 static void add_entry(struct tally_apply *apply, const struct tally_section *section,
 		      const struct tally_entry *entry, size_t turn)
 {
 	const struct tally_entry *twin = is_round_robin(entry) ? earlier_twin(section, entry) : NULL;
-	struct tally_event *event = NULL;
-	struct tally_err why;
+	struct tally_err why = { 0 };
 
 	if (entry->cpu_choice == TALLY_ON_EVERY_CPU &&
 	    tally_portable_bare(entry->name.text) != entry->name.text) {
@@ -89,15 +166,18 @@ static void add_entry(struct tally_apply *apply, const struct tally_section *sec
 			     "%s repeats line %u, and is counted once", entry->name.text, twin->name.at.line);
 		return;
 	}
-	if (resolve_entry(apply, section, entry, &event, &why) == 0) {
-		warn_of_excluded_homes(apply, entry, event);
-		if (tally_choose_cpus(event, entry, turn, tally_catalog_machine(apply->catalog),
-				      &apply->config->settings.excluded_cpus, &why) < 0) {
-			tally_event_unref(event);
-			event = NULL;
-		}
+	if (*entry->name.text == '{') {
+		add_group(apply, section, entry, turn);
+		return;
 	}
-	tally_apply_add(apply, &apply->config->counters, &entry->name, entry->leaf, event, &why);
+
+	struct tally_event *event = place_entry(apply, section, entry, turn, &why);
+
+	if (!event && is_for_other_machines(apply, section, entry, &why))
+		tally_report(&apply->report, TALLY_NOTE, entry->name.at, "%s is skipped: %s",
+			     entry->name.text, why.text);
+	else
+		tally_apply_add(apply, &apply->config->counters, &entry->name, entry->leaf, event, &why);
 }
 
 /* Like pmdaperfevent, this deals out CPUs from a section's last line upwards, and refused events get a turn.

@@ -3,6 +3,7 @@
 #include "config/syntax.h"
 
 #include "base/text.h"
+#include "event/list.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -163,7 +164,7 @@ static bool apply_parameters(struct line *line, struct tally_buf *name, struct t
 
 		if (!parameter->given && !ignored)
 			continue;
-		if (!dot)
+		if (!dot || *typed == '{')
 			return reject(line, line->entry->name.at,
 				      "parameters need an event written as PMU.EVENT, not \"%.80s\"", typed);
 		if (spelling->length == 0)
@@ -224,6 +225,39 @@ static bool check_name(struct line *line, const struct tally_words *rest)
 	return true;
 }
 
+/* perf's {EVENT,EVENT}:MODIFIERS is one word, even with blanks between the braces. */
+static void close_up_group(char *text)
+{
+	char *end = *text == '{' ? strchr(text, '}') : NULL;
+
+	for (char *at = text; end && at < end; at++)
+		if (*at == ' ' || *at == '\t')
+			*at = ',';
+}
+
+static bool check_group(struct line *line)
+{
+	const struct tally_word *name = &line->entry->name;
+	tally_event_list members = { 0 };
+	struct tally_err err;
+	int rc = tally_report_result(line->report, tally_event_list_parse(name->text, &members, &err));
+
+	if (rc == 0 && members.items[members.n - 1].group != 1)
+		rc = tally_fail(&err, -EINVAL, "more follows the group; put one group on a line");
+	for (size_t i = 0; rc == 0 && i < members.n; i++)
+		if (!is_letter(members.items[i].name[0]))
+			rc = tally_fail(&err, -EINVAL,
+					"\"%.80s\" is not an event, which starts with a letter",
+					members.items[i].name);
+	tally_event_list_free(&members);
+	if (line->kind != TALLY_SECTION_PMUS && line->kind != TALLY_SECTION_TOP &&
+	    line->kind != TALLY_SECTION_DYNAMIC)
+		return reject(line, name->at,
+			      "a group in braces belongs under [perf] or a PMU's header; here, put one event "
+			      "on a line");
+	return rc == 0 || reject(line, name->at, "%s", err.text);
+}
+
 bool tally_syntax_entry(struct tally_report *report, enum tally_section_kind kind, struct tally_words *words,
 			struct tally_entry *out)
 {
@@ -231,7 +265,9 @@ bool tally_syntax_entry(struct tally_report *report, enum tally_section_kind kin
 	struct tally_word option;
 
 	*out = (struct tally_entry){ .scale = 1 };
-	if (!tally_words_next(words, "", &out->name) || !check_name(&line, words))
+	close_up_group(words->rest);
+	if (!tally_words_next(words, "", &out->name) ||
+	    !(*out->name.text == '{' ? check_group(&line) : check_name(&line, words)))
 		return false;
 	while (tally_words_next(words, "", &option))
 		if (!parse_option(&line, &option))

@@ -191,12 +191,11 @@ int tally_resolve_generic(struct lookup *lookup, char *name)
 		return NOT_MINE;
 
 	bool is_software = generic.type == PERF_TYPE_SOFTWARE;
-	tally_modifier_fn *take = is_software ? tally_modifier_any : tally_modifier_hardware;
 
-	if (tally_modifiers_extract(&lookup->modifiers, name, take, lookup->err) < 0)
+	if (tally_modifiers_extract(&lookup->modifiers, name, tally_modifier_any, lookup->err) < 0)
 		return -EINVAL;
 	snprintf(modifiers, sizeof(modifiers), "%s", parse_generic(name, &generic, &description) ?: name);
-	if (tally_modifiers_parse(&lookup->modifiers, modifiers, take, lookup->err) < 0)
+	if (tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err) < 0)
 		return -EINVAL;
 	if (!is_software && !tally_machine_has_core_pmu(lookup->machine))
 		return tally_lookup_no_core_pmu(lookup);

@@ -106,9 +106,9 @@ int tally_modifier_any(struct tally_modifiers *modifiers, const char *word, stru
 	return tally_modifier_place(modifiers, word, err) ?: tally_modifier_os(modifiers, word, err) ?: tally_modifier_letters(modifiers, word, err) ?: take_level(modifiers, word, err);
 }
 
-int tally_modifier_hardware(struct tally_modifiers *modifiers, const char *word, struct tally_err *err)
+int tally_modifier_host(struct tally_modifiers *modifiers, const char *word, struct tally_err *err)
 {
-	return take_level(modifiers, word, err) ?: tally_modifier_any(modifiers, word, err);
+	return strcmp(word, "H") == 0 ? tally_modifier_letters(modifiers, word, err) : 0;
 }
 
 int tally_modifiers_extract(struct tally_modifiers *modifiers, char *name, tally_modifier_fn *take,

@@ -28,9 +28,9 @@ typedef int tally_modifier_fn(struct tally_modifiers *modifiers, const char *wor
 tally_modifier_fn tally_modifier_place; /* cpu=N, pinned */
 tally_modifier_fn tally_modifier_os;	/* libpfm4's for perf_event: excl, mg, mh, period=N... */
 
-tally_modifier_fn tally_modifier_letters;  /* perf's, such as ukD */
-tally_modifier_fn tally_modifier_any;	   /* all of these, then libpfm4's u, k and h */
-tally_modifier_fn tally_modifier_hardware; /* the same, but libpfm4 has the first say: to it H is h */
+tally_modifier_fn tally_modifier_letters; /* perf's, such as ukD */
+tally_modifier_fn tally_modifier_any;	  /* all of these, then libpfm4's u, k and h */
+tally_modifier_fn tally_modifier_host;	  /* perf's H alone, which libpfm4 would take for h */
 
 /* Removes from name, in place, each word after a ':' or '.' that `take` takes. */
 MUST_CHECK int tally_modifiers_extract(struct tally_modifiers *modifiers, char *name, tally_modifier_fn *take,

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Offers a name to each spelling in turn. */
 #include "base/text.h"
+#include "event/boxes.h"
+#include "event/list.h"
 #include "event/pfm.h"
 #include "event/resolver.h"
 #include "event/vendor.h"
@@ -41,6 +43,7 @@ void tally_natives_free(struct tally_natives *natives)
 /* A resolver that does not take the name leaves no trace in the lookup. */
 static MUST_CHECK int offer(resolver_fn *resolve, struct lookup *lookup, const char *name)
 {
+	struct tally_event *event = lookup->event;
 	struct lookup attempt = *lookup;
 	char copy[NAME_SIZE];
 
@@ -48,9 +51,43 @@ static MUST_CHECK int offer(resolver_fn *resolve, struct lookup *lookup, const c
 
 	int rc = resolve(&attempt, copy);
 
-	if (rc == 0)
+	if (rc == 0) {
 		*lookup = attempt;
+		return 0;
+	}
+	while (event->parts.n > 0)
+		free(event->parts.items[--event->parts.n].name);
+	free(event->description);
+	event->description = NULL;
+	event->scale = 1;
+	event->unit[0] = '\0';
 	return rc;
+}
+
+/* The same for a second opinion: if it fails too, the first complaint stands. */
+static MUST_CHECK int offer_again(resolver_fn *resolve, struct lookup *lookup, const char *name, int first)
+{
+	struct tally_err *err = lookup->err;
+
+	lookup->err = NULL;
+
+	int second = offer(resolve, lookup, name);
+
+	lookup->err = err;
+	return second == -ENOMEM ? tally_no_memory(err) : second == 0 ? 0 : first;
+}
+
+bool tally_is_perf_spelling(const char *name)
+{
+	return name[strcspn(name, ".:/")] == '.' && !strchr(name, '/') && !strstr(name, "::");
+}
+
+/* libpfm4 also takes a dot, and after it more masks and modifiers than perf has. */
+static int resolve_as_perf(struct lookup *lookup, char *name)
+{
+	int rc = offer(tally_resolve_perf_spelling, lookup, name);
+
+	return rc >= 0 || rc == -ENOMEM ? rc : offer_again(tally_resolve_pfm, lookup, name, rc);
 }
 
 /* libpfm4 may know a table or an event, and not all that is in it. Its complaint stands unless another knows
@@ -58,41 +95,87 @@ static MUST_CHECK int offer(resolver_fn *resolve, struct lookup *lookup, const c
 static int resolve_pfm_or_newer(struct lookup *lookup, char *name)
 {
 	int rc = offer(tally_resolve_pfm, lookup, name);
-	struct tally_err *err = lookup->err;
 
 	if (rc == NOT_MINE)
 		return offer(tally_resolve_standin, lookup, name);
-	if (rc == 0 || rc == -ENOMEM || lookup->event->parts.n > 0)
-		return rc;
-	lookup->err = NULL;
+	if (rc == -EINVAL)
+		rc = offer_again(tally_resolve_vendor, lookup, name, rc);
+	return rc == 0 || rc == -ENOMEM ? rc : offer_again(tally_resolve_standin, lookup, name, rc);
+}
 
-	int second = offer(rc == -EINVAL ? tally_resolve_vendor : tally_resolve_standin, lookup, name);
+static MUST_CHECK int take_place(struct lookup *lookup, char *name)
+{
+	if (tally_modifiers_extract(&lookup->modifiers, name, tally_modifier_place, lookup->err) < 0)
+		return -EINVAL;
+	return lookup->modifiers.bound
+		       ? tally_machine_check_cpu(lookup->machine, lookup->modifiers.cpu, lookup->err)
+		       : 0;
+}
 
-	lookup->err = err;
-	return second == -ENOMEM ? tally_no_memory(err) : second == 0 ? 0 : rc;
+static int resolve_plain(struct lookup *lookup, char *name)
+{
+	/* libpfm4's tables come before its generic events, as in libpfm4, and both before what it lacks. */
+	static resolver_fn *const resolvers[] = {
+		tally_resolve_rapl,   tally_resolve_breakpoint, tally_resolve_slashed, resolve_as_perf,
+		resolve_pfm_or_newer, tally_resolve_generic,	tally_resolve_raw,     tally_resolve_dotted,
+		tally_resolve_alias,  tally_resolve_tracepoint, tally_resolve_vendor,
+	};
+	int rc = take_place(lookup, name) < 0 ? -EINVAL : NOT_MINE;
+
+	for (size_t i = 0; rc == NOT_MINE && i < TALLY_COUNT_OF(resolvers); i++)
+		rc = offer(resolvers[i], lookup, name);
+	return rc;
+}
+
+/* What resolve_plain() would give. */
+static MUST_CHECK int try_name(const struct lookup *lookup, const char *name)
+{
+	AUTO_EVENT struct tally_event *event = tally_event_new(name);
+	struct lookup trial = { .natives = lookup->natives, .machine = lookup->machine, .event = event };
+
+	return event ? offer(resolve_plain, &trial, name) : -ENOMEM;
+}
+
+/* perf's EVENT/TERMS/MODIFIERS, where no PMU has that name: the terms are taken as EVENT:TERM:TERM. */
+static int resolve_with_terms(struct lookup *lookup, char *name)
+{
+	char *modifiers = strrchr(name, '/'),
+	     *terms = modifiers ? memrchr(name, '/', (size_t)(modifiers - name)) : NULL;
+	char plain[NAME_SIZE];
+
+	if (!terms || terms == name)
+		return NOT_MINE;
+	*terms++ = *modifiers++ = '\0';
+
+	struct tally_boxes boxes = tally_boxes_match(lookup->machine, name);
+	char *end = stpcpy(plain, name);
+
+	int rc = tally_boxes_next(&boxes, NULL) ? NOT_MINE : try_name(lookup, name);
+
+	if (rc == NOT_MINE ||
+	    rc == -ENOMEM) /* or msr/aperf/ on a machine with no msr would be a tracepoint */
+		return rc == NOT_MINE ? rc : tally_no_memory(lookup->err);
+	for (const char *term; (term = strsep(&terms, ","));)
+		if (*term && !tally_term_is_for_perf(term))
+			end = stpcpy(stpcpy(end, ":"), term);
+	if (tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err) < 0)
+		return -EINVAL;
+	return resolve_plain(lookup, plain);
 }
 
 static MUST_CHECK int find_parts(struct lookup *lookup, char *name)
 {
-	/* libpfm4's tables come before its generic events, as in libpfm4, and both before what it lacks. */
-	static resolver_fn *const resolvers[] = {
-		tally_resolve_rapl,   tally_resolve_breakpoint, tally_resolve_slashed,
-		resolve_pfm_or_newer, tally_resolve_generic,	tally_resolve_raw,
-		tally_resolve_dotted, tally_resolve_alias,	tally_resolve_tracepoint,
-		tally_resolve_vendor,
-	};
+	int rc;
 
-	if (tally_modifiers_extract(&lookup->modifiers, name, tally_modifier_place, lookup->err) < 0 ||
-	    (lookup->modifiers.bound &&
-	     tally_machine_check_cpu(lookup->machine, lookup->modifiers.cpu, lookup->err) < 0))
-		return -EINVAL;
-	for (size_t i = 0; i < TALLY_COUNT_OF(resolvers); i++) {
-		int rc = offer(resolvers[i], lookup, name);
-
-		if (rc != NOT_MINE)
-			return rc;
+	if (lookup->as_libpfm4) {
+		rc = take_place(lookup, name) ?: tally_resolve_pfm(lookup, name);
+		return rc == NOT_MINE ? -ENOENT : rc;
 	}
-	return tally_explain_unknown(lookup, name);
+	tally_event_drop_label(name);
+	rc = offer(resolve_with_terms, lookup, name);
+	if (rc == NOT_MINE)
+		rc = resolve_plain(lookup, name);
+	return rc == NOT_MINE ? tally_explain_unknown(lookup, name) : rc;
 }
 
 static MUST_CHECK int explain_no_parts(const struct lookup *lookup)
@@ -117,7 +200,8 @@ static MUST_CHECK int check_spelling(const char *name, struct tally_err *err)
 		return tally_fail(err, -EINVAL, "an event name is limited to %d bytes", TALLY_MAX_EVENT_NAME);
 	if (strpbrk(name, "{}"))
 		return tally_fail(err, -EINVAL,
-				  "pmtally groups events itself; list the events without perf's braces");
+				  "perf's braces work only in pmtally stat, pmtally check and a config's PMU "
+				  "sections; list the events without them");
 	for (const unsigned char *at = (const unsigned char *)name; *at; at++)
 		if (*at <= ' ' || *at > '~')
 			return tally_fail(
@@ -127,9 +211,9 @@ static MUST_CHECK int check_spelling(const char *name, struct tally_err *err)
 	return 0;
 }
 
-int tally_natives_resolve(struct tally_natives *natives, const char *name, struct tally_event **out,
-			  struct tally_err *err)
+static MUST_CHECK int resolve(struct lookup lookup, const char *name, struct tally_event **out)
 {
+	struct tally_err *err = lookup.err;
 	char copy[NAME_SIZE];
 
 	if (check_spelling(name, err) < 0)
@@ -137,9 +221,10 @@ int tally_natives_resolve(struct tally_natives *natives, const char *name, struc
 	snprintf(copy, sizeof(copy), "%s", name);
 
 	AUTO_EVENT struct tally_event *event = tally_event_new(name);
-	struct lookup lookup = {
-		.natives = natives, .machine = natives->machine, .event = event, .err = err
-	};
+
+	lookup.machine = lookup.natives->machine;
+	lookup.event = event;
+
 	int rc = event ? find_parts(&lookup, copy) : tally_no_memory(err);
 
 	if (rc < 0)
@@ -148,6 +233,17 @@ int tally_natives_resolve(struct tally_natives *natives, const char *name, struc
 		return explain_no_parts(&lookup);
 	*out = tally_event_ref(event);
 	return 0;
+}
+
+int tally_natives_resolve(struct tally_natives *natives, const char *name, struct tally_event **out,
+			  struct tally_err *err)
+{
+	return resolve((struct lookup){ .natives = natives, .err = err }, name, out);
+}
+
+int tally_resolve_as_libpfm4(struct tally_natives *natives, const char *name, struct tally_event **out)
+{
+	return resolve((struct lookup){ .natives = natives, .as_libpfm4 = true }, name, out);
 }
 
 void tally_list_all(const struct lister *lister)
@@ -163,24 +259,4 @@ void tally_list_all(const struct lister *lister)
 void tally_natives_each(struct tally_natives *natives, tally_native_fn *visit, void *data)
 {
 	tally_list_all(&(struct lister){ .natives = natives, .visit = visit, .data = data });
-}
-
-char *tally_next_event_name(char **rest)
-{
-	static const char separators[] = ", \t\r\n";
-	char *name = *rest ? *rest + strspn(*rest, separators) : NULL, *end = name;
-	bool in_terms = false;
-
-	if (!name || !*name)
-		return NULL;
-
-	bool is_breakpoint =
-		strncasecmp(name, "mem:", strlen("mem:")) == 0; /* its one slash gives a length */
-
-	for (; *end && (!strchr(separators, *end) || (in_terms && *end == ',')); end++)
-		if (*end == '/' && !is_breakpoint)
-			in_terms = !in_terms;
-	*rest = *end ? end + 1 : end;
-	*end = '\0';
-	return name;
 }

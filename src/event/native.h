@@ -25,6 +25,16 @@ void tally_natives_free(struct tally_natives *natives);
 MUST_CHECK int tally_natives_resolve(struct tally_natives *natives, const char *name,
 				     struct tally_event **out, struct tally_err *err);
 
+/*
+ * Appends what there is to say of an event as resolved: that its count is not the one that libpfm4 would
+ * give, or that it counts one uncore PMU of several. Mostly nothing. 0 or -ENOMEM.
+ */
+MUST_CHECK int tally_natives_remark(struct tally_natives *natives, const struct tally_event *event,
+				    struct tally_buf *out);
+
+/* Adds the event tables' limits on counters, for a plan that cannot ask the kernel. 0 or -ENOMEM. */
+MUST_CHECK int tally_natives_constrain(struct tally_natives *natives, struct tally_event *event);
+
 /* The libpfm4 PMUs of this machine, which config sections are matched against. NULL past the last. */
 const char *tally_natives_pfm_pmu(const struct tally_natives *natives, size_t index);
 

@@ -37,6 +37,31 @@ static bool find_event(const struct tally_pfm_table *table, const char *name, pf
 	return next_event(&index, info);
 }
 
+/*
+ * Copies name without the words that are perf's letters and not libpfm4's own: to libpfm4, :e is edge
+ * detection and :D may be a mask. False if there are none.
+ */
+static bool take_letters(const pfm_event_info_t *event, const char *name, char out[NAME_SIZE],
+			 struct tally_modifiers *modifiers)
+{
+	char copy[NAME_SIZE], *rest = copy;
+	pfm_event_attr_info_t attribute;
+
+	snprintf(copy, sizeof(copy), "%s", name);
+
+	char *end = stpcpy(out, strsep(&rest, ":"));
+
+	for (const char *word; (word = strsep(&rest, ":"));) {
+		bool is_own = false;
+
+		for (int i = 0; !is_own && get_attribute(event, i, &attribute); i++)
+			is_own = strcasecmp(word, attribute.name) == 0;
+		if (is_own || tally_modifier_letters(modifiers, word, NULL) <= 0)
+			end = stpcpy(stpcpy(end, ":"), word);
+	}
+	return strcmp(out, name) != 0;
+}
+
 /* Fails for the first word after the event that is neither a mask nor a modifier; else gives 0. */
 static MUST_CHECK int explain_words(const pfm_event_info_t *event, const char *name, struct tally_err *err)
 {
@@ -51,7 +76,7 @@ static MUST_CHECK int explain_words(const pfm_event_info_t *event, const char *n
 		bool known = isdigit((unsigned char)word[0]) && word[1] == 'x';
 
 		known |= tally_modifier_os(&unused, word, NULL) > 0 ||
-			 (!rest && tally_modifier_letters(&unused, word, NULL) > 0);
+			 tally_modifier_letters(&unused, word, NULL) > 0;
 		*strchrnul(word, '=') = '\0';
 		for (int i = 0; get_attribute(event, i, &attribute); i++) {
 			known |= strcasecmp(word, attribute.name) == 0;
@@ -116,15 +141,17 @@ static MUST_CHECK int add_code(struct lookup *lookup, struct tally_pfm_code *cod
 static MUST_CHECK int add_from_table(struct lookup *lookup, const struct tally_pfm_table *table,
 				     const char *name, bool named)
 {
-	struct tally_pfm_code code = { .modifiers = lookup->modifiers };
+	struct tally_pfm_code code = { .uncorrected = lookup->as_libpfm4, .modifiers = lookup->modifiers };
 	pfm_event_info_t event;
-	char pmu[96];
+	char pmu[96], shorter[NAME_SIZE];
 
 	if (!find_event(table, name, &event))
 		return NOT_MINE;
 
 	int rc = tally_pfm_encode(lookup->natives->pfm, table, name, &code);
 
+	if (rc == PFM_ERR_ATTR && take_letters(&event, name, shorter, &code.modifiers))
+		rc = tally_pfm_encode(lookup->natives->pfm, table, shorter, &code);
 	if (rc != PFM_SUCCESS)
 		return explain_refusal(&event, name, rc, lookup->err);
 	if (!code.pmu && table->core)
@@ -138,18 +165,27 @@ static MUST_CHECK int add_from_table(struct lookup *lookup, const struct tally_p
 				(!named || strcmp(table->name, "ix86arch") == 0));
 }
 
+static MUST_CHECK int resolve_prefixed(struct lookup *lookup, const char *prefix, char *name);
+
 /* As in libpfm4 the first table that has the event wins, but each kind of core has its own say. */
-static MUST_CHECK int resolve_bare(struct lookup *lookup, const char *name)
+static MUST_CHECK int resolve_bare(struct lookup *lookup, char *name)
 {
 	const struct tally_pfm *pfm = lookup->natives->pfm;
 
 	for (size_t i = 0; i < pfm->tables.n; i++) {
 		const struct tally_pfm_table *table = &pfm->tables.items[i];
-		int rc = add_from_table(lookup, table, name, false);
+		pfm_event_info_t event;
+		char prefix[96];
 
-		if (rc == NOT_MINE)
+		if (!find_event(table, name, &event))
 			continue;
+		/* In perf's spelling an uncore event is the sum over its PMUs. */
+		if (!table->core && table->pmu && tally_is_perf_spelling(name) && !lookup->as_libpfm4)
+			return resolve_prefixed(
+				lookup, tally_pfm_all_boxes(pfm, table->pmu->name, prefix, sizeof(prefix)),
+				name);
 
+		int rc = add_from_table(lookup, table, name, false);
 		struct tally_err *err = lookup->err;
 
 		lookup->err = NULL;

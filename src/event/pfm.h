@@ -34,6 +34,8 @@ bool tally_pfm_next_known(const struct tally_pfm *pfm, const char *pattern, int 
 			  struct tally_pfm_table *out);
 /* A '*' at the end of pattern stands for a box number. */
 bool tally_pfm_name_matches(const char *pattern, const char *table);
+/* The pattern for the tables of all PMUs of this one's kind, such as skx_unc_imc*. Gives out. */
+const char *tally_pfm_all_boxes(const struct tally_pfm *pfm, const char *pmu, char *out, size_t size);
 bool tally_pfm_has(const struct tally_pfm *pfm, const char *name);
 /* Whether the table's vendor is the machine's, as far as both are known. */
 bool tally_pfm_is_plausible(const struct tally_pfm *pfm, const char *table);

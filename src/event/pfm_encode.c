@@ -4,6 +4,7 @@
 
 #include "event/resolver.h"
 
+#include <fnmatch.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #define X86_ENABLE_BIT UINT64_C(0x400000)
 #define ARM_CONTROL_BITS UINT64_C(0xc8000000)
 #define INTEL_TOPDOWN_EVENT 0xa4
+#define CMASK_SHIFT 24
 
 static void take_modes(const struct perf_event_attr *attr, struct tally_modifiers *modifiers)
 {
@@ -77,11 +79,37 @@ static MUST_CHECK int encode_raw(const struct tally_pfm_table *table, const char
 	return rc;
 }
 
-/* libpfm4 4.13 leaves out the event code of TOPDOWN:*_SLOTS, which makes them count something else. */
-static void fix_topdown(const char *full, struct tally_encoding *encoding)
+/* Codes that libpfm4 4.13 has wrong. One that a later release has corrected no longer matches. */
+static const struct wrong_code {
+	const char *event; /* a pattern for libpfm4's full name */
+	uint16_t wrong, right;
+	uint8_t cmask, frontend;
+} wrong_codes[] = {
+	{ "spr::CPU_CLK_UNHALTED:THREAD:*", 0x0200, 0x003c, 0, 0 },
+	{ "spr::INT_MISC:UNKNOWN_BRANCH_CYCLES:*", 0x07ad, 0x40ad, 0, 7 },
+	{ "spr::UOPS_RETIRED:MS:*", 0x08c2, 0x04c2, 0, 8 },
+	{ "spr::ARITH:I*_ACTIVE:*", 0x08b0, 0x08b0, 1, 0 },
+	{ "spr::MEM_TRANS_RETIRED:STORE_SAMPLE:*", 0x03cd, 0x02cd, 0, 0 },
+	{ "ic[lx]::MEM_LOAD_MISC_RETIRED:UC:*", 0x04c4, 0x04d4, 0, 0 },
+	{ "ivb*::MOVE_ELIMINATION:INT_ELIMINATED:*", 0x0458, 0x0158, 0, 0 },
+	{ "ivb*::MOVE_ELIMINATION:INT_NOT_ELIMINATED:*", 0x0158, 0x0458, 0, 0 },
+};
+
+static void correct(const char *full, struct tally_encoding *encoding)
 {
-	if (full && strstr(full, "::TOPDOWN:") && strstr(full, "_SLOTS:") && (encoding->config & 0x80ff) == 0)
+	/* TOPDOWN:*_SLOTS lack their event code. */
+	if (strstr(full, "::TOPDOWN:") && strstr(full, "_SLOTS:") && (encoding->config & 0x80ff) == 0)
 		encoding->config |= INTEL_TOPDOWN_EVENT;
+	for (const struct wrong_code *code = wrong_codes; code < wrong_codes + TALLY_COUNT_OF(wrong_codes);
+	     code++) {
+		if ((uint16_t)encoding->config != code->wrong || fnmatch(code->event, full, 0) != 0)
+			continue;
+		encoding->config ^= (uint64_t)(code->wrong ^ code->right);
+		if ((encoding->config >> CMASK_SHIFT & 0xff) == 0)
+			encoding->config |= (uint64_t)code->cmask << CMASK_SHIFT;
+		encoding->config1 = code->frontend;
+		return;
+	}
 }
 
 static const struct tally_pmu *uncore_of_type(const struct tally_machine *machine, uint32_t type)
@@ -108,7 +136,8 @@ static MUST_CHECK int encode(const struct tally_pfm *pfm, const struct tally_pfm
 	if (rc == PFM_ERR_NOTSUPP)
 		rc = encode_raw(table, qualified, out, &index);
 	if (rc == PFM_SUCCESS) {
-		fix_topdown(full, &out->encoding);
+		if (full && !out->uncorrected)
+			correct(full, &out->encoding);
 		out->description =
 			pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS ? info.desc : NULL;
 	}
@@ -122,17 +151,9 @@ int tally_pfm_encode(const struct tally_pfm *pfm, const struct tally_pfm_table *
 	char qualified[NAME_SIZE + 64];
 
 	snprintf(qualified, sizeof(qualified), "%s::%s", table->name, name);
-	if (tally_modifiers_extract(&out->modifiers, qualified, tally_modifier_os, NULL) < 0)
+	if (tally_modifiers_extract(&out->modifiers, qualified, tally_modifier_os, NULL) < 0 ||
+	    (!out->uncorrected &&
+	     tally_modifiers_extract(&out->modifiers, qualified, tally_modifier_host, NULL) < 0))
 		return PFM_ERR_ATTR_VAL;
-
-	int rc = encode(pfm, table, qualified, out);
-
-	/* Only what libpfm4 refuses is read as perf's letters: to libpfm4, :e is edge detection and :D may be
-	 * a mask. */
-	for (char *last; rc == PFM_ERR_ATTR && (last = strrchr(qualified, ':')) && last[-1] != ':' &&
-			 tally_modifier_letters(&out->modifiers, last + 1, NULL) > 0;) {
-		*last = '\0';
-		rc = encode(pfm, table, qualified, out);
-	}
-	return rc;
+	return encode(pfm, table, qualified, out);
 }

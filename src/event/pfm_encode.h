@@ -6,6 +6,7 @@
 #include "kernel/encoding.h"
 
 struct tally_pfm_code {
+	bool uncorrected;		/* given: as libpfm4 has it, even where that is wrong */
 	struct tally_encoding encoding; /* the configs alone */
 	struct tally_modifiers modifiers;
 	const struct tally_pmu *pmu; /* the table's, or the one that libpfm4 found in sysfs; may be NULL */

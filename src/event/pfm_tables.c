@@ -2,6 +2,7 @@
 #include "event/pfm.h"
 #include "event/resolver.h"
 
+#include <ctype.h>
 #include <perfmon/pfmlib.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -93,6 +94,22 @@ bool tally_pfm_name_matches(const char *pattern, const char *table)
 	if (strcmp(pattern + stem, "*") != 0)
 		return strcasecmp(pattern, table) == 0;
 	return strncasecmp(pattern, table, stem) == 0 && !table[stem + strspn(table + stem, "0123456789")];
+}
+
+const char *tally_pfm_all_boxes(const struct tally_pfm *pfm, const char *pmu, char *out, size_t size)
+{
+	const char *name = "";
+
+	for (size_t i = pfm->tables.n; i-- > 0;)
+		if (pfm->tables.items[i].pmu && strcmp(pfm->tables.items[i].pmu->name, pmu) == 0)
+			name = pfm->tables.items[i].name;
+
+	size_t stem = strlen(name);
+
+	while (stem > 0 && isdigit((unsigned char)name[stem - 1]))
+		stem--;
+	snprintf(out, size, "%.*s*", (int)stem, name);
+	return out;
 }
 
 bool tally_pfm_has(const struct tally_pfm *pfm, const char *name)

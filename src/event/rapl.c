@@ -48,7 +48,8 @@ static MUST_CHECK int from_power_pmu(struct lookup *lookup, const struct rapl_ev
 	for (size_t i = 0; i < event->parts.n; i++) {
 		event->parts.items[i].weight = event->scale * 1000;
 		if (rapl->domain == RAPL_PLATFORM)
-			tally_machine_one_per_unit(lookup->machine, TALLY_SCOPE_MACHINE,
+			tally_machine_one_per_unit(lookup->machine,
+						   tally_rapl_platform_scope(lookup->machine),
 						   &event->parts.items[i].cpus);
 	}
 	return rc;
@@ -77,8 +78,7 @@ int tally_rapl_add_register(struct lookup *lookup, const struct rapl_event *rapl
 		part.cpus = (struct tally_cpuset){ 0 };
 		tally_cpuset_add(&part.cpus, (int)lookup->modifiers.cpu);
 	}
-	tally_machine_one_per_unit(lookup->machine,
-				   rapl->domain == RAPL_PLATFORM ? TALLY_SCOPE_MACHINE : scope, &part.cpus);
+	tally_machine_one_per_unit(lookup->machine, scope, &part.cpus);
 	if (tally_cpuset_count(&part.cpus) == 0)
 		return 0;
 	return tally_event_add_part(lookup->event, &part) < 0 ? tally_no_memory(lookup->err) : 0;
@@ -86,6 +86,10 @@ int tally_rapl_add_register(struct lookup *lookup, const struct rapl_event *rapl
 
 static MUST_CHECK int add_parts(struct lookup *lookup, const struct rapl_event *rapl)
 {
+	if (rapl->domain == RAPL_PLATFORM && !tally_rapl_platform_may_run(lookup->natives))
+		return tally_fail(lookup->err, -ENODEV,
+				  "this board does not report the platform's energy: its meter stays at 0");
+
 	int rc = from_power_pmu(lookup, rapl, "power", rapl->alias);
 
 	if (rc == NOT_MINE && rapl->domain == RAPL_CORES) /* AMD meters each core */

@@ -29,3 +29,11 @@ MUST_CHECK int tally_rapl_from_msr(struct lookup *lookup, const struct rapl_even
 MUST_CHECK int tally_rapl_add_register(struct lookup *lookup, const struct rapl_event *rapl,
 				       const struct tally_encoding *encoding, const struct tally_cpuset *cpus,
 				       enum tally_scope scope, double weight);
+
+/* From Sapphire Rapids on, one package holds the platform's energy, not always the first. The others read 0.
+ */
+enum tally_scope tally_rapl_platform_scope(const struct tally_machine *machine);
+/* False if the platform's meter is known to stand still. Those CPUs' power PMU lists it on every board. */
+bool tally_rapl_platform_may_run(const struct tally_natives *natives);
+/* Whether powercap has a zone whose name starts so. */
+bool tally_powercap_has(const struct tally_machine *machine, const char *name);

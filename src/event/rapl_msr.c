@@ -41,22 +41,35 @@ static bool is_x86(const struct tally_machine *machine)
 	return is_amd(machine) || tally_machine_cpu_model(machine).vendor == TALLY_VENDOR_INTEL;
 }
 
-/* On the first CPU of a live machine; else as a snapshot recorded it. -EIO for a register that the CPU lacks.
+static MUST_CHECK int read_live(struct tally_kernel *kernel, struct tally_encoding what, int cpu,
+				uint64_t *out)
+{
+	int fd = kernel->open_register(kernel, &what, cpu);
+	int rc = fd < 0 ? fd : kernel->read_register(kernel, fd, &what, out);
+
+	if (fd >= 0)
+		kernel->close(kernel, fd);
+	return rc;
+}
+
+/*
+ * Of the first package of a live machine where it is not 0; else as a snapshot recorded it. -EIO for a
+ * register that the CPU lacks.
  */
 static MUST_CHECK int read_field(const struct tally_natives *natives, struct tally_encoding what,
 				 uint64_t *out)
 {
 	struct tally_dir recorded = tally_dir_below(tally_machine_files(natives->machine), "pmtally/msr");
-	struct tally_kernel *kernel = natives->ctx->kernel;
 	char name[24];
 
 	if (tally_machine_is_live(natives->machine)) {
-		int fd = kernel->open_register(kernel, &what,
-					       tally_cpuset_next(tally_machine_online(natives->machine), -1));
-		int rc = fd < 0 ? fd : kernel->read_register(kernel, fd, &what, out);
+		struct tally_cpuset cpus = *tally_machine_online(natives->machine);
+		int rc = -ENOENT;
 
-		if (fd >= 0)
-			kernel->close(kernel, fd);
+		tally_machine_one_per_unit(natives->machine, TALLY_SCOPE_PACKAGE, &cpus);
+		tally_for_each_cpu (cpu, &cpus)
+			if ((rc = read_live(natives->ctx->kernel, what, cpu, out)) < 0 || *out != 0)
+				break;
 		return rc;
 	}
 	snprintf(name, sizeof(name), "0x%" PRIx64, what.config);
@@ -75,6 +88,27 @@ static bool is_model(const struct tally_machine *machine, const char *numbers)
 
 	return cpu.vendor == TALLY_VENDOR_INTEL && cpu.family == 6 && cpu.model > 0 && cpu.model <= 0xff &&
 	       strchr(numbers, (int)cpu.model);
+}
+
+enum tally_scope tally_rapl_platform_scope(const struct tally_machine *machine)
+{
+	static const char sapphire_rapids_and_later_servers[] = "\x8f\xcf\xad\xae\xaf\xdd";
+
+	return is_model(machine, sapphire_rapids_and_later_servers) ? TALLY_SCOPE_PACKAGE
+								    : TALLY_SCOPE_MACHINE;
+}
+
+bool tally_rapl_platform_may_run(const struct tally_natives *natives)
+{
+	uint64_t value;
+
+	if (tally_rapl_platform_scope(natives->machine) == TALLY_SCOPE_MACHINE ||
+	    tally_powercap_has(natives->machine, "psys"))
+		return true;
+	if (read_field(natives, field(intel_energy[RAPL_PLATFORM], 0, UINT32_MAX), &value) == 0)
+		return value != 0;
+	return !tally_powercap_has(natives->machine,
+				   "package"); /* powercap leaves out a meter that reads 0 */
 }
 
 /* The mJ or mW of one count, given the exponent in the units register. */
@@ -129,9 +163,10 @@ int tally_rapl_from_msr(struct lookup *lookup, const struct rapl_event *rapl)
 	const struct tally_machine *machine = lookup->machine;
 	struct tally_encoding encoding = field_of(machine, rapl);
 	uint32_t units = is_amd(machine) ? AMD_UNITS : INTEL_UNITS;
-	enum tally_scope scope = !is_amd(machine)	      ? TALLY_SCOPE_DIE
-				 : rapl->domain == RAPL_CORES ? TALLY_SCOPE_CORE
-							      : TALLY_SCOPE_PACKAGE;
+	enum tally_scope scope = rapl->domain == RAPL_PLATFORM ? tally_rapl_platform_scope(machine)
+				 : !is_amd(machine)	       ? TALLY_SCOPE_DIE
+				 : rapl->domain == RAPL_CORES  ? TALLY_SCOPE_CORE
+							       : TALLY_SCOPE_PACKAGE;
 	uint64_t exponent, value;
 
 	if (!is_x86(machine) || encoding.config == 0)

@@ -88,3 +88,14 @@ int tally_rapl_from_powercap(struct lookup *lookup, const struct rapl_event *rap
 	}
 	return lookup->event->parts.n > 0 ? 0 : NOT_MINE;
 }
+
+bool tally_powercap_has(const struct tally_machine *machine, const char *name)
+{
+	struct tally_dir rest = tally_dir_below(tally_machine_files(machine), "pmtally/powercap"), zone;
+	char id[24];
+
+	while (tally_dir_next_folder(&rest, id, sizeof(id), &zone))
+		if (tally_starts_with(tally_dir_content(zone, "name") ?: "", name))
+			return true;
+	return false;
+}

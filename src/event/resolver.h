@@ -30,6 +30,7 @@ struct lookup {
 	struct tally_modifiers modifiers;
 	struct tally_event *event;
 	struct tally_err *err;
+	bool as_libpfm4;		   /* with none of the corrections */
 	const struct tally_pmu *uncovered; /* a PMU that was skipped because cpu=N lies outside it */
 	const struct tally_pmu *lacking;   /* one whose driver lacks the generic event */
 };
@@ -40,7 +41,13 @@ struct lookup {
 typedef int resolver_fn(struct lookup *lookup, char *name);
 resolver_fn tally_resolve_rapl, tally_resolve_breakpoint, tally_resolve_slashed, tally_resolve_pfm,
 	tally_resolve_standin, tally_resolve_generic, tally_resolve_raw, tally_resolve_dotted,
-	tally_resolve_vendor, tally_resolve_alias, tally_resolve_tracepoint;
+	tally_resolve_perf_spelling, tally_resolve_vendor, tally_resolve_alias, tally_resolve_tracepoint;
+
+/* native.c: whether a name starts with EVENT.UMASK. */
+bool tally_is_perf_spelling(const char *name);
+/* The event as libpfm4 alone gives it. */
+MUST_CHECK int tally_resolve_as_libpfm4(struct tally_natives *natives, const char *name,
+					struct tally_event **out);
 
 struct lister {
 	struct tally_natives *natives;
@@ -74,6 +81,9 @@ MUST_CHECK int tally_lookup_no_pmu(struct lookup *lookup, const char *pmu);
 /* sysfs.c: the same for finished terms, with their event's scale, unit and traits. */
 MUST_CHECK int tally_lookup_add_alias(struct lookup *lookup, const struct tally_terms *terms,
 				      const struct tally_alias *alias);
+
+/* Whether a term between the slashes only tells perf how to sample or print. */
+bool tally_term_is_for_perf(const char *term);
 
 /* counters.c: the general counters of a PMU, or 0 if unknown. */
 unsigned tally_pmu_counters(struct tally_natives *natives, const struct tally_pmu *pmu);

@@ -23,6 +23,17 @@ static const struct tally_vendor_event architectural[] = {
 	ARCHITECTURAL("LLC_MISSES", "event=0x2e,umask=0x41", "Misses in the last-level cache"),
 	ARCHITECTURAL("BRANCH_INSTRUCTIONS_RETIRED", "event=0xc4", "Branch instructions retired"),
 	ARCHITECTURAL("MISPREDICTED_BRANCH_RETIRED", "event=0xc5", "Mispredicted branches retired"),
+	/* perf's names for them and for the fixed counters, for a build with no event tables */
+	ARCHITECTURAL("INST_RETIRED.ANY", "event=0xc0", "Instructions retired"),
+	ARCHITECTURAL("INST_RETIRED.ANY_P", "event=0xc0", "Instructions retired"),
+	ARCHITECTURAL("CPU_CLK_UNHALTED.THREAD", "event=0x3c", "Core clock cycles while not halted"),
+	ARCHITECTURAL("CPU_CLK_UNHALTED.THREAD_P", "event=0x3c", "Core clock cycles while not halted"),
+	ARCHITECTURAL("CPU_CLK_UNHALTED.REF_TSC", "event=0,umask=3", "Reference cycles while not halted"),
+	ARCHITECTURAL("LONGEST_LAT_CACHE.REFERENCE", "event=0x2e,umask=0x4f",
+		      "Accesses to the last-level cache"),
+	ARCHITECTURAL("LONGEST_LAT_CACHE.MISS", "event=0x2e,umask=0x41", "Misses in the last-level cache"),
+	ARCHITECTURAL("BR_INST_RETIRED.ALL_BRANCHES", "event=0xc4", "Branch instructions retired"),
+	ARCHITECTURAL("BR_MISP_RETIRED.ALL_BRANCHES", "event=0xc5", "Mispredicted branches retired"),
 };
 
 static char *skip_prefix(char *name, const char *prefix)

@@ -6,6 +6,8 @@
 #include "event/terms.h"
 #include "event/vendor.h"
 
+#include <ctype.h>
+#include <fnmatch.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,16 +19,25 @@ struct body {
 	char fields[NAME_SIZE];
 };
 
-/* These only tell perf how to sample or print. */
-static bool is_for_perf_alone(const char *key)
+bool tally_term_is_for_perf(const char *term)
 {
-	static const char *const keys[] = { "name",    "period", "freq",      "metric-id",
-					    "percore", "time",	 "call-graph" };
+	static const char *const keys[] = { "name",	    "period",	   "freq",
+					    "metric-id",    "percore",	   "time",
+					    "call-graph",   "branch_type", "stack-size",
+					    "max-stack",    "nr",	   "overwrite",
+					    "no-overwrite", "aux-output",  "aux-sample-size" };
+	size_t length = strcspn(term, "=");
 
 	for (size_t i = 0; i < TALLY_COUNT_OF(keys); i++)
-		if (strcmp(key, keys[i]) == 0)
+		if (strlen(keys[i]) == length && strncmp(term, keys[i], length) == 0)
 			return true;
 	return false;
+}
+
+/* perf's event=NAME is the same as NAME. */
+static bool names_event(const char *term)
+{
+	return tally_starts_with(term, "event=") && isalpha((unsigned char)term[strlen("event=")]);
 }
 
 static MUST_CHECK int split_body(struct lookup *lookup, const struct tally_pmu *pmu, char *text,
@@ -43,12 +54,14 @@ static MUST_CHECK int split_body(struct lookup *lookup, const struct tally_pmu *
 
 		bool is_field = tally_terms_has_field(&terms, key);
 
-		if (!*term || (!is_field && is_for_perf_alone(key)))
+		if (!*term || (!is_field && tally_term_is_for_perf(key)))
 			continue;
 		if (!is_field && value && strcmp(key, "cpu") == 0) {
 			if (tally_modifier_place(&lookup->modifiers, term, lookup->err) < 0 ||
 			    tally_machine_check_cpu(lookup->machine, lookup->modifiers.cpu, lookup->err) < 0)
 				return -EINVAL;
+		} else if (names_event(term) && !body->event) {
+			body->event = value + 1;
 		} else if (is_field || value || body->event) {
 			used += (size_t)snprintf(body->fields + used, sizeof(body->fields) - used, "%s,",
 						 term);
@@ -82,10 +95,16 @@ static MUST_CHECK int find_event(struct lookup *lookup, const char *name, struct
 
 	if (rc != 0)
 		return rc < 0 || tally_terms_apply(terms, alias->terms, lookup->err) < 0 ? -EINVAL : 1;
+
+	/* L1I.MISSES and ITLB.MISS also read as generic cache events. */
+	bool vendor_first = strchr(name, '.');
+
+	if (vendor_first && (rc = tally_vendor_apply(lookup, name, terms, alias)) != 0)
+		return rc;
 	if (tally_generic_encode(lookup->machine, terms->pmu, name, &terms->encoding) ||
 	    parse_raw(name, &terms->encoding.config))
 		return 1;
-	return tally_vendor_apply(lookup, name, terms, alias);
+	return vendor_first ? 0 : tally_vendor_apply(lookup, name, terms, alias);
 }
 
 int tally_lookup_add_alias(struct lookup *lookup, const struct tally_terms *terms,
@@ -214,11 +233,15 @@ int tally_resolve_slashed(struct lookup *lookup, char *name)
 /* PMUs that people name on machines that lack them; the word before another dot may be anything. */
 static bool is_usual_pmu(const char *name)
 {
-	return strcmp(name, "power") == 0 || strcmp(name, "msr") == 0 || strcmp(name, "cpu") == 0 ||
-	       tally_starts_with(name, "uncore_") || tally_starts_with(name, "cstate_") ||
-	       tally_starts_with(name, "amd_") || tally_starts_with(name, "hv_") ||
-	       tally_starts_with(name, "armv") || strcmp(name, "cpu_core") == 0 ||
-	       strcmp(name, "cpu_atom") == 0;
+	static const char *const usual[] = { "power",	 "power_core",	 "msr",	   "cpu",      "cpu_core",
+					     "cpu_atom", "cpu_lowpower", "uncore", "uncore_*", "cstate_*",
+					     "amd_*",	 "hv_*",	 "*_imc",  "armv*",    "arm_*",
+					     "hisi_*",	 "nvidia_*",	 "cpum_*", "pai_*",    "i915*" };
+
+	for (size_t i = 0; i < TALLY_COUNT_OF(usual); i++)
+		if (fnmatch(usual[i], name, 0) == 0)
+			return true;
+	return false;
 }
 
 int tally_resolve_dotted(struct lookup *lookup, char *name)
@@ -245,7 +268,7 @@ int tally_resolve_raw(struct lookup *lookup, char *name)
 	if (!parse_raw(strsep(&modifiers, ":."), &config))
 		return NOT_MINE;
 
-	if (tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_hardware, lookup->err) < 0)
+	if (tally_modifiers_parse(&lookup->modifiers, modifiers, tally_modifier_any, lookup->err) < 0)
 		return -EINVAL;
 	tally_for_each_pmu (pmu, lookup->machine) {
 		struct tally_encoding raw = { .type = pmu->type, .config = config };

@@ -56,6 +56,16 @@ static MUST_CHECK int take_from_tables(struct tally_natives *natives, const char
 	return 0;
 }
 
+struct tally_vendor_events *tally_vendor_all(struct tally_natives *natives)
+{
+	struct tally_vendor_events *all = loaded(natives) == &no_memory ? NULL : calloc(1, sizeof(*all));
+
+	if (all && take_from_tables(natives, NULL, all) == 0)
+		return all;
+	tally_vendor_free(all);
+	return NULL;
+}
+
 /* Makes sure that the list of events has all of that name. */
 static MUST_CHECK int fetch(struct lookup *lookup, const char *name)
 {
@@ -131,12 +141,15 @@ static bool starts_with_event(const char *name, const char *event)
 	return !*name || *name == ':';
 }
 
-/* libpfm4's c=N, e and i, Intel's cN, e1 and i1, or a field of the PMU. 0 for another word. */
+/* libpfm4's c=N, e, i and t, Intel's cN, e1 and i1, or a field of the PMU. 0 for another word. */
 static MUST_CHECK int apply_word(struct tally_terms *terms, const char *word, struct tally_err *err)
 {
 	const char *threshold = tally_terms_has_field(terms, "cmask") ? "cmask" : "thresh";
 	const char *field = *word == 'c' ? threshold : *word == 'e' ? "edge" : *word == 'i' ? "inv" : NULL;
 	char term[NAME_SIZE + 8];
+
+	if (*word == 't') /* libpfm4's word for either */
+		field = terms->pmu->class == TALLY_PMU_CORE ? "any" : threshold;
 
 	if (field && (!word[1] || word[1] == '=' || isdigit((unsigned char)word[1])))
 		snprintf(term, sizeof(term), "%s=%s", field, word[1] ? word + 1 + (word[1] == '=') : "1");
@@ -229,6 +242,23 @@ int tally_resolve_vendor(struct lookup *lookup, char *name)
 	return tally_vendor_resolve_among(lookup, vendor->events.items, vendor->events.n, name);
 }
 
+int tally_resolve_perf_spelling(struct lookup *lookup, char *name)
+{
+	char head[NAME_SIZE];
+
+	if (!tally_is_perf_spelling(name))
+		return NOT_MINE;
+	snprintf(head, sizeof(head), "%.*s", (int)strcspn(name, ":"), name);
+	if (fetch(lookup, head) < 0)
+		return -ENOMEM;
+
+	const struct tally_vendor_events *vendor = lookup->natives->vendor;
+
+	return longest_match(vendor->events.items, vendor->events.n, head) == strlen(head)
+		       ? tally_resolve_vendor(lookup, name)
+		       : NOT_MINE;
+}
+
 static bool is_listed(const struct tally_machine *machine, const struct tally_vendor_event *event)
 {
 	return !*event->refusal && tally_vendor_next_pmu(machine, event, NULL);
@@ -280,9 +310,9 @@ void tally_list_vendor(const struct lister *lister)
 	if (lister->for_suggestions || vendor->tables.n == 0)
 		return;
 
-	struct tally_vendor_events *all = calloc(1, sizeof(*all));
+	struct tally_vendor_events *all = tally_vendor_all(lister->natives);
 
-	if (all && take_from_tables(lister->natives, NULL, all) == 0)
+	if (all)
 		list_events(lister, all->events.items, all->events.n, vendor->events.items, n_own);
 	else
 		tally_log(lister->natives->ctx, TALLY_LOG_WARNING,

@@ -27,11 +27,20 @@ struct tally_vendor_table {
 	const char *core_pmu; /* for entries that name no unit */
 };
 
+struct tally_counter_rule {
+	const struct tally_pmu *pmu; /* the first of its kind */
+	uint64_t config;
+	uint32_t counters;
+	unsigned registers; /* enum tally_quirk */
+};
+
 struct tally_vendor_events {
 	/* All events of the JSON files, then those of the tables that a name has needed. */
 	TALLY_LIST(struct tally_vendor_event) events;
 	TALLY_LIST(struct tally_vendor_table) tables;
 	TALLY_LIST(struct tally_table_metric) metrics; /* the strings of each are one allocation, at name */
+	TALLY_LIST(struct tally_counter_rule) rules;   /* made when a plan first needs them */
+	bool has_rules;
 	struct tally_err error; /* of the first file that was skipped; code 0 if none was */
 };
 
@@ -83,5 +92,7 @@ MUST_CHECK int tally_vendor_apply(struct lookup *lookup, const char *name, struc
 /* A resolver for the events of one list. */
 MUST_CHECK int tally_vendor_resolve_among(struct lookup *lookup, const struct tally_vendor_event *events,
 					  size_t n, const char *name);
+/* A new list of all of the tables' events, for tally_vendor_free(). NULL if memory ran out. */
+struct tally_vendor_events *tally_vendor_all(struct tally_natives *natives);
 const char *tally_vendor_error(struct tally_natives *natives); /* NULL if no file was skipped */
 bool tally_vendor_has_events(struct tally_natives *natives);

@@ -279,6 +279,7 @@ void tally_vendor_free(struct tally_vendor_events *vendor)
 		free((char *)vendor->metrics.items[i].name);
 	free(vendor->events.items);
 	free(vendor->tables.items);
+	free(vendor->rules.items);
 	free(vendor->metrics.items);
 	free(vendor);
 }

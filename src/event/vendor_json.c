@@ -17,6 +17,7 @@ struct draft {
 	struct tally_buf terms;
 	double scale;
 	bool core;
+	const char *threshold; /* the PMU's word for the counter mask */
 };
 
 const char *tally_vendor_field(struct json_object *entry, const char *key)
@@ -202,7 +203,7 @@ static void add_programmable(struct draft *draft)
 		tally_buf_printf(&draft->terms, "event=0x%" PRIx64,
 				 number(draft, "EventCode") | number(draft, "ExtSel") << 8);
 	add_term(draft, "umask", umask);
-	add_term(draft, draft->core ? "cmask" : "thresh", number(draft, "CounterMask"));
+	add_term(draft, draft->threshold, number(draft, "CounterMask"));
 	for (size_t i = 0; i < TALLY_COUNT_OF(plain); i++)
 		add_term(draft, plain[i][1], number(draft, plain[i][0]));
 	add_extra_register(draft);
@@ -305,6 +306,16 @@ static MUST_CHECK int keep(struct tally_vendor_events *vendor, const struct draf
 	return 0;
 }
 
+/* The uncore PMUs of servers call it thresh. */
+static bool has_cmask(const struct tally_machine *machine, struct draft *draft)
+{
+	struct tally_vendor_event place = { .pmu = draft->pmu };
+	const struct tally_pmu *pmu =
+		number(draft, "CounterMask") ? tally_vendor_next_pmu(machine, &place, NULL) : NULL;
+
+	return pmu && tally_dir_line(pmu->formats, "cmask");
+}
+
 int tally_vendor_add(struct tally_vendor_events *vendor, const struct tally_machine *machine,
 		     struct json_object *entry, const char *core_pmu)
 {
@@ -319,6 +330,7 @@ int tally_vendor_add(struct tally_vendor_events *vendor, const struct tally_mach
 		name_pmu(&draft, machine, unit);
 	else
 		snprintf(draft.pmu, sizeof(draft.pmu), "%s", core_pmu);
+	draft.threshold = draft.core || has_cmask(machine, &draft) ? "cmask" : "thresh";
 	add_terms(&draft, name);
 	take_scale(&draft, tally_vendor_field(entry, "ScaleUnit"));
 

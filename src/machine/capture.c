@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define MAX_ATTRIBUTE_BYTES 65536
+#define MAX_SYSINFO_BYTES (1 << 20)
 #define POWERCAP_ZONE "intel-rapl:"
 
 struct capture {
@@ -154,6 +155,19 @@ static void identify_cpu(struct capture *capture)
 	tally_capture_cpu_id(text, capture->out);
 }
 
+static void identify_s390(struct capture *capture)
+{
+	AUTO_FREE char *sysinfo = NULL, *levels = NULL;
+
+	note_failure(capture, tally_file_read(capture->root_fd, "../proc/sysinfo", MAX_SYSINFO_BYTES,
+					      &sysinfo, NULL, NULL));
+	if (!sysinfo)
+		return;
+	note_failure(capture, tally_file_read(capture->root_fd, "../proc/service_levels", MAX_ATTRIBUTE_BYTES,
+					      &levels, NULL, NULL));
+	tally_capture_s390_id(sysinfo, levels ?: "", capture->out);
+}
+
 int tally_sysfs_capture(const char *sysfs_root, struct tally_buf *out, struct tally_err *err)
 {
 	static const char *const cpu_lists[] = { "online", "present", "isolated", "nohz_full", NULL };
@@ -164,6 +178,7 @@ int tally_sysfs_capture(const char *sysfs_root, struct tally_buf *out, struct ta
 	} else {
 		tally_buf_printf(out, "pmtally/format:1\n");
 		identify_cpu(&capture);
+		identify_s390(&capture);
 		tally_buf_printf(out, "pmtally/nmi_watchdog:0\n"); /* unless the kernel has one */
 		copy_as(&capture, "../proc/sys/kernel", "nmi_watchdog", "pmtally");
 		copy_files(&capture, CPU_FOLDER, cpu_lists);

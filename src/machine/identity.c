@@ -51,6 +51,27 @@ void tally_capture_cpu_id(char *cpuinfo, struct tally_buf *out)
 				 strtoul(model, NULL, 10), strtoul(stepping, NULL, 10));
 }
 
+/* The words that follow key on its line, each after a comma; at most `most` of them. */
+static void add_words(const char *text, const char *key, size_t most, struct tally_buf *out)
+{
+	const char *at = strstr(text, key) ? strstr(text, key) + strlen(key) : "";
+
+	for (size_t length; most-- > 0 && (length = strcspn(at += strspn(at, " "), " \n")) > 0; at += length)
+		tally_buf_printf(out, ",%.*s", (int)length, at);
+}
+
+void tally_capture_s390_id(const char *sysinfo, const char *service_levels, struct tally_buf *out)
+{
+	const char *counters = strstr(service_levels, "CPU-MF: Counter facility:") ?: "";
+
+	tally_buf_printf(out, "pmtally/cpu_id:IBM");
+	add_words(sysinfo, "\nType:", 1, out);
+	add_words(sysinfo, "\nModel:", 2, out);
+	add_words(counters, "version=", 1, out);
+	add_words(counters, "authorization=", 1, out);
+	tally_buf_add(out, "\n", 1);
+}
+
 void tally_machine_arm_id(const struct tally_machine *machine, int cpu, char id[TALLY_CPU_ID_SIZE])
 {
 	char path[96];
@@ -85,6 +106,8 @@ static struct tally_cpu_model model_from_id(const char *id)
 
 	if (tally_starts_with(id, "0x"))
 		model.vendor = strlen(id) > strlen("0x004e1202") ? TALLY_VENDOR_ARM : TALLY_VENDOR_POWER;
+	else if (tally_starts_with(id, "IBM,"))
+		model.vendor = TALLY_VENDOR_S390;
 	else if (tally_starts_with(id, "GenuineIntel"))
 		model.vendor = TALLY_VENDOR_INTEL;
 	else if (tally_starts_with(id, "AuthenticAMD") || tally_starts_with(id, "HygonGenuine"))

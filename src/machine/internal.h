@@ -32,6 +32,8 @@ struct tally_machine {
 MUST_CHECK int tally_sysfs_capture(const char *sysfs_root, struct tally_buf *out, struct tally_err *err);
 /* Appends the line that identifies the CPU, from the text of /proc/cpuinfo. Cuts cpuinfo up. */
 void tally_capture_cpu_id(char *cpuinfo, struct tally_buf *out);
+/* The same from /proc/sysinfo and /proc/service_levels. */
+void tally_capture_s390_id(const char *sysinfo, const char *service_levels, struct tally_buf *out);
 
 /* The steps from lines to a machine, in order. */
 MUST_CHECK int tally_machine_find_cpus(struct tally_machine *machine, struct tally_err *err);

@@ -81,7 +81,7 @@ struct tally_cpu_model {
 
 /*
  * As perf's mapfile.csv spells it: GenuineIntel-6-CF-2, AuthenticAMD-25-11-1, an Arm MIDR without variant and
- * revision (0x00000000410fd0c0), or a POWER PVR (0x004e1202). "" if unknown.
+ * revision (0x00000000410fd0c0), a POWER PVR (0x004e1202), or IBM,3931,704,A01,3.7,002f. "" if unknown.
  */
 const char *tally_machine_cpu_id(const struct tally_machine *machine);
 struct tally_cpu_model tally_machine_cpu_model(const struct tally_machine *machine);

@@ -125,6 +125,10 @@ static MUST_CHECK int find_pmu_cpus(const struct tally_machine *machine, struct 
 	tally_cpuset_intersect(&pmu->cpus, &machine->online);
 	if (strcmp(pmu->name, "amd_l3") == 0)
 		one_per_cache(machine, &pmu->cpus);
+	/* Some kernels list each of AMD's dies, which would count the package's energy once for each. */
+	if (strcmp(pmu->name, "power") == 0 && pmu->scope == TALLY_SCOPE_PACKAGE &&
+	    tally_machine_topology(machine, tally_cpuset_next(&machine->online, -1)).package >= 0)
+		tally_machine_one_per_unit(machine, TALLY_SCOPE_PACKAGE, &pmu->cpus);
 	return 0;
 }
 

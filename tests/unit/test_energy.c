@@ -74,13 +74,22 @@ static void a_scale_reads_the_same_in_a_decimal_comma_locale(void **state)
 	setlocale(LC_NUMERIC, "C");
 }
 
-static void the_platform_is_metered_once_and_amd_cores_singly(void **state)
+static void each_meter_is_read_once(void **state)
 {
 	struct naming *naming = *state;
 
 	naming_plan(naming, "emerald-rapids", "");
-	assert_parts(naming, "RAPL:PSYS_ENERGY", "power 9:5 0");
+	assert_parts(naming, "RAPL:PSYS_ENERGY", "power 9:5 0,4"); /* either may hold it; the other reads 0 */
 	assert_refused(naming, "RAPL:PP1_ENERGY", -ENODEV, "no source");
+	naming_plan(naming, "emerald-rapids", "pmtally/cpu_id:GenuineIntel-6-55-4\n");
+	assert_parts(naming, "RAPL:PSYS_ENERGY", "power 9:5 0");
+	naming_plan(naming, "emerald-rapids", "pmtally/msr/0x64d:0x0\n");
+	assert_refused(naming, "RAPL:PSYS_ENERGY", -ENODEV, "its meter stays at 0");
+	naming_plan(naming, "emerald-rapids", "pmtally/powercap/0/name:package-0\n");
+	assert_refused(naming, "RAPL:PSYS_ENERGY", -ENODEV, "its meter stays at 0");
+	naming_plan(naming, "zen4", "bus/event_source/devices/power/cpumask:0,2,4,6\n");
+	assert_int_equal(tally_cpuset_count(&naming_part(naming, "RAPL:PACKAGE_ENERGY")->cpus), 2);
+	assert_int_equal(tally_cpuset_count(&naming_part(naming, "power/energy-pkg/")->cpus), 2);
 	naming_plan(naming, "zen4", "");
 	assert_parts(naming, "RAPL:PP0_ENERGY", "power_core 9:1 0-7");
 	assert_refused(naming, "RAPL:DRAM_ENERGY", -ENODEV, "does not measure it");
@@ -174,7 +183,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		naming_test(a_raw_step_of_2_to_the_32_is_exactly_one_joule),
 		naming_test(a_scale_reads_the_same_in_a_decimal_comma_locale),
-		naming_test(the_platform_is_metered_once_and_amd_cores_singly),
+		naming_test(each_meter_is_read_once),
 		naming_test(powercap_serves_what_the_power_pmu_lacks),
 		naming_test(the_msr_device_is_the_last_resort),
 		naming_test(each_domain_has_its_own_unit),

@@ -128,6 +128,84 @@ static void topdown_slots_get_their_event_code(void **state)
 	assert_int_equal(naming->event->parts.items[0].pmu_counters, 8);
 }
 
+static const char *remark(struct naming *naming, const char *name)
+{
+	const struct tally_event *event = naming_event(naming, name);
+
+	tally_buf_clear(&naming->text);
+	assert_int_equal(tally_natives_remark(naming->natives, event, &naming->text), 0);
+	return tally_buf_text(&naming->text);
+}
+
+static void wrong_codes_are_corrected_with_no_event_table(void **state)
+{
+	struct naming *naming = *state;
+
+	naming_plan(naming, "emerald-rapids", "pmtally/cpu_id:GenuineIntel-6-8F-8\n");
+	naming_need_pfm(naming, "spr");
+	assert_parts(naming, "cpu_clk_unhalted.thread", "cpu 4:3c 0-15");
+	assert_parts(naming, "spr::CPU_CLK_UNHALTED:THREAD:u", "cpu 4:3c 0-15");
+	assert_parts(naming, "UOPS_RETIRED:MS:c=2", "cpu 4:20004c2:8 0-15");
+	assert_parts(naming, "int_misc.unknown_branch_cycles", "cpu 4:40ad:7 0-15");
+	assert_parts(naming, "ARITH:IDIV_ACTIVE", "cpu 4:10008b0 0-15");
+	assert_parts(naming, "MEM_TRANS_RETIRED:STORE_SAMPLE", "cpu 4:2cd 0-15");
+	assert_contains(remark(naming, "TOPDOWN:BAD_SPEC_SLOTS"),
+			"its code is 0x4a4, as in perf, and libpfm4 gives 0x400");
+	assert_string_equal(remark(naming, "TOPDOWN:SLOTS"), "");
+	naming_plan(naming, NULL, "pmtally/cpu_id:GenuineIntel-6-6A-6\ndevices/system/cpu/online:0\n");
+	assert_parts(naming, "MEM_LOAD_MISC_RETIRED:UC", "cpu 4:4d4 0");
+	naming_plan(naming, NULL, "pmtally/cpu_id:GenuineIntel-6-3E-4\ndevices/system/cpu/online:0\n");
+	assert_parts(naming, "MOVE_ELIMINATION:INT_ELIMINATED", "cpu 4:158 0");
+	assert_parts(naming, "MOVE_ELIMINATION:INT_NOT_ELIMINATED", "cpu 4:458 0");
+}
+
+static void perfs_spelling_sums_the_boxes_and_libpfm4s_says_that_it_does_not(void **state)
+{
+	struct naming *naming = *state;
+
+	naming_plan(naming, "skylake-sp", "");
+	naming_need_pfm(naming, "skx");
+	assert_parts(naming, "inst_retired.any", "cpu 4:c0 0-15");
+	assert_contains(naming_parts(naming, "unc_m_cas_count.rd"), "uncore_imc_1 ");
+	assert_contains(remark(naming, "unc_m_cas_count.rd"), "corrected: it is the sum over");
+	assert_int_equal(naming_event(naming, "UNC_M_CAS_COUNT:RD")->parts.n, 1);
+	assert_contains(remark(naming, "UNC_M_CAS_COUNT:RD"), "write skx_unc_imc*::UNC_M_CAS_COUNT:RD");
+	assert_string_equal(naming_part(naming, "skx_unc_imc1::UNC_M_CAS_COUNT.RD")->pmu, "uncore_imc_1");
+	assert_string_equal(remark(naming, "skx_unc_imc1::UNC_M_CAS_COUNT.RD"), "");
+	assert_string_equal(remark(naming, "skx_unc_imc*::UNC_M_CAS_COUNT:RD"), "");
+}
+
+static void perfs_modifiers_and_terms_stand_anywhere(void **state)
+{
+	static const char *const same[][2] = {
+		{ "cycles:H", "cycles" },
+		{ "r00c0:H", "r00c0" },
+		{ "INST_RETIRED:ANY_P:H", "r00c0" },
+		{ "INST_RETIRED:uD:ANY_P", "r00c0:uD" },
+		{ "INST_RETIRED:ANY_P:D:c=1:e", "cpu/event=0xc0,cmask=1,edge/D" },
+		{ "INST_RETIRED:ANY_P/name='a,b',period=7/k", "r00c0:k" },
+		{ "cycles/name=x/u", "cycles:u" },
+		{ "cpu/event=cpu-cycles,name=x.pinned/", "cpu/cpu-cycles/" },
+		{ "mem:0x1000/8:w/name=x/u", "mem:0x1000/8:w:u" },
+	};
+	struct naming *naming = *state;
+
+	naming_plan(naming, "skylake-sp", "");
+	naming_need_pfm(naming, "skx");
+	for (size_t i = 0; i < TALLY_COUNT_OF(same); i++) {
+		struct tally_encoding wanted = naming_part(naming, same[i][1])->encoding;
+
+		if (memcmp(&naming_part(naming, same[i][0])->encoding, &wanted, sizeof(wanted)) != 0)
+			fail_msg("%s is not %s", same[i][0], same[i][1]);
+	}
+	assert_true(naming_part(naming, "cycles:h")->encoding.flags & TALLY_EXCLUDE_USER);
+	assert_refused(naming, "cycles/cmask=1/", -EINVAL, "cmask=1");
+	assert_refused(naming, "nothing/event=1/", -ENODEV, "no PMU nothing");
+	assert_refused(naming, "sched/sched_switch/", -ENODEV, "no PMU sched");
+	naming_plan(naming, "zen4", "");
+	assert_contains(remark(naming, "RETIRED_INSTRUCTIONS:H"), ":H is the host");
+}
+
 /* 1 if libpfm4 accepts the name, and then we must give its encoding. */
 static unsigned compare(struct naming *naming, const char *name)
 {
@@ -141,7 +219,7 @@ static unsigned compare(struct naming *naming, const char *name)
 
 	/* libpfm4 takes a privilege level for AMD's L3 and then counts all levels. We refuse it. */
 	if (strstr(name, "_l3::") &&
-	    (strstr(name, ":u") || strstr(name, ".u") || strstr(name, ":K") || strstr(name, ":H"))) {
+	    (strstr(name, ":u") || strstr(name, ".u") || strstr(name, ":K") || strstr(name, ":h"))) {
 		naming_refusal(naming, name, -EINVAL);
 		return 1;
 	}
@@ -174,7 +252,7 @@ static unsigned compare(struct naming *naming, const char *name)
 /* Each event, bare and with each mask, and each of those with some of the endings. */
 static unsigned compare_table(struct naming *naming, const pfm_pmu_info_t *table)
 {
-	static const char *const endings[] = { ":u",	  ":K",	      ":H",	    ".u.k",
+	static const char *const endings[] = { ":u",	  ":K",	      ":h",	    ".u.k",
 					       ":u=0",	  ":mg",      ":mh=1:mg",   ":excl",
 					       ":pinned", ":cpu=010", ":period=99", ":e:c=2",
 					       ":t=3",	  ":nf=1",    ":tf=1",	    ":ff=9" };
@@ -294,6 +372,9 @@ int main(void)
 		naming_test(perfs_letters_never_override_libpfm4),
 		naming_test(slips_in_each_word_are_named),
 		naming_test(topdown_slots_get_their_event_code),
+		naming_test(wrong_codes_are_corrected_with_no_event_table),
+		naming_test(perfs_spelling_sums_the_boxes_and_libpfm4s_says_that_it_does_not),
+		naming_test(perfs_modifiers_and_terms_stand_anywhere),
 		naming_test(core_and_generic_strings_keep_their_meaning),
 		naming_test(uncore_strings_keep_their_meaning),
 	};

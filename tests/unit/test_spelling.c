@@ -203,7 +203,7 @@ static void a_wrong_name_gets_the_nearest(void **state)
 	assert_refused(naming, "RAPL:PACKAGE_ENERGIE", -ENOENT, "did you mean PACKAGE_ENERGY");
 	assert_null(strstr(naming_refusal(naming, "zzzzqqqq", -ENOENT), "did you mean"));
 	assert_refused(naming, "", -EINVAL, "empty");
-	assert_refused(naming, "{cycles", -EINVAL, "without perf's braces");
+	assert_refused(naming, "{cycles", -EINVAL, "list the events without them");
 	assert_refused(naming,
 		       "page\xe2\x80\x91"
 		       "faults",

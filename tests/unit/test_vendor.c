@@ -112,7 +112,10 @@ static void a_mask_newer_than_libpfm4_comes_from_the_vendor(void **state)
 	naming_plan(naming, "skylake-sp", "");
 	naming_need_pfm(naming, "skx");
 	assert_parts(naming, "L2_RQSTS.NEW", "cpu 4:7724 0-15");
-	assert_parts(naming, "L2_RQSTS.MISS", "cpu 4:3f24 0-15");
+	assert_parts(naming, "L2_RQSTS:MISS", "cpu 4:3f24 0-15");
+	assert_parts(naming, "L2_RQSTS.MISS", "cpu 4:1 0-15");
+	assert_parts(naming, "L2_RQSTS.MISS:e:c=1", "cpu 4:1040001 0-15");
+	assert_parts(naming, "L2_RQSTS.REFERENCES", "cpu 4:ff24 0-15");
 }
 
 static void perfs_files_for_amd(void **state)

@@ -34,24 +34,44 @@ struct check {
 	struct tally_machine *machine;
 	struct tally_catalog *catalog;
 	struct tally_config *config;
+	tally_event_list listed;
 	struct check_plan plan;
 	struct tally_err err;
 };
 
 static MUST_CHECK int add_events(struct check *check)
 {
-	size_t n = 0;
+	const tally_event_list *listed = &check->listed;
 
-	for (char **argument = check->events; *argument; argument++) {
-		for (char *rest = *argument, *name; (name = tally_next_event_name(&rest));) {
-			if (++n > TALLY_MAX_EVENTS)
-				return tally_fail(&check->err, -E2BIG, "more than %d events, the limit",
-						  TALLY_MAX_EVENTS);
-			if (check_plan_add_event(&check->plan, check->catalog, name) < 0)
-				return tally_no_memory(&check->err);
-		}
+	for (char **argument = check->events; *argument; argument++)
+		if (tally_event_list_parse(*argument, &check->listed, &check->err) < 0)
+			return check->err.code;
+	for (size_t first = 0, n; first < listed->n; first += n) {
+		const struct tally_listed *names = &listed->items[first];
+
+		for (n = 1; names->group && first + n < listed->n && names[n].group == names->group;)
+			n++;
+		if (check_plan_add_events(&check->plan, check->catalog, names, n) < 0)
+			return tally_no_memory(&check->err);
 	}
-	return n == 0 && *check->events ? tally_fail(&check->err, -EINVAL, "the list of events is empty") : 0;
+	return listed->n == 0 && *check->events
+		       ? tally_fail(&check->err, -EINVAL, "the list of events is empty")
+		       : 0;
+}
+
+/* A config's events have these among its diagnostics. */
+static void print_remarks(struct check *check)
+{
+	const struct check_item *end = check->plan.items.items + check->plan.items.n;
+
+	for (const struct check_item *item = end - check->listed.n; item < end; item++) {
+		AUTO_BUF struct tally_buf remark = { 0 };
+
+		cli_need_memory(!item->event || tally_natives_remark(tally_catalog_natives(check->catalog),
+								     item->event, &remark) == 0);
+		if (remark.length > 0)
+			cli_warn("%s: %s", item->typed, remark.text);
+	}
 }
 
 static MUST_CHECK int load(struct check *check)
@@ -98,6 +118,10 @@ static MUST_CHECK int plan(struct check *check)
 	if (rc == -EACCES) {
 		cli_warn("you have no permission to count system-wide, so the plan is unverified. Run as "
 			 "root to have the kernel confirm it");
+		for (size_t i = 0; i < check->plan.items.n; i++)
+			cli_need_memory(!check->plan.items.items[i].event ||
+					tally_natives_constrain(tally_catalog_natives(check->catalog),
+								check->plan.items.items[i].event) == 0);
 		rc = check_plan_run(&check->plan, check->ctx, check->machine, false, &check->err);
 	}
 	if (rc == 0 && live && check->plan.descriptors > limit)
@@ -134,6 +158,8 @@ static int run(struct check *check)
 
 	int exit_code = report_diagnostics(check->config);
 
+	if (check->listed.n > 0)
+		print_remarks(check);
 	if (check->config_path && check->plan.items.n == 0)
 		cli_warn("this config counts nothing; for the default set, put \"default\" under [portable]");
 	if (plan(check) < 0)
@@ -162,6 +188,7 @@ int cli_check(struct tally_ctx *ctx, int argc, char **argv)
 	if (exit_code == CLI_GO_ON)
 		exit_code = run(&check);
 	check_plan_free(&check.plan);
+	tally_event_list_free(&check.listed);
 	tally_config_free(check.config);
 	tally_catalog_free(check.catalog);
 	if (check.machine)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "count/request.h"
+#include "event/list.h"
 
 /* One thing that was asked for. */
 struct check_item {
@@ -23,9 +24,11 @@ struct check_plan {
 	size_t descriptors, descriptors_per_cgroup;
 };
 
-/* The config and the name must outlive the plan. 0 or -ENOMEM. */
+/* The config and the names must outlive the plan. 0 or -ENOMEM. */
 MUST_CHECK int check_plan_add_config(struct check_plan *plan, const struct tally_config *config);
-MUST_CHECK int check_plan_add_event(struct check_plan *plan, struct tally_catalog *catalog, const char *name);
+/* One event, or the members of one group. */
+MUST_CHECK int check_plan_add_events(struct check_plan *plan, struct tally_catalog *catalog,
+				     const struct tally_listed *names, size_t n);
 
 /* Plans all items anew. -EACCES if the kernel would not let this user try some of them. */
 MUST_CHECK int check_plan_run(struct check_plan *plan, struct tally_ctx *ctx,

@@ -55,7 +55,7 @@ int check_plan_add_config(struct check_plan *plan, const struct tally_config *co
 	return 0;
 }
 
-int check_plan_add_event(struct check_plan *plan, struct tally_catalog *catalog, const char *name)
+static MUST_CHECK int add_event(struct check_plan *plan, struct tally_catalog *catalog, const char *name)
 {
 	const struct tally_named *portable = tally_catalog_find_portable(catalog, name);
 	struct check_item item = { .typed = name };
@@ -67,6 +67,35 @@ int check_plan_add_event(struct check_plan *plan, struct tally_catalog *catalog,
 		rc = add_item(plan, item, portable ? "tally." : HWCOUNTER, leaf, why.text);
 	free(leaf);
 	return rc;
+}
+
+static MUST_CHECK int join(struct check_item *items, const struct tally_listed *names, size_t n)
+{
+	AUTO_FREE struct tally_event **events = tally_array_new(n, sizeof(struct tally_event *));
+	struct tally_err why;
+
+	if (!events)
+		return -ENOMEM;
+	for (size_t i = 0; i < n; i++)
+		events[i] = items[i].event;
+
+	int rc = tally_events_join(events, names, n, &why);
+
+	for (size_t i = 0; i < n; i++) {
+		items[i].event = events[i];
+		if (!events[i] && !items[i].refusal && !(items[i].refusal = strdup(why.text)))
+			rc = -ENOMEM;
+	}
+	return rc == -ENOMEM ? rc : 0;
+}
+
+int check_plan_add_events(struct check_plan *plan, struct tally_catalog *catalog,
+			  const struct tally_listed *names, size_t n)
+{
+	for (size_t i = 0; i < n; i++)
+		if (add_event(plan, catalog, names[i].name) < 0)
+			return -ENOMEM;
+	return names->group && !names->is_weak ? join(&plan->items.items[plan->items.n - n], names, n) : 0;
 }
 
 /* The items for the machine (cgroup NULL) or for one pattern are one request, as they are in the agent. */

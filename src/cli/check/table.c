@@ -41,6 +41,7 @@ static void format_configs(const struct check_row *row, struct tally_buf *out)
 
 	for (size_t i = 0; i < event->parts.n; i++)
 		others += &event->parts.items[i] != row->part &&
+			  !(event->indivisible && event->parts.items[i].weight == 0) &&
 			  strcmp(event->parts.items[i].pmu, row->part->pmu) == 0;
 	tally_buf_printf(out, "0x%" PRIx64, encoding->config);
 	if (encoding->config1 && encoding->source == TALLY_SOURCE_PERF)
@@ -52,8 +53,10 @@ static void format_configs(const struct check_row *row, struct tally_buf *out)
 static void format_row(const struct check_row *row, struct tally_buf *cells)
 {
 	const struct tally_verdict *verdict = &row->verdict;
+	size_t length;
+	const char *label = tally_event_label(row->item->typed, &length);
 
-	tally_buf_printf(&cells[EVENT], "%s", row->item->typed);
+	tally_buf_add(&cells[EVENT], label ?: row->item->typed, label ? length : strlen(row->item->typed));
 	if (row->item->cgroup)
 		tally_buf_printf(&cells[EVENT], " in %s", row->item->cgroup);
 	if (row->part) {
