@@ -37,12 +37,12 @@ int cli_version(void *unused); /* prints it, and returns CLI_OK */
 struct cli_option {
 	const char *name;
 	char letter;
+	bool may_lack_argument; /* --name or --name=ARGUMENT; `take` then gets NULL */
 	bool *flag;
 	const char **text;
 	unsigned *number, least, most;
 	int (*take)(void *data, char *argument);
 	int (*call)(void *data); /* for an option with no argument */
-	bool may_lack_argument;	 /* --name or --name=ARGUMENT; `take` then gets NULL */
 };
 
 struct cli_syntax {
