@@ -138,6 +138,8 @@ def add_system(image: Image, build: Path, end_of_init: str) -> None:
     for source in SOURCE.glob("data/**/*"):
         if source.is_file():
             image.add_file(f"opt/pmtally/pmtally-data/{source.relative_to(SOURCE / 'data')}", source)
+    for table in build.glob("pmtally-built/tables/*"):
+        image.add_file(f"opt/pmtally/{table.relative_to(build)}", table)
 
 
 def make_initramfs(path: Path) -> Path:
