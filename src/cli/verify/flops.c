@@ -25,7 +25,7 @@ struct verify_lanes {
 };
 
 #define OPERANDS                                                                                             \
-	[rounds] "+r"(rounds)                                                                                \
+	[rounds] "+&r"(rounds)                                                                               \
 	    : [fuse] "r"(fuse), [v0] "r"(&lanes->sum), [v1] "r"(&lanes->product), [v2] "r"(&lanes->fused),   \
 	      [v3] "r"(&lanes->one), [v4] "r"(&lanes->step)
 
@@ -84,7 +84,7 @@ KERNEL(avx512_single, AVX("zmm", "ps"))
 	STORE_ALL(, whole)
 #define SCALAR(reg) ARM(reg, reg, "", "fmadd " reg "2, " reg "3, " reg "3, " reg "2")
 #define NEON(type) ARM("q", "v", type, "fmla v2" type ", v3" type ", v3" type)
-/* Code that is built without SVE keeps nothing in p0. */
+/* p0 is not among the clobbers, which only an SVE build would accept. A call may change it anyway. */
 #define SVE(type) ".arch_extension sve\n ptrue p0.b\n" \
 	ARM("z", "z", type, "fmla z2" type ", p0/m, z3" type ", z3" type)
 
