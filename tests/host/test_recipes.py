@@ -433,6 +433,22 @@ def test_a_user_extends_and_overrides_recipes(plan, public_tmp):
     assert "broken.recipe:5: " in result.stderr
 
 
+@pytest.mark.parametrize("line", ["section", "hpc", "hpc cpu.flops or", "default or cpu.flops"])
+def test_a_set_or_section_line_needs_names(plan, public_tmp, line):
+    (public_tmp / "recipes").mkdir()
+    (public_tmp / "recipes/ours.recipe").write_text(f"pmtally-recipe 1\nfamily ours\nsource us\nmatch any\n{line}\n")
+    assert "ours.recipe:5: " in plan(SKYLAKE, None, "r11", env={"PMTALLY_DATA_PATH": str(public_tmp)}).stderr
+
+
+def test_instructions_stay_on_zen_when_the_config_takes_every_counter(plan):
+    machine = amd(25, "11-1") + APERF + f"{nodes.DEVICES}/msr/events/irperf:event=0x06\n"
+    result = plan(machine, "[perf]\nr11\nr12\nr13\nr14\nr15\n[portable]\ndefault\n")
+    assert [(result[name]["config"], result[name]["state"]) for name in ("cpu.instructions", "cpu.cycles")] == [
+        ("0x6", "exact"),
+        ("0x1", "exact"),
+    ]
+
+
 def test_a_preset_never_covers_just_one_kind_of_core(plan, public_tmp):
     (public_tmp / "recipes").mkdir()
     (public_tmp / "recipes/ours.recipe").write_text(
