@@ -246,8 +246,8 @@ and region it prints the change, with Welch's 95% confidence interval. The
 verdict is *higher* or *lower* if the interval excludes 0, and *noise* if not.
 
 That takes *-r*. If only one side has it, the other is taken to vary as much. If
-neither has, the verdict is *unknown*. So it is for metrics, and for counts that
-are split by CPU or thread. Whatever changed on the machine between the two
+neither has, the verdict is *unknown*. So it is for metrics, for a region's
+ratios, and for counts that are split by CPU or thread. Whatever changed on the machine between the two
 series shows as a change too.
 
 # MPI

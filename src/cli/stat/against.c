@@ -72,8 +72,10 @@ static struct change compare(const struct stat_saved *earlier, const struct stat
 	else if (change.old->user_only != new->user_only)
 		change.reason = "only one of the runs counted the kernel";
 	else if (isnan(change.margin = margin_of(change.old, new)))
-		change.reason = new->runs > 1 || new->kind == STAT_OF_METRIC ? "its spread is not known"
-									     : "use -r to tell it from noise";
+		change.reason = new->runs > 1 || new->kind == STAT_OF_METRIC ||
+						(new->region &&new->kind == STAT_OF_RATIO)
+					? "its spread is not known"
+					: "use -r to tell it from noise";
 	else
 		change.verdict = fabs(difference) <= change.margin ? "noise"
 				 : difference > 0		   ? "higher"

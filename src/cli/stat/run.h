@@ -4,9 +4,9 @@
 /* One run of the command, or one spell of counting without a command. */
 
 #include "cli/stat/child.h"
-#include "job/exec_log.h"
 #include "cli/stat/span.h"
 #include "cli/stat/wedge.h"
+#include "job/exec_log.h"
 
 #define STAT_MAX_CONTROL_LINE 4096 /* PIPE_BUF: a longer write to a FIFO may be mixed with others */
 
