@@ -154,7 +154,8 @@ static bool is_on_pmu(struct tally_plan *plan, int leader_fd)
 		if (kernel->read(kernel, leader_fd, seen, sizeof(space)) <= 0)
 			return false;
 	}
-	return seen->running_ns > 0;
+	/* A group that had to wait is on the PMU only because a rotation put another off it. */
+	return seen->running_ns > 0 && seen->running_ns == seen->enabled_ns;
 }
 
 static bool fits_in_kernel(struct tally_plan *plan, const struct lineup *lineup)
