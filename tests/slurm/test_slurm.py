@@ -23,7 +23,7 @@ WANTED = (
     "usr/bin/srun",
     f"{PLUGINS}/*.so",
 )
-INSTRUCTIONS = {"alice": 20_000_000_000, "bob": 12_000_000_000}
+INSTRUCTIONS = {"alice": 30_000_000_000, "bob": 20_000_000_000}  # Slurm's own work in a job is 80 million
 
 
 class SlurmImage(Image):
