@@ -417,19 +417,14 @@ static void nodelist_text(char *text)
 	report_nodelist_free(&names);
 }
 
-/* The same text as -e, as --output-pattern and as a line of --control. */
+/* The same text as --output-pattern and as a line of --control. */
 static void stat_syntax_text(char *text)
 {
 	AUTO_BUF struct tally_buf path = { 0 };
-	stat_wanted_list list = { 0 };
-	struct tally_err err = { 0 };
+	struct tally_err err;
 	enum stat_verb verb;
 	const char *region;
 
-	require(stat_parse_event_list(text, &list, &err) == 0 ? list.n > 0 : err.text[0] != '\0');
-	for (size_t i = 0; i < list.n; i++)
-		require(list.items[i].name[0]);
-	stat_wanted_free(&list);
 	if (stat_expand_pattern(text, &(struct stat_writer){ 1, 2, "host" }, &path, &err) == 0)
 		require(strchr(text, '%') || strcmp(tally_buf_text(&path), text) == 0);
 	if (stat_parse_control(text, &verb, &region, &err) == 0)

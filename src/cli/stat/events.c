@@ -300,14 +300,17 @@ static void add_default_events(struct stat_session *session)
 
 static int add_named_events(struct stat_session *session)
 {
-	const stat_wanted_list *list = &session->options.events;
+	const tally_event_list *list = &session->options.events;
 	struct stat_set set = { 0 };
 	int exit_code = CLI_OK;
 
 	for (size_t i = 0; i < list->n; i++) { /* every wrong name is reported in one run */
-		const struct stat_wanted *wanted = &list->items[i];
+		const struct tally_listed *wanted = &list->items[i];
+		size_t length;
+		const char *term = tally_event_label(wanted->name, &length);
+		AUTO_FREE char *label = term ? cli_allocated(strndup(term, length)) : NULL;
 		struct stat_event *entry;
-		int result = add_event(session, wanted->name, wanted->label, false, &entry);
+		int result = add_event(session, wanted->name, label, false, &entry);
 
 		exit_code = TALLY_MAX(exit_code, result);
 		if (entry && wanted->group)

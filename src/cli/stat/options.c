@@ -102,11 +102,15 @@ static struct stat_options *options_of(void *data)
 
 static int take_events(void *data, char *list)
 {
+	tally_event_list *events = &options_of(data)->events;
+	size_t n_before = events->n;
 	struct tally_err err;
-	int rc = stat_parse_event_list(list, &options_of(data)->events, &err);
+	int rc = tally_event_list_parse(list, events, &err);
 
 	cli_need_memory(rc != -ENOMEM);
-	return rc < 0 ? cli_misuse("%s", err.text) : CLI_GO_ON;
+	if (rc < 0)
+		return cli_misuse("-e: %s", err.text);
+	return events->n > n_before ? CLI_GO_ON : cli_misuse("-e names no event");
 }
 
 static int take_metrics(void *data, char *list)
@@ -362,7 +366,7 @@ int stat_parse_options(int argc, char **argv, struct stat_options *options)
 
 void stat_options_free(struct stat_options *options)
 {
-	stat_wanted_free(&options->events);
+	tally_event_list_free(&options->events);
 	free(options->metrics.items);
 	free(options->pids.items);
 	free(options->cgroups.items);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/stat/syntax.h"
+#include "event/list.h"
 #include "job/pid_handle.h"
 
 enum stat_scope {
@@ -37,7 +38,7 @@ extern const char *const stat_split_names[STAT_N_SPLITS]; /* as after --per- */
 
 /* Its plain strings are in argv. */
 struct stat_options {
-	stat_wanted_list events; /* empty for the default set */
+	tally_event_list events; /* empty for the default set */
 	TALLY_LIST(const char *) metrics;
 	unsigned detail;
 	bool topdown;
