@@ -75,7 +75,9 @@ def compare(build: Path, folder: Path, n_nodes: int, rounds: int) -> Iterator[Me
     shutil.rmtree(folder)
     cpu.at_most("jobs / bare loop", cpu.ratio("jobs", "bare loop"), 1.5)
     cpu.at_most("jobs / pmlogsummary", cpu.ratio("jobs", "pmlogsummary"), 1)
-    wall.at_most("report / bare loop", wall.ratio("report", "bare loop"), 0.1)
+    if n_nodes > 20 * NODES_IN_A_JOB:  # below that, the job's own nodes are too large a part
+        for measured in (cpu, wall):
+            measured.at_most("report / bare loop", measured.ratio("report", "bare loop"), 0.1)
     wall.at_least(
         "CPUs that jobs keeps busy", cpu.median("jobs") / wall.median("jobs"), 0.8 * len(os.sched_getaffinity(0))
     )

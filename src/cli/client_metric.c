@@ -144,11 +144,13 @@ static MUST_CHECK int name_values(struct cli_metric *metric, struct domain *doma
 	metric->n_namings++;
 	if (has_names && metric->values.n > 0)
 		domain_load(domain, metric->desc.indom);
-	for (struct cli_value *value = metric->values.items; value < metric->values.items + metric->values.n;
-	     value++)
+	for (size_t i = 0; i < metric->values.n; i++) {
+		struct cli_value *value = &metric->values.items[i];
+
 		if (domain->n == -ENOMEM ||
 		    keep_text(&value->name, has_names ? domain_name(domain, value->instance) : "") < 0)
 			return -ENOMEM;
+	}
 	return 0;
 }
 

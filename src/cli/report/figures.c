@@ -146,8 +146,8 @@ struct report_figures report_figures_of(const struct report_formulas *formulas, 
 	for (struct report_job node = { 0 }; report_next_node(job, &node);)
 		add_allocation(&figures, &node);
 	for (const struct report_run *run = job->runs; run < job->runs + job->n_runs; run++) {
-		for (const struct report_count *count = run->counts.items;
-		     count < run->counts.items + run->counts.n; count++) {
+		for (const struct report_count *count = run->counts.items; count < cli_end_of(run->counts);
+		     count++) {
 			struct report_sum sum = sum_of_count(run, count);
 
 			if (!count->is_kernels)
@@ -295,8 +295,7 @@ static void add_slice(struct report_figures *figures, const struct report_run *r
 {
 	figures->n_runs++;
 	figures->allocated_s += run->cpus * (to - from);
-	for (const struct report_count *count = run->counts.items; count < run->counts.items + run->counts.n;
-	     count++) {
+	for (const struct report_count *count = run->counts.items; count < cli_end_of(run->counts); count++) {
 		if (!count->stands_for_input)
 			continue;
 

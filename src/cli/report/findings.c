@@ -33,8 +33,7 @@ static bool find_behind(const struct report *report, const double *limits, struc
 		evidence, "%s on %s: %s, against %s on the median node.", work->title, spread.lowest->name,
 		report_format(work->symbol, report_measure(&spread.lowest->figures, report->work)).text,
 		report_format(work->symbol, (struct tally_quantity){ spread.median, false }).text);
-	for (const struct report_node *node = report->nodes.items;
-	     node < report->nodes.items + report->nodes.n; node++)
+	for (const struct report_node *node = report->nodes.items; node < cli_end_of(report->nodes); node++)
 		if (node != spread.lowest && report_measure(&node->figures, report->work).value < least &&
 		    n_others++ < MOST_NAMED)
 			tally_buf_printf(evidence, "%s %s", n_others == 1 ? " Also behind:" : ",",

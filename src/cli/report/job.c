@@ -78,11 +78,10 @@ static size_t gather(struct report_run *runs, size_t n)
 /* Of several counts of one thing, the widest; on a hybrid CPU with none for all cores, one of each kind. */
 static void choose_counts(struct report_run *run)
 {
-	for (struct report_count *count = run->counts.items; count < run->counts.items + run->counts.n;
-	     count++) {
+	for (struct report_count *count = run->counts.items; count < cli_end_of(run->counts); count++) {
 		count->stands_for_input = count->input;
-		for (const struct report_count *rival = run->counts.items;
-		     rival < run->counts.items + run->counts.n; rival++) {
+		for (const struct report_count *rival = run->counts.items; rival < cli_end_of(run->counts);
+		     rival++) {
 			if (rival->input != count->input || rival == count)
 				continue;
 			if (rival->one_core_kind != count->one_core_kind)

@@ -150,8 +150,7 @@ static void print_table(const struct listing *listing)
 	for (enum column column = 0; column < N_COLUMNS; column++)
 		report_table_column(&table, columns[column].heading,
 				    column > USER && column != START && column != STATE);
-	for (const struct row *row = listing->rows.items; row < listing->rows.items + listing->rows.n;
-	     row++) {
+	for (const struct row *row = listing->rows.items; row < cli_end_of(listing->rows); row++) {
 		for (enum column column = 0; column < N_COLUMNS; column++) {
 			const char *text = text_in(row->job, column);
 			double value = row->values[column].value;

@@ -70,8 +70,7 @@ static struct json_object *add_figures(struct json_object *object, const struct 
 	struct json_object *counts = cli_json_set(object, "counts", cli_json_object());
 	struct json_object *estimated = cli_json_set(object, "estimated", cli_json_array());
 
-	for (const struct report_total *at = figures->totals.items;
-	     at < figures->totals.items + figures->totals.n; at++) {
+	for (const struct report_total *at = figures->totals.items; at < cli_end_of(figures->totals); at++) {
 		struct tally_quantity total = report_total(figures, &at->sum);
 
 		cli_json_set(counts, at->name, count_json(total.value));
@@ -156,8 +155,7 @@ struct json_object *report_json(const struct report *report)
 	struct json_object *imbalance = cli_json_set(object, "imbalance", cli_json_object());
 	struct json_object *lines = cli_json_set(object, "time_lines", cli_json_object());
 
-	for (const struct report_node *node = report->nodes.items;
-	     node < report->nodes.items + report->nodes.n; node++)
+	for (const struct report_node *node = report->nodes.items; node < cli_end_of(report->nodes); node++)
 		add_figures(cli_json_set(nodes, node->name, cli_json_object()), &node->job, &node->figures);
 	for (enum report_measure measure = 0; measure < REPORT_N_MEASURES; measure++)
 		if (report_has(report, measure))

@@ -75,7 +75,7 @@ static bool ran_together(const struct tenant *a, const struct tenant *b)
 
 static void share(tenants *all, size_t position, const struct cli_counter *counter, double count)
 {
-	struct tenant *end = all->items + all->n;
+	struct tenant *end = cli_end_of(*all);
 	double busy = 0, present = 0, used_s = 0;
 
 	for (struct tenant *at = all->items; at < end; at++) {

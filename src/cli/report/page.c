@@ -58,14 +58,13 @@ static void put_node_rows(struct tally_buf *page, const struct report *report, c
 {
 	double least = report_least_work(report);
 
-	for (const struct report_node *node = report->nodes.items;
-	     node < report->nodes.items + report->nodes.n; node++) {
+	for (const struct report_node *node = report->nodes.items; node < cli_end_of(report->nodes); node++) {
 		if ((report_measure(&node->figures, report->work).value < least) != behind)
 			continue;
 		html(page, "<tr%s>", behind ? " class=\"low\"" : "");
 		html_element(page, "td", node->name);
 		html_element(page, "td", report_format_whole(node->figures.cpus).text);
-		for (const enum report_measure *at = shown->items; at < shown->items + shown->n; at++)
+		for (const enum report_measure *at = shown->items; at < cli_end_of(*shown); at++)
 			html_element(page, "td",
 				     report_format(report_measures[*at].short_symbol,
 						   report_measure(&node->figures, *at))

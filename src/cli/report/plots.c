@@ -268,8 +268,7 @@ static double highest_seen(const struct report *report, enum report_measure meas
 	size_t n = columns_of(report);
 	double values[MOST_COLUMNS], most = NAN;
 
-	for (const struct report_node *node = report->nodes.items;
-	     node < report->nodes.items + report->nodes.n; node++) {
+	for (const struct report_node *node = report->nodes.items; node < cli_end_of(report->nodes); node++) {
 		report_time_line(&report->formulas, &node->job, measure, report->job->start, report->job->end,
 				 n, values);
 		most = fmax(most, report_measure(&node->figures, measure).value);

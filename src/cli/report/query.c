@@ -21,7 +21,7 @@ int report_take_nodes(void *data, char *list)
 
 	if (report_nodelist_parse(list, &query->nodes, &err) < 0)
 		return cli_misuse("%s", err.text);
-	for (char **name = query->nodes.items + first; name < query->nodes.items + query->nodes.n; name++)
+	for (char **name = query->nodes.items + first; name < cli_end_of(query->nodes); name++)
 		cli_need_memory(tally_map_put_name(&query->named_nodes, *name, *name) == 0);
 	return CLI_GO_ON;
 }

@@ -25,8 +25,7 @@ struct report_spread report_spread_of(const struct report *report, enum report_m
 	double sum = 0;
 	size_t n = 0;
 
-	for (const struct report_node *node = report->nodes.items;
-	     node < report->nodes.items + report->nodes.n; node++) {
+	for (const struct report_node *node = report->nodes.items; node < cli_end_of(report->nodes); node++) {
 		double value = report_measure(&node->figures, measure).value;
 
 		if (isnan(value))
@@ -94,8 +93,7 @@ static void add_notes(struct report *report)
 		if (text.length > 0)
 			add_note(report, tally_buf_text(&text));
 	}
-	for (const struct report_total *at = figures->totals.items;
-	     at < figures->totals.items + figures->totals.n; at++) {
+	for (const struct report_total *at = figures->totals.items; at < cli_end_of(figures->totals); at++) {
 		AUTO_BUF struct tally_buf text = { 0 };
 
 		has_packages |= at->sum.shared_out;
@@ -178,8 +176,7 @@ report_rows report_totals(const struct report *report)
 							       report_cpu_seconds(figures).value) }) == 0);
 	if (!isnan(report_wasted_core_hours(figures).value))
 		add_row(&rows, "core-hours wasted", "", report_wasted_core_hours(figures));
-	for (const struct report_total *at = figures->totals.items;
-	     at < figures->totals.items + figures->totals.n; at++) {
+	for (const struct report_total *at = figures->totals.items; at < cli_end_of(figures->totals); at++) {
 		struct tally_quantity total = report_total(figures, &at->sum);
 		bool is_energy =
 			tally_starts_with(at->name, "energy.") || tally_starts_with(at->name, "RAPL_");

@@ -164,7 +164,7 @@ static MUST_CHECK int read_nodes(struct report_query *query, const report_archiv
 	struct scan scan = { .query = query };
 	const char *host = NULL;
 
-	for (const struct report_archive *at = all->items; at < all->items + all->n; at++) {
+	for (const struct report_archive *at = all->items; at < cli_end_of(*all); at++) {
 		if (at->relevance < relevance || at->first > query->to || at->last < query->from)
 			continue;
 		if (at->host != host)

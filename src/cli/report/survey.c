@@ -65,7 +65,7 @@ static void look_at(void *data, size_t task, struct tally_buf *out)
 	struct tally_err err;
 
 	if (cli_client_open_archive(path, &client, &err) < 0) {
-		report_pack_text(err.code == -ENODATA ? "" : err.text, out);
+		report_pack_text(err.text, out);
 		return;
 	}
 

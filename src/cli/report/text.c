@@ -133,8 +133,7 @@ static void print_nodes(const struct report *report)
 		if (is_shown[measure])
 			report_table_column(&table, headings[measure], true);
 	}
-	for (const struct report_node *node = report->nodes.items;
-	     node < report->nodes.items + report->nodes.n; node++) {
+	for (const struct report_node *node = report->nodes.items; node < cli_end_of(report->nodes); node++) {
 		report_table_cell(&table, node->name);
 		report_table_cell(&table, report_format_whole(node->figures.cpus).text);
 		for (enum report_measure measure = 0; measure < REPORT_N_MEASURES; measure++)

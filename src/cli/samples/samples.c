@@ -320,8 +320,7 @@ static void add_refused(struct cli_sampler *sampler, struct cli_interval *interv
 	const struct cli_metric *states = &sampler->metrics[CLI_STATE];
 
 	sampler->refused.n = 0;
-	for (const struct cli_value *row = states->values.items;
-	     row < states->values.items + states->values.n; row++) {
+	for (const struct cli_value *row = states->values.items; row < cli_end_of(states->values); row++) {
 		if (!row->text || strcmp(row->text, "refused") != 0 ||
 		    !tally_starts_with(row->name, "perfevent.hwcounters.") || is_listed(sampler, row->name))
 			continue;
@@ -336,8 +335,7 @@ static void add_refused(struct cli_sampler *sampler, struct cli_interval *interv
 		series.counter.partial = true;
 		cli_need_memory(tally_list_push(&sampler->refused, series) == 0);
 	}
-	for (struct series *at = sampler->refused.items; at < sampler->refused.items + sampler->refused.n;
-	     at++) {
+	for (struct series *at = sampler->refused.items; at < cli_end_of(sampler->refused); at++) {
 		at->counter.metric = at->event;
 		cli_need_memory(tally_list_push(&interval->counters, &at->counter) == 0);
 	}

@@ -7,6 +7,8 @@
 #include "formula/ratios.h"
 
 #define CLI_NAME_SIZE 160
+/* Just past a TALLY_LIST's last item. An empty list may have no memory, and NULL + 0 is undefined. */
+#define cli_end_of(list) ((list).n > 0 ? (list).items + (list).n : (list).items)
 /* The agent's line between exact and multiplexed: the kernel's two clocks always differ a little. */
 #define CLI_FULL_DUTY 0.99
 

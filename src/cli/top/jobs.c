@@ -21,8 +21,7 @@ static const char *name_of(const struct cli_job *job)
 
 static const struct top_measure *measure_named(const struct top_frame *frame, const char *name)
 {
-	for (const struct top_measure *at = frame->measures.items;
-	     at < frame->measures.items + frame->measures.n; at++)
+	for (const struct top_measure *at = frame->measures.items; at < cli_end_of(frame->measures); at++)
 		if (at->scope == CLI_PER_JOB &&
 		    (strcmp(top_measure_key(at), name) == 0 || strcasecmp(at->name, name) == 0 ||
 		     strcasecmp(top_measure_title(at), name) == 0))
@@ -33,8 +32,8 @@ static const struct top_measure *measure_named(const struct top_frame *frame, co
 static const char *load_role(const struct top_frame *frame)
 {
 	for (size_t i = 0; i <= TALLY_COUNT_OF(load_roles); i++)
-		for (const struct top_measure *at = frame->measures.items;
-		     at < frame->measures.items + frame->measures.n; at++)
+		for (const struct top_measure *at = frame->measures.items; at < cli_end_of(frame->measures);
+		     at++)
 			if (at->scope == CLI_PER_JOB && at->has_values &&
 			    (i == TALLY_COUNT_OF(load_roles) || strcmp(at->role, load_roles[i]) == 0))
 				return at->role;
@@ -46,8 +45,7 @@ static double load_of(const struct top_frame *frame, const char *role, const str
 {
 	double load = NAN;
 
-	for (const struct top_measure *at = frame->measures.items;
-	     at < frame->measures.items + frame->measures.n; at++)
+	for (const struct top_measure *at = frame->measures.items; at < cli_end_of(frame->measures); at++)
 		if (at->scope == CLI_PER_JOB && at->has_values && strcmp(at->role, role) == 0)
 			load = fmax(load, fmax(load, 0) + top_measure_at(at, frame, job->id));
 	return load;
