@@ -85,6 +85,9 @@ Raw codes (*r003c*), a PMU's fields (*cpu/event=0x3c,umask=0/*) and breakpoints
 
 # FILES
 
+_/usr/share/pmtally/tables/_
+	perf's events for this architecture, if pmtally was built with them.
+
 _/etc/pmtally/events/_, _/usr/share/pmtally/events/_
 	Event files for a CPU that libpfm4 does not know: Intel's perfmon JSON, or
 	perf's pmu-events JSON. A _mapfile.csv_ there, or one level below, selects the
