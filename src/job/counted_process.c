@@ -11,9 +11,13 @@ static MUST_CHECK int identify(struct tally_process *process, struct tally_attac
 			       struct tally_err *err)
 {
 	const struct tally_pid_handle *proc = &process->proc;
+	int rc = tally_pid_handle_tracer(proc, &process->tracer);
 
-	if (tally_pid_handle_tracer(proc, &process->tracer) < 0)
-		return tally_fail(err, -ESRCH, "process %d has exited", proc->pid);
+	if (rc == -ESRCH)
+		return tally_fail(err, rc, "process %d has exited", proc->pid);
+	if (rc < 0)
+		return tally_fail(err, rc, "cannot read the status of process %d: %s", proc->pid,
+				  strerror(-rc));
 	if (!tally_tracer_admits(&process->tracer, user.uid, user.gid))
 		return tally_fail(err, -EPERM,
 				  "you have no permission to trace process %d: it must have your user and "
