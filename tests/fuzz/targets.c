@@ -15,6 +15,7 @@
 #include "config/syntax.h"
 #include "count/engine.h"
 #include "demand/saved.h"
+#include "event/list.h"
 #include "event/vendor.h"
 #include "formula/bind.h"
 #include "job/attached_file.h"
@@ -417,13 +418,19 @@ static void nodelist_text(char *text)
 	report_nodelist_free(&names);
 }
 
-/* The same text as --output-pattern and as a line of --control. */
+/* The same text as -e, as --output-pattern and as a line of --control. */
 static void stat_syntax_text(char *text)
 {
 	AUTO_BUF struct tally_buf path = { 0 };
 	struct tally_err err;
 	enum stat_verb verb;
 	const char *region;
+	tally_event_list list = { 0 };
+
+	if (tally_event_list_parse(text, &list, &err) == 0)
+		for (size_t i = 0; i < list.n; i++)
+			require(list.items[i].name[0]);
+	tally_event_list_free(&list);
 
 	if (stat_expand_pattern(text, &(struct stat_writer){ 1, 2, "host" }, &path, &err) == 0)
 		require(strchr(text, '%') || strcmp(tally_buf_text(&path), text) == 0);
