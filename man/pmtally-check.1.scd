@@ -14,7 +14,8 @@ Assigns events to counters as the agent would, and prints a line for each event 
 PMU. It needs no pmcd.
 
 An _event_ is any name that *pmtally-list*(1) shows. One argument may have several,
-separated by commas. If both events and a config are given, they are checked
+separated by commas. Events in perf's braces, as in *'{cycles,instructions}:u'*, are
+counted in one group or refused. If both events and a config are given, they are checked
 together. With neither, the default event set is checked.
 
 On this machine the kernel validates each event group, and a short trial run shows
@@ -22,7 +23,8 @@ that it is scheduled on the PMU. The trial briefly competes with other users of 
 counters, including a running agent.
 
 With *--machine*, or without permission to count system-wide, the kernel is not asked.
-The result is then marked unverified. It follows the drivers' known counter constraints.
+The result is then marked unverified. It follows the counter constraints of the
+drivers and of the event tables.
 If an x86 machine file does not say whether the NMI watchdog is on, it is taken to be.
 
 Each *[cgroup]* section is checked beside the system-wide events, and follows the
@@ -31,6 +33,9 @@ system-wide events to be multiplexed.
 
 All errors in a config are printed to standard error in one run, each as
 _file_:_line_:_column_: _message_ [_severity_]. See *pmtally-perfevent.conf*(5).
+
+A warning names each event whose count differs from the one that libpfm4 gives, and
+each that counts only the first of several uncore PMUs.
 
 # OPTIONS
 
@@ -47,6 +52,9 @@ _file_:_line_:_column_: _message_ [_severity_]. See *pmtally-perfevent.conf*(5).
 	Show the help or the version.
 
 # OUTPUT
+
+*EVENT*
+	As typed, or the label that its *name=* term gives.
 
 *CONFIG*
 	The event's *config*, then *config1* if it is not 0. *+*_N_ stands for _N_
@@ -85,7 +93,8 @@ The JSON object has these members:
 # EXIT STATUS
 
 *0*
-	Every event can be counted.
+	Every event can be counted. A *[dynamic]* line for a PMU that the machine lacks is
+	skipped, with a note.
 
 *1*
 	Some are refused.

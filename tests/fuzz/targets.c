@@ -168,8 +168,12 @@ static void config_text(char *text)
 static void event_text(char *text)
 {
 	const struct node *node = &nodes[strlen(text) % TALLY_COUNT_OF(nodes)];
+	tally_event_list list = { 0 };
 
-	for (char *name; (name = tally_next_event_name(&text));) {
+	tally_ignore(
+		tally_event_list_parse(text, &list, NULL)); /* what it took before an error is tried too */
+	for (size_t i = 0; i < list.n; i++) {
+		const char *name = list.items[i].name;
 		bool explained = tally_hash(name, strlen(name)) % 16 == 0; /* suggestions are slow */
 		struct tally_err err = { 0 };
 		struct tally_event *event;
@@ -181,6 +185,7 @@ static void event_text(char *text)
 			tally_event_unref(event);
 		}
 	}
+	tally_event_list_free(&list);
 }
 
 static void snapshot_text(char *text)
@@ -278,6 +283,19 @@ static void papi_text(char *text)
 	tally_papi_table_free(&table);
 }
 
+static int check_table_line(void *text, const char *name, size_t name_length, const char *entry,
+			    size_t length)
+{
+	require(name > (char *)text && name[name_length] == '\t' && entry[length] == '\n');
+	return 0;
+}
+
+static void check_map_row(void *data, const char *path, const char *core_pmu)
+{
+	require(*path && *core_pmu);
+}
+
+/* As an entry of an event file, a table and a map. */
 static void vendor_text(char *text)
 {
 	struct tally_vendor_events *vendor = calloc(1, sizeof(*vendor));
@@ -285,7 +303,13 @@ static void vendor_text(char *text)
 
 	require(vendor);
 	if (entry)
-		tally_ignore(tally_vendor_add(vendor, nodes[0].machine, entry, "cpu"));
+		tally_ignore(tally_vendor_add(vendor, nodes[0].machine, entry, "cpu")
+				     ?: tally_vendor_add_metric(vendor, nodes[0].machine, entry));
+	tally_ignore(tally_table_search_bytes(text, strlen(text), "b.c", check_table_line, text));
+	tally_ignore(tally_table_search_bytes(text, strlen(text), NULL, check_table_line, text));
+	if (!strchr(text,
+		    '{')) /* glibc takes minutes to compile nested repeats, and only root writes a map */
+		tally_ignore(tally_map_each(nodes[0].machine, "input", text, check_map_row, NULL, NULL));
 	json_object_put(entry);
 	tally_vendor_free(vendor);
 }
