@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define QPI_EXTENSION (UINT64_C(1) << 21)
+
 int tally_natives_new(struct tally_ctx *ctx, const struct tally_machine *machine, const char *data_path,
 		      struct tally_natives **out, struct tally_err *err)
 {
@@ -82,12 +84,34 @@ bool tally_is_perf_spelling(const char *name)
 	return name[strcspn(name, ".:/")] == '.' && !strchr(name, '/') && !strstr(name, "::");
 }
 
+/*
+ * perf's files lack the ninth bit of the QPI's event codes, so half of them would count another event.
+ * libpfm4 has it, as do the kernel's own drs_data and ncb_data.
+ */
+static MUST_CHECK int restore_qpi_extension(struct lookup *lookup, const char *name)
+{
+	struct tally_part *parts = lookup->event->parts.items;
+	AUTO_EVENT struct tally_event *plain = NULL;
+
+	if (lookup->event->parts.n == 0 || !tally_starts_with(parts->pmu, "uncore_qpi"))
+		return 0;
+
+	int rc = tally_resolve_as_libpfm4(lookup->natives, name, &plain);
+
+	for (size_t i = 0; rc == 0 && i < lookup->event->parts.n; i++)
+		parts[i].code = parts[i].encoding.config |=
+			plain->parts.items->encoding.config & QPI_EXTENSION;
+	return rc == -ENOMEM ? tally_no_memory(lookup->err) : 0;
+}
+
 /* libpfm4 also takes a dot, and after it more masks and modifiers than perf has. */
 static int resolve_as_perf(struct lookup *lookup, char *name)
 {
 	int rc = offer(tally_resolve_perf_spelling, lookup, name);
 
-	return rc >= 0 || rc == -ENOMEM ? rc : offer_again(tally_resolve_pfm, lookup, name, rc);
+	if (rc == 0)
+		return restore_qpi_extension(lookup, name);
+	return rc == NOT_MINE || rc == -ENOMEM ? rc : offer_again(tally_resolve_pfm, lookup, name, rc);
 }
 
 /* libpfm4 may know a table or an event, and not all that is in it. Its complaint stands unless another knows

@@ -52,12 +52,12 @@ static MUST_CHECK int encode_for_perf(const char *qualified, struct tally_pfm_co
 /* libpfm4's perf encoding of an uncore event needs the PMU in this machine's own sysfs. The raw one does not.
  */
 static MUST_CHECK int encode_raw(const struct tally_pfm_table *table, const char *qualified,
-				 struct tally_pfm_code *out, int *index)
+				 struct tally_pfm_code *out, int *index, char **full)
 {
 	uint64_t codes[8] = { 0 };
-	pfm_pmu_encode_arg_t request = { .codes = codes,
-					 .count = (int)TALLY_COUNT_OF(codes),
-					 .size = sizeof(request) };
+	pfm_pmu_encode_arg_t request = {
+		.codes = codes, .fstr = full, .count = (int)TALLY_COUNT_OF(codes), .size = sizeof(request)
+	};
 	int rc = pfm_get_os_event_encoding(qualified, DEFAULT_LEVELS, PFM_OS_NONE, &request);
 	enum tally_vendor vendor = tally_pfm_vendor(table->name);
 
@@ -93,6 +93,13 @@ static const struct wrong_code {
 	{ "ic[lx]::MEM_LOAD_MISC_RETIRED:UC:*", 0x04c4, 0x04d4, 0, 0 },
 	{ "ivb*::MOVE_ELIMINATION:INT_ELIMINATED:*", 0x0458, 0x0158, 0, 0 },
 	{ "ivb*::MOVE_ELIMINATION:INT_NOT_ELIMINATED:*", 0x0158, 0x0458, 0, 0 },
+	{ "[ih][vs][bw]ep_unc_imc*::UNC_M_CAS_COUNT:RD_RMM:*", 0x1004, 0x2004, 0, 0 },
+	{ "[ih][vs][bw]ep_unc_imc*::UNC_M_CAS_COUNT:RD_WMM:*", 0x2004, 0x1004, 0, 0 },
+	{ "ivbep_unc_ha*::UNC_H_BYPASS_IMC:NOT_TAKEN:*", 0x0114, 0x0214, 0, 0 },
+	{ "ivbep_unc_ha*::UNC_H_BYPASS_IMC:TAKEN:*", 0x0214, 0x0114, 0, 0 },
+	{ "hswep_unc_*_STALL_NO_SBO_CREDIT:SBO1_AD:*", 0x012c, 0x022c, 0, 0 },
+	{ "hswep_unc_*_STALL_NO_SBO_CREDIT:SBO0_BL:*", 0x012c, 0x042c, 0, 0 },
+	{ "hswep_unc_*_STALL_NO_SBO_CREDIT:SBO1_BL:*", 0x012c, 0x082c, 0, 0 },
 };
 
 static void correct(const char *full, struct tally_encoding *encoding)
@@ -107,7 +114,7 @@ static void correct(const char *full, struct tally_encoding *encoding)
 		encoding->config ^= (uint64_t)(code->wrong ^ code->right);
 		if ((encoding->config >> CMASK_SHIFT & 0xff) == 0)
 			encoding->config |= (uint64_t)code->cmask << CMASK_SHIFT;
-		encoding->config1 = code->frontend;
+		encoding->config1 |= code->frontend;
 		return;
 	}
 }
@@ -133,8 +140,11 @@ static MUST_CHECK int encode(const struct tally_pfm *pfm, const struct tally_pfm
 					  : PFM_ERR_NOTSUPP;
 
 	out->pmu = ask_sysfs && rc == PFM_SUCCESS ? uncore_of_type(pfm->machine, type) : table->pmu;
-	if (rc == PFM_ERR_NOTSUPP)
-		rc = encode_raw(table, qualified, out, &index);
+	if (rc == PFM_ERR_NOTSUPP) {
+		free(full);
+		full = NULL;
+		rc = encode_raw(table, qualified, out, &index, &full);
+	}
 	if (rc == PFM_SUCCESS) {
 		if (full && !out->uncorrected)
 			correct(full, &out->encoding);

@@ -17,7 +17,9 @@ static struct tally_cpuset cpus_of(const struct tally_machine *machine, const ch
 
 	char *end;
 	long package = strtol(zone + strlen("package-"), &end, 10);
-	long die = tally_starts_with(end, "-die-") ? strtol(end + strlen("-die-"), NULL, 10) : -1;
+	bool is_amd =
+		tally_machine_cpu_model(machine).vendor == TALLY_VENDOR_AMD; /* whose dies share one meter */
+	long die = tally_starts_with(end, "-die-") && !is_amd ? strtol(end + strlen("-die-"), NULL, 10) : -1;
 
 	tally_for_each_cpu (cpu, &cpus) {
 		struct tally_topology at = tally_machine_topology(machine, cpu);
@@ -60,8 +62,12 @@ static MUST_CHECK int add_zone(struct lookup *lookup, const struct rapl_event *r
 	if (!top)
 		return NOT_MINE;
 
-	struct tally_cpuset cpus = cpus_of(lookup->machine, top);
+	struct tally_cpuset cpus = cpus_of(lookup->machine, top), metered;
 
+	tally_event_cpus(lookup->event, &metered);
+	tally_cpuset_intersect(&metered, &cpus);
+	if (tally_cpuset_count(&metered) > 0) /* by the zone of another die */
+		return 0;
 	return tally_rapl_add_register(lookup, rapl, &encoding, &cpus, TALLY_SCOPE_MACHINE, 1e-3);
 }
 
@@ -83,8 +89,6 @@ int tally_rapl_from_powercap(struct lookup *lookup, const struct rapl_event *rap
 
 		if (rc < 0)
 			return rc;
-		if (rapl->domain == RAPL_PLATFORM && lookup->event->parts.n > 0)
-			break;
 	}
 	return lookup->event->parts.n > 0 ? 0 : NOT_MINE;
 }

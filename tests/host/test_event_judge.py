@@ -17,6 +17,8 @@ REASONS = {
 }
 # On Arm these are also the kernel's generic events, which its driver maps to the tables' codes.
 GENERIC = {"cpu_cycles": 0, "bus_cycles": 6}
+# perf's files lack this bit of the QPI's event codes. A test below has the kernel's word for it.
+QPI_EXTENSION = 1 << 21
 
 # Where Linux's drivers put the fields. A made-up PMU has just those that perf's terms for it name.
 ANY_PMU = {"event": "config:0-63"}
@@ -118,6 +120,8 @@ def judge(pmtally, public_tmp, tables):
         for name in expected:
             ours, perfs = found[name], expected[name]
             is_excused = isinstance(ours, dict) or any(re.search(reason, ours) for reason in REASONS.values())
+            if name.startswith("unc_q_") and isinstance(ours, dict):
+                ours = {pmu: (words[0] & ~QPI_EXTENSION, *words[1:]) for pmu, words in ours.items()}
             if name in GENERIC and perfs:
                 perfs = dict.fromkeys(perfs, (GENERIC[name], 0, 0, 0))
             if ours != perfs if perfs else not is_excused:
@@ -174,3 +178,12 @@ def test_every_event_with_a_kernels_own_pmus_and_formats(judge, pmtally, name):
     wrong = judge("x86", machine, events)
     assert not wrong, "\n".join(wrong[:50])
     assert judge.counted > 200
+
+
+def test_qpi_events_get_the_bit_that_perfs_files_lack(pmtally, public_tmp, tables):
+    """The kernel's drs_data is event=0x102,umask=0x08."""
+    machine = machine_for("x86", "GenuineIntel-6-2D-7", perf_tables.events_of("x86", "jaketown"))
+    names = ["uncore_qpi/event=0x102,umask=0x08/", "unc_q_rxl_flits_g1.drs_data", "unc_q_rxl_flits_g0.data"]
+    plan = nodes.Planner(pmtally, public_tmp)(machine, None, *names, env={"PMTALLY_DATA_PATH": str(tables("x86"))})
+    found = perf_tables.encodings_in(plan.events)
+    assert found[names[1]] == found[names[0]] and found[names[2]]["uncore_qpi_1"][0] == 0x201

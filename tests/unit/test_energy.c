@@ -95,6 +95,20 @@ static void each_meter_is_read_once(void **state)
 	assert_refused(naming, "RAPL:DRAM_ENERGY", -ENODEV, "does not measure it");
 }
 
+static void amds_dies_share_a_powercap_meter(void **state)
+{
+	struct naming *naming = *state;
+
+	add_zone(naming, "0", "package-0-die-0", "65532610987");
+	add_zone(naming, "1", "package-0-die-1", "65532610987");
+	add_zone(naming, "2", "package-1-die-2", "65532610987");
+	add_zone(naming, "3", "package-1-die-3", "65532610987");
+	naming_write(naming, "proc/cpuinfo", "vendor_id : AuthenticAMD\ncpu family : 25\nmodel : 17\n");
+	naming_live(naming, TWO_PACKAGES, "pmtally/cpu_id:AuthenticAMD-25-11-1\n");
+	assert_int_equal(tally_machine_cpu_model(naming->machine).vendor, TALLY_VENDOR_AMD);
+	assert_int_equal(naming_event(naming, "RAPL:PACKAGE_ENERGY")->parts.n, 2);
+}
+
 static void powercap_serves_what_the_power_pmu_lacks(void **state)
 {
 	struct naming *naming = *state;
@@ -184,6 +198,7 @@ int main(void)
 		naming_test(a_raw_step_of_2_to_the_32_is_exactly_one_joule),
 		naming_test(a_scale_reads_the_same_in_a_decimal_comma_locale),
 		naming_test(each_meter_is_read_once),
+		naming_test(amds_dies_share_a_powercap_meter),
 		naming_test(powercap_serves_what_the_power_pmu_lacks),
 		naming_test(the_msr_device_is_the_last_resort),
 		naming_test(each_domain_has_its_own_unit),

@@ -205,9 +205,24 @@ static void an_odd_pmu_is_counted_once_or_not_at_all_and_harms_no_other(void **s
 	assert_true(naming_part(naming, "cycles")->every_cpu);
 }
 
+static void an_ibm_z_is_identified_as_perf_does(void **state)
+{
+	struct naming *naming = *state;
+
+	naming_write(naming, "proc/sysinfo",
+		     "Manufacturer:         IBM\nType:                 3931\nModel:                704       "
+		     "       A01\nModel Capacity: 704\n");
+	naming_write(naming, "proc/service_levels",
+		     "CPU-MF: Counter facility: version=3.7 authorization=002f\n");
+	naming_live(naming, NULL, "devices/system/cpu/online:0\n");
+	assert_string_equal(tally_machine_cpu_id(naming->machine), "IBM,3931,704,A01,3.7,002f");
+	assert_int_equal(tally_machine_cpu_model(naming->machine).vendor, TALLY_VENDOR_S390);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		naming_test(an_ibm_z_is_identified_as_perf_does),
 		naming_test(a_bad_machine_file_names_the_line),
 		naming_test(grep_output_loads_as_it_is),
 		naming_test(a_captured_machine_loads_as_the_same_machine),

@@ -157,6 +157,11 @@ static void wrong_codes_are_corrected_with_no_event_table(void **state)
 	naming_plan(naming, NULL, "pmtally/cpu_id:GenuineIntel-6-3E-4\ndevices/system/cpu/online:0\n");
 	assert_parts(naming, "MOVE_ELIMINATION:INT_ELIMINATED", "cpu 4:158 0");
 	assert_parts(naming, "MOVE_ELIMINATION:INT_NOT_ELIMINATED", "cpu 4:458 0");
+	naming_plan(naming, NULL,
+		    "pmtally/cpu_id:GenuineIntel-6-3F-2\nbus/event_source/devices/uncore_imc_0/type:9\n"
+		    "bus/event_source/devices/uncore_r2pcie/type:10\n");
+	assert_parts(naming, "UNC_M_CAS_COUNT:RD_RMM", "uncore_imc_0 9:2004 0");
+	assert_parts(naming, "UNC_R2_STALL_NO_SBO_CREDIT:SBO1_BL", "uncore_r2pcie 10:82c 0");
 }
 
 static void perfs_spelling_sums_the_boxes_and_libpfm4s_says_that_it_does_not(void **state)
@@ -206,6 +211,14 @@ static void perfs_modifiers_and_terms_stand_anywhere(void **state)
 	assert_contains(remark(naming, "RETIRED_INSTRUCTIONS:H"), ":H is the host");
 }
 
+static bool is_corrected(const char *name)
+{
+	return strstr(name, "TOPDOWN") || (strstr(name, "ivbep") && strstr(name, "BYPASS_IMC")) ||
+	       ((strstr(name, "ivbep") || strstr(name, "hswep")) &&
+		(strstr(name, "RD_RMM") || strstr(name, "RD_WMM"))) ||
+	       (strstr(name, "hswep") && strstr(name, "STALL_NO_SBO_CREDIT"));
+}
+
 /* 1 if libpfm4 accepts the name, and then we must give its encoding. */
 static unsigned compare(struct naming *naming, const char *name)
 {
@@ -214,7 +227,7 @@ static unsigned compare(struct naming *naming, const char *name)
 
 	if (pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &theirs) !=
 		    PFM_SUCCESS ||
-	    attr.type == PERF_TYPE_TRACEPOINT || strstr(name, "TOPDOWN"))
+	    attr.type == PERF_TYPE_TRACEPOINT || is_corrected(name))
 		return 0;
 
 	/* libpfm4 takes a privilege level for AMD's L3 and then counts all levels. We refuse it. */

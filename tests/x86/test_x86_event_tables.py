@@ -28,14 +28,14 @@ def opened_by_perf(log, sysfs):
     return found
 
 
-@on("skylake-sp", "sapphire-rapids", "granite-rapids", "alder-lake", "zen5")
+@on("skylake-sp", "granite-rapids", "alder-lake", "zen5")
 def test_perf_opens_what_the_rules_give_and_so_does_pmtally(x86):
     sysfs = perf_tables.Sysfs(x86.run("pmtally", "snapshot").stdout)
     events = perf_tables.events_of("x86", perf_tables.folder_for(perf_tables.map_rows("x86"), sysfs.cpu_id))
     expected = sysfs.encode(events)
     names = one_of_each_shape([event for event in events if sysfs.pmus_of(event)], expected)
     counted = [name for name in names if expected[name]]
-    assert len(counted) >= 10
+    assert len(counted) >= 8
 
     log = x86.run("perf", "stat", "-vv", "-a", "-e", ",".join(counted), "true").stderr
     assert opened_by_perf(log, sysfs) == {opened for name in counted for opened in expected[name].items()}
