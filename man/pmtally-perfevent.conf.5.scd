@@ -30,7 +30,9 @@ names and cgroup patterns; but a metric's name keeps the case of its event.
 # PMU SECTIONS
 
 *[*_pmu_...*]* names libpfm4 PMUs, split by blanks or commas. It matches a machine
-that has any of them. *[perf]* matches every machine. Only the first section that
+that has any of them. *[perf]* matches every machine. Recipes name the CPUs that
+libpfm4 lacks: *emr*, *gnr*, *srf*, *adl*, *mtl*, *lnl*, *arl*, *amd64_fam1ah_zen5*,
+*arm_a64fx* and *ampereone*. Only the first section that
 matches is used, unless *sections all* is set. An empty *[]* is ignored. Events
 before any header count on every machine, with a warning.
 
@@ -38,6 +40,10 @@ Each line is one of:
 
 _event_ [_placement_]
 	Any name that *pmtally-list*(1) shows, with its masks and modifiers.
+
+*{*_event_*,*_event_...*}*[*:*_modifiers_] [_placement_]
+	Events to count in one group, or else to refuse. Each is served as if it had a
+	line of its own, with the group's modifiers after its name.
 
 *RAW:*_name_ *rawcode=0x*_hex_ [_placement_]
 	A raw code for the core PMU.
@@ -88,6 +94,8 @@ as *software.page-faults* work too. The parameters are those of POWER's *hv_24x7
 *hw_chip_id* and *sibling_part_id*. They join the metric's name in that order, as
 in *hv_24x7.PM_PB_CYC_chip_1*. With a *domain* of 2 or less, *lpar* is ignored.
 
+A line for a PMU that the machine lacks is skipped, with a note.
+
 # [NAME:derived]
 
 Serves a weighted sum of counted events as *perfevent.derived.*_NAME_*.value*.
@@ -122,6 +130,11 @@ _glob_, *all*
 *default*
 	The default set, as far as it fits beside the file's other events with no
 	multiplexing.
+
+*hpc*
+	Instructions, FLOPs, cycles, memory traffic, energy and top-down, in that order,
+	then the default set. It is never multiplexed, but may leave users no counter.
+	*pmtally-check*(1) says what it skipped, and how many counters are left.
 
 # [jobs]
 

@@ -25,6 +25,7 @@ Prolog=/etc/slurm/prolog
 Epilog=/etc/slurm/epilog
 PrologFlags=Alloc
 KillWait=2
+SchedulerParameters=batch_sched_delay=0
 NodeName=guest NodeAddr=127.0.0.1 CPUs=2 Features=hwperf
 PartitionName=all Nodes=guest Default=YES
 END

@@ -24,6 +24,12 @@ WANTED = (
     f"{PLUGINS}/*.so",
 )
 INSTRUCTIONS = {"alice": 30_000_000_000, "bob": 20_000_000_000}  # Slurm's own work in a job is 80 million
+CHECK_SECONDS = 3
+
+
+def wait_idly(node, is_done, what):
+    """The guest's clock, and with it Slurm, crawls while the guest is busy."""
+    return wait_for(lambda: node.run("sleep", 1) and is_done(), what, timeout=120)
 
 
 class SlurmImage(Image):
@@ -46,6 +52,7 @@ def node(scratch):
     image.add_file("usr/bin/slurm-node", SOURCE / "tests/slurm/node.sh")
     for name, source in ("prolog", "prolog.in"), ("epilog", "epilog"):
         text = (SOURCE / "packaging/slurm" / source).read_text().replace("@bin_dir@", "/opt/pmtally")
+        text = text.replace("check_seconds=60", f"check_seconds={CHECK_SECONDS}")
         image.add(f"opt/slurm/{name}", stat.S_IFREG | 0o755, text.encode())
     image.write(scratch / "slurm.cpio")
     initramfs = make_initramfs(scratch / "initramfs-with-slurm")
@@ -77,7 +84,7 @@ def test_two_jobs_are_each_credited_with_their_own_instructions(node):
         found = cgroup_jobs(client, "cpu.instructions")
         return [job.state for job in found.values()] == ["ended", "ended"] and found
 
-    found, labels = wait_for(ended, "both jobs to end", timeout=60), cgroup_labels(box)
+    found, labels = wait_idly(node, ended, "both jobs to end"), cgroup_labels(box)
     assert {labels[name]["user"]: labels[name]["slurm_job"] for name in found} == ids
     assert client.values("tally.job.id") == {name: labels[name]["slurm_job"] for name in found}
     for name, job in found.items():
@@ -95,17 +102,17 @@ def test_a_job_that_asks_has_the_counters_until_it_ends_in_any_way(node):
     def start(*options):
         """Returns its ID, and whether the first thing that it ran had every counter."""
         events = " ".join(instruction_events(COUNTERS, "u"))
-        first = f"pmtally stat --json -o $SLURM_JOB_ID.json -e '{events}' -- workload instructions 100000000"
+        first = f"pmtally stat --json -o $SLURM_JOB_ID.json -e '{events}' -- workload instructions 30000000"
         script = f"#!/bin/sh\n{first}\ntouch $SLURM_JOB_ID.runs\nuntil [ -e $SLURM_JOB_ID.end ]; do sleep 1; done\n"
         job = node.run("sbatch", "--parsable", *options, input=script, user="alice", cwd=folder).stdout.strip()
-        wait_for(lambda: node.run("test", "-e", folder / f"{job}.runs", check=False).returncode == 0, timeout=60)
+        wait_idly(node, lambda: f"{job}.runs" in node.run("ls", folder).stdout, "the job to run")
         return job, {row["state"] for row in json.loads(node.read(folder / f"{job}.json"))["events"]} == {"exact"}
 
     def holders():
         return len(json.loads(box.run("pmtally", "release", "--list", "--json").stdout)["holders"])
 
     def comes_back():
-        wait_for(lambda: client.value("perfevent.active") == COUNTERS, "the counters to come back", timeout=180)
+        wait_idly(node, lambda: client.value("perfevent.active") == COUNTERS, "the counters to come back")
         assert node.run("ls", "/run/pmtally-slurm").stdout == ""
 
     job, has_them = start("--comment=nohwperf")
@@ -116,13 +123,13 @@ def test_a_job_that_asks_has_the_counters_until_it_ends_in_any_way(node):
     second, has_them_too = start("--comment=run 7, hwperf")
     assert (has_them, has_them_too, holders()) == (True, True, 2)
     node.run("touch", folder / f"{first}.end")
-    wait_for(lambda: holders() == 1, "the first job's epilog", timeout=60)
+    wait_idly(node, lambda: holders() == 1, "the first job's epilog")
     assert client.value("perfevent.active") == 0
     node.run("scancel", "--signal=KILL", "--full", second)
     comes_back()
 
     job, _ = start("--constraint=hwperf")
-    node.sh("kill -KILL $(cat /run/slurm/node.pid); sleep 70")  # past one look at the queue
+    node.sh(f"kill -KILL $(cat /run/slurm/node.pid); sleep {CHECK_SECONDS + 1}")  # past one look at the queue
     assert holders() == 1
     node.run("scancel", job)  # with no slurmd to run the epilog
     comes_back()

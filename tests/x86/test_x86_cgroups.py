@@ -122,7 +122,8 @@ def test_a_release_leaves_a_gap_only_in_the_jobs_that_ran(x86, x86_sandbox):
         job = cgroup_jobs(client, "cpu.cycles")[cgroups.name("during")]
         assert (job.state, job.cycles) == ("released", None)
         release.finish("\n")
-    wait_for(lambda: cgroup_jobs(client)[cgroups.name("during")].state == "exact", "the counters to come back")
+    wait_for(lambda: client.event("tally.cpu.cycles").state == "exact", "the counters to come back")
+    assert cgroup_jobs(client, "cpu.cycles")[cgroups.name("during")].cycles is None
     cgroups.make("after")
     cgroups.run("after", "spin", 100)
     found = cgroup_jobs(client)
