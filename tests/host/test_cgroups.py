@@ -404,6 +404,25 @@ def test_the_jobs_section_finds_each_schedulers_jobs_and_says_whose_they_are(san
 
 
 @only("bpf")
+def test_a_bare_jobs_section_has_the_nodes_events_and_names_a_user_of_another_directory(sandbox, cgroups, tmp_path):
+    if not list(Path("/usr/lib").glob("*/libnss_systemd.so.2")):
+        pytest.skip("needs libnss-systemd")
+    (tmp_path / "nsswitch.conf").write_text("passwd: files systemd\ngroup: files\n")
+    (tmp_path / "userdb").mkdir()
+    for name in "dave.user", "61077.user":
+        (tmp_path / "userdb" / name).write_text('{"userName": "dave", "uid": 61077, "gid": 61077}')
+    mounts = f"mount --bind {tmp_path}/nsswitch.conf /etc/nsswitch.conf; mount --bind {tmp_path} /run"
+    box = sandbox(
+        "[portable]\ncpu.page_faults\n[jobs]\n", wrap=["unshare", "-m", "sh", "-ec", f'{mounts}; exec "$@"', "-"]
+    )
+    path = "slurm/uid_61077/job_7"
+    cgroups.make(path)
+    cgroups.run(path, "faults", 1000)
+    assert 1000 <= job(box, cgroups, path, leaves=["cpu.page_faults"]).page_faults <= 1000 + SLACK
+    wait_for(lambda: box.value("tally.job.user", cgroups.name(path)) == "dave", "the user's name")
+
+
+@only("bpf")
 def test_status_says_how_jobs_are_counted_and_why(sandbox, cgroups):
     breakpoint_event = "mem:0x10000000/8:w"
     box = sandbox(config(cgroups))

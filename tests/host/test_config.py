@@ -393,3 +393,8 @@ class TestUsersFiles:
         result = users(nodes.amd(23, "31-0"), "no-header")
         assert "before any section" in result.messages("warning")[0]["text"]
         assert result["L1_ITLB_MISS_L2_ITLB_HIT"]["state"] == "exact"
+
+
+def test_a_jobs_event_on_a_pmu_of_another_cpu_is_skipped(plan):
+    result = plan(SANDY_BRIDGE, "[jobs]\ncpu_atom/instructions/\ninstructions\n")
+    assert result.status == 0 and "cpu_atom/instructions/ is skipped" in result.messages("note")[0]["text"]
