@@ -308,13 +308,13 @@ static MUST_CHECK int parse_statement(struct parser *parser)
 	const char *first = next_word(parser);
 	struct tally_suggest suggest = { .wrong = first };
 
-	for (size_t i = 0; i < TALLY_COUNT_OF(statements); i++) {
+	for (size_t i = 0; i < TALLY_COUNT_OF(statements); i++)
 		if (is(first, statements[i].keyword))
 			return statements[i].parse(parser);
-		tally_suggest_offer(&suggest, statements[i].keyword);
-	}
 	if (is(next_word(parser), "="))
 		return parse_definition(parser, first);
+	for (size_t i = 0; i < TALLY_COUNT_OF(statements); i++)
+		tally_suggest_offer(&suggest, statements[i].keyword);
 	tally_err_set(parser->err, -EINVAL, "\"%.80s\" is not a keyword, and no \" = \" follows it", first);
 	tally_suggest_append(&suggest, parser->err);
 	return -EINVAL;
