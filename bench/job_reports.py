@@ -87,9 +87,9 @@ def compare(build: Path, folder: Path, n_nodes: int, rounds: int) -> Iterator[Me
 def more_samples(build: Path, scratch: Path) -> Measure:
     memory = Measure(f"Peak memory of jobs on {NODES_IN_A_JOB} nodes with the same jobs", "MB")
     for name, step_s in (("144 samples", 600), ("1,440 samples", 60)):
-        generate(build, scratch / name, NODES_IN_A_JOB, step_s)
-        memory.add(name, cost(build / "pmtally", "jobs", "--csv", "-a", scratch / name).megabytes)
-        shutil.rmtree(scratch / name)
+        generate(build, scratch / "nodes", NODES_IN_A_JOB, step_s)
+        memory.add(name, cost(build / "pmtally", "jobs", "--csv", "-a", scratch / "nodes").megabytes)
+        shutil.rmtree(scratch / "nodes")
     memory.at_most("ten times the samples", memory.ratio("1,440 samples", "144 samples"), 1.1)
     return memory
 

@@ -174,15 +174,14 @@ int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *resul
 	int rc = 0, next = 0;
 
 	for (size_t i = 0; i < n && rc == 0; i++) {
-		const pmValueSet *set = metrics[i].known && !metrics[i].ignored
-						? find_set(result, metrics[i].desc.pmid, &next)
-						: NULL;
+		const pmValueSet *set =
+			metrics[i].known ? find_set(result, metrics[i].desc.pmid, &next) : NULL;
 
 		/* A record with no metrics marks a gap in an archive. */
 		if (!set && result->numpmid > 0)
 			continue;
 		metrics[i].time = time;
-		if (set)
+		if (set && !metrics[i].ignored)
 			rc = take_values(&metrics[i], set, &must_name);
 		else
 			cli_metric_clear(&metrics[i]);

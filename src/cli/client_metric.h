@@ -18,7 +18,7 @@ struct cli_value {
 struct cli_metric {
 	const char *name;
 	bool known;   /* the source has this name, and desc is filled */
-	bool ignored; /* the caller no longer wants its values */
+	bool ignored; /* the caller now wants only its time, and no values */
 	pmDesc desc;
 	int code;	    /* 0, or PCP's reason for having no values, for pmErrStr() */
 	double time;	    /* of the values, in seconds since the epoch; 0 before the first */

@@ -11,7 +11,7 @@ import time
 import pytest
 from pytest import approx
 from rig.archive import START, Archive
-from rig.job_archives import FIRST_RELEASE, WORK, G, Job, write_node
+from rig.job_archives import FIRST_RELEASE, WORK, G, Job, sample, write_node
 
 UTC = {"TZ": "UTC", "LC_ALL": "C.UTF-8"}
 WIDE = Job("42", 60, 660)
@@ -448,6 +448,7 @@ def test_names_stay_text_in_a_spreadsheet_and_a_terminal(pmtally, tmp_path):
         (["report", "--node", "n8"], 1, "fewer than two samples"),
         (["report", "--html", "/nowhere/page", "42"], 1, "cannot write /nowhere/page"),
         (["jobs", "-a", "/nowhere"], 1, "/nowhere"),
+        (["jobs", "-a", "/no,where"], 1, "splits a path at its commas"),
         (["report"], 2, "name a job"),
         (["report", "--json", "--html", "-", "42"], 2, "cannot be used together"),
         (["jobs", "-h", "n1"], 2, "cannot be used together"),
@@ -474,3 +475,17 @@ def test_errors(pmtally, cluster, words, status, message):
 )
 def test_a_ratio_takes_each_kind_of_core_once(only, work, ipc):
     assert value(only(Job("42", 60, 660, work=work)), "ipc") == ipc
+
+
+def test_idle_time_is_no_gap_on_a_node_without_package_counters(jobs, tmp_path):
+    ran = [Job("1", 0, 100), Job("2", 1990, 2200)]
+    with Archive(tmp_path / "day") as archive:
+        for second in range(0, 2400, 60):
+            metrics = {
+                name: rows
+                for name, rows in sample(ran, second, FIRST_RELEASE).items()
+                if "cgroup" in name or "job" in name
+            }
+            archive.sample(second, metrics | {"tally.cpu.cycles": {"cpu0": second}})
+    job = jobs(tmp_path, "--sort", "id")[1]
+    assert (job["start"], job["complete"]) == (START + 1980, True)

@@ -8,6 +8,8 @@
 /* A gap is this many times the usual time between samples, and more than a busy logger can be late. */
 #define GAP_STEPS 2.5
 #define SHORTEST_GAP_S 2.0
+/* A mark in an archive comes a millisecond after a sample. */
+#define MARK_S 0.005
 
 bool report_ledger_is_gap(const struct report_ledger *ledger, double seconds)
 {
@@ -49,7 +51,7 @@ static void name_counters(struct report_ledger *ledger, const struct cli_interva
 
 void report_ledger_add(struct report_ledger *ledger, const struct cli_interval *interval)
 {
-	if (interval->counters.n == 0 && interval->jobs.n == 0)
+	if (ledger->whole_node && interval->counters.n == 0)
 		return;
 	if (!ledger->node)
 		ledger->node = report_text(ledger->texts, interval->host);
@@ -66,8 +68,10 @@ void report_ledger_add(struct report_ledger *ledger, const struct cli_interval *
 	/* One gap must not hide the next, but a logger that has been given a longer interval has no gaps. */
 	if (report_ledger_is_gap(ledger, step_s))
 		step_s = GAP_STEPS * TALLY_MAX(ledger->steps_s[0], ledger->steps_s[1]);
-	ledger->steps_s[1] = ledger->steps_s[0];
-	ledger->steps_s[0] = step_s;
+	if (step_s > MARK_S) {
+		ledger->steps_s[1] = ledger->steps_s[0];
+		ledger->steps_s[0] = step_s;
+	}
 	ledger->time = interval->time;
 }
 

@@ -31,8 +31,8 @@ struct report_ledger {
 	struct tally_map by_instance, by_path; /* the latest entry of each */
 	TALLY_LIST(const char *) names;	       /* of this sample's counters */
 	TALLY_LIST(int) packages;
-	double time;	   /* of the last sample that had counters */
-	double steps_s[2]; /* the last two times between such samples */
+	double time;	   /* of the last sample */
+	double steps_s[2]; /* the last two times between samples */
 	bool was_inactive;
 };
 

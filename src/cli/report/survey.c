@@ -65,7 +65,9 @@ static void look_at(void *data, size_t task, struct tally_buf *out)
 	struct tally_err err;
 
 	if (cli_client_open_archive(path, &client, &err) < 0) {
-		report_pack_text(err.text, out);
+		tally_buf_printf(out, "%s%s", err.text,
+				 strchr(path, ',') ? "; PCP splits a path at its commas, so rename it" : "");
+		report_pack_text("", out);
 		return;
 	}
 

@@ -145,7 +145,7 @@ static MUST_CHECK int fetch(struct cli_sampler *sampler, double *newest, struct 
 	for (size_t i = N_FIXED; i < sampler->n_metrics; i++) {
 		struct series *series = &sampler->series[i];
 
-		if (series->factor > 0 && !sampler->metrics[i].ignored) {
+		if (series->factor > 0) {
 			series_drop_missing(series, &sampler->metrics[i]);
 			*newest = fmax(*newest, sampler->metrics[i].time);
 		}
