@@ -261,6 +261,8 @@ double cli_counter_at(const struct cli_counter *counter, int id)
 {
 	const struct cli_count key = { .id = id }, *count = NULL;
 
+	if (id >= 0 && (size_t)id < counter->counts.n && counter->counts.items[id].id == id)
+		return counter->counts.items[id].value; /* as for CPUs, unless one is offline */
 	if (counter->counts.n > 0)
 		count = bsearch(&key, counter->counts.items, counter->counts.n, sizeof(key), by_id);
 	return count ? count->value : (double)NAN;
