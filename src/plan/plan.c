@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plan/fit.h"
 #include "plan/internal.h"
 
 #include <stdlib.h>
@@ -134,7 +135,14 @@ static MUST_CHECK int assign_unit(struct tally_plan *plan, const struct tally_pl
 	}
 
 	int rc = assign(plan, &unit->parts, false, reason);
+	const struct tally_part *first = unit->parts.items[0];
 
+	if (rc == -EBUSY && first->pmu_counters &&
+	    !tally_parts_fit(unit->parts.items, unit->parts.n, 0, false)) {
+		tally_buf_clear(reason);
+		tally_buf_printf(reason, "the %s PMU has too few counters that it can use", first->pmu);
+		rc = -ENOSPC;
+	}
 	if (rc < 0 && rc != -ENOMEM)
 		tally_buf_printf(reason, " (the %zu events of its group must be counted together)",
 				 unit->parts.n);

@@ -121,6 +121,7 @@ def test_a_group_is_counted_together_or_refused(plan):
     assert {(row["state"], row["group"], row["line"]) for row in members} == {("shared", members[0]["group"], 5)}
     assert members[0]["metric"] == "perfevent.hwcounters.r21_u.value"
     assert {result[f"r3{n}"]["state"] for n in range(1, 6)} == {"refused"}
+    assert "has too few counters" in result["r31"]["reason"]
     assert "since no-such is refused" in result["r41"]["reason"]
 
     on_command_line = plan(SKYLAKE, None, "{r31,r32,r33,r34,r35},cycles", "{r41,no-such}", "{r51,no-such:u}:W")
