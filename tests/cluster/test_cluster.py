@@ -40,7 +40,7 @@ def replay(cluster, name):
 
 
 def series_of(cluster, name):
-    found = cluster.api("series", **{"match[]": f'{{hostname="{name}"}}'})
+    found = cluster.api("series", **{"match[]": f'{{__name__=~"tally_.*", hostname="{name}"}}'})
     return {frozenset(labels.items()) for labels in found}
 
 
@@ -145,6 +145,7 @@ def test_an_odd_cgroup_name_spoils_no_scrape(cluster):
     cluster.cgroups.make('slurm/a "b\\c}, é/job_5')
     wait_for(lambda: set(cluster.query('tally_cgroup_page_faults{slurm_job="5"}')) == NODES, "the odd job")
     cluster.cgroups.remove('slurm/a "b\\c}, é')
+    wait_for(lambda: set(cluster.query('tally_job_ended{slurm_job="5"}')) == NODES, "its end")
 
 
 @pytest.mark.parametrize("name", sorted(NODES))
