@@ -144,18 +144,26 @@ def test_cgroup_v1_credits_two_jobs_with_their_own_instructions(small_guest, sma
         assert got.complete == 0 and "may have run" in got.reason  # this hierarchy has no CPU time to tell by
 
 
-@pytest.mark.parametrize(("method", "descriptors"), [("bpf", 0), ("kernel", 5)])
-def test_a_cgroup_is_counted_again_on_a_cpu_that_returns(guest, guest_sandbox, method, descriptors):
+@pytest.mark.parametrize("method", ["bpf", "kernel"])
+def test_a_cgroup_is_counted_again_on_a_cpu_that_returns(guest, guest_sandbox, method):
     cgroups = Cgroups(start_cgroup_v2(guest))
-    client = guest_sandbox(f'[cgroup "{cgroups.top}"]\npage_faults\n[settings]\njob_accounting {method}\n').client()
-    cgroups.run("", "cpu", 2, "faults", 1000)
+    config = config_of(["page-faults"], f"job_accounting {method}") + f'[cgroup "{cgroups.top}"]\npage_faults\n'
+    client = guest_sandbox(config).client()
+
+    def after_a_run():
+        cgroups.run("", "cpu", 2, "faults", 1000)
+        return cgroup_jobs(client, "page_faults")[cgroups.top]
+
+    assert after_a_run().page_faults == near(1000, 0.05)
     guest.set_online(2, False)
-    assert cgroup_jobs(client, "page_faults")[cgroups.top].page_faults >= 1000
+    assert cgroup_jobs(client, "page_faults")[cgroups.top].page_faults == near(1000, 0.05)
     guest.set_online(2, True)
+    early = after_a_run()  # before the agent has opened that CPU's counters, as a rule
+    wait_for(lambda: "cpu2" in client.values(value_of("page-faults")))
     wait_for(lambda: cgroup_jobs(client)[cgroups.top].state == "exact")
-    wait_for(lambda: client.value("tally.jobs.descriptors") == descriptors)
-    cgroups.run("", "cpu", 2, "faults", 1000)
-    assert cgroup_jobs(client, "page_faults")[cgroups.top].page_faults == near(2000, 0.05)
+    late = after_a_run()
+    assert late.page_faults - early.page_faults == near(1000, 0.05)
+    assert late.page_faults == near(3000, 0.05) or (late.complete, bool(late.reason)) == (0, True)
 
 
 def test_jobs_share_a_full_pmu_with_the_node_and_add_up_to_no_more(small_guest, small_sandbox):

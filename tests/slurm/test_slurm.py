@@ -23,7 +23,7 @@ WANTED = (
     "usr/bin/srun",
     f"{PLUGINS}/*.so",
 )
-INSTRUCTIONS = {"alice": 30_000_000_000, "bob": 20_000_000_000}  # Slurm's own work in a job is 80 million
+INSTRUCTIONS = {"alice": 40_000_000_000, "bob": 30_000_000_000}  # Slurm itself runs 60 million in each job
 CHECK_SECONDS = 3
 
 
