@@ -194,10 +194,10 @@ static int parse_metrics_of(const char *path, const struct stat *file, int type)
 
 static void every_metric_in_perfs_tables_parses(void **state)
 {
-	const char *folder = getenv("PMTALLY_PMU_EVENTS");
+	const char *folder = getenv("PMTALLY_EVENT_TREE");
 
 	if (!folder) {
-		print_message("set PMTALLY_PMU_EVENTS to Linux's tools/perf/pmu-events\n");
+		print_message("set PMTALLY_EVENT_TREE=$(scripts/event-tree)\n");
 		skip();
 		return;
 	}
