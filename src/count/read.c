@@ -13,7 +13,8 @@
 
 static inline void add_count(struct tally_total *total, uint64_t count)
 {
-	total->wraps += __builtin_add_overflow(total->count, count, &total->count);
+	if (__builtin_expect(__builtin_add_overflow(total->count, count, &total->count), false))
+		total->wraps++;
 }
 
 static void credit(struct member *member, uint64_t count, double scale)
@@ -260,6 +261,9 @@ bool tally_group_read(struct group *group, uint64_t now_ns)
 		return true;
 	if (group->leader.source != TALLY_SOURCE_PERF)
 		return read_register(group, now_ns);
+
+		for (size_t i = 0; i < group->n; i++) /* they lie far apart, and arrive while the kernel reads */
+		__builtin_prefetch(group->members[i].total, 1);
 
 	ssize_t got = read_times_and_counts(group);
 
