@@ -10,7 +10,11 @@ from pathlib import Path
 from report import Measure
 
 RUNS = 20
-SETTINGS = {"the default events": [], "two software events": ["-e", "task-clock,page-faults"], "-a": ["-a"]}
+SETTINGS: dict[str, list[str]] = {
+    "the default events": [],
+    "two software events": ["-e", "task-clock,page-faults"],
+    "-a": ["-a"],
+}
 
 
 def milliseconds(command: list[str]) -> float:
@@ -28,5 +32,6 @@ def measure(build: Path, _scratch: Path, rounds: int) -> list[Measure]:
             for contender, program in programs.items():
                 command = [program, "stat", *options, "-o", os.devnull, "true"]
                 result.add(contender, statistics.median(milliseconds(command) for _ in range(RUNS)))
+        result.at_most("pmtally / perf stat", result.ratio("pmtally", "perf stat"), 1)
         results.append(result)
     return results

@@ -262,7 +262,7 @@ bool tally_group_read(struct group *group, uint64_t now_ns)
 	if (group->leader.source != TALLY_SOURCE_PERF)
 		return read_register(group, now_ns);
 
-		for (size_t i = 0; i < group->n; i++) /* they lie far apart, and arrive while the kernel reads */
+	for (size_t i = 0; i < group->n; i++) /* they lie far apart, and arrive while the kernel reads */
 		__builtin_prefetch(group->members[i].total, 1);
 
 	ssize_t got = read_times_and_counts(group);

@@ -27,7 +27,11 @@ BAD_LISTS = [
     ("cpu_clock " + "x" * 600, "Result size exceeded", "longer than the limit"),
     ("cpu_clock " * 3000, "Result size exceeded", "longer than the limit"),
     ("perf::CPU-CLOCK:u perf::CPU-CLOCK:u.k", "File exists", "conflicts with that of perf::CPU-CLOCK:u"),
-    (" ".join(f"software/config=2,config1={i}/" for i in range(257)), "Result size exceeded", "limit of 256 native events"),
+    (
+        " ".join(f"software/config=2,config1={i}/" for i in range(257)),
+        "Result size exceeded",
+        "limit of 256 native events",
+    ),
     (" ".join(f"mem:{0x20000000 + 8 * i:#x}:w" for i in range(20)), "No space left on device", "mem:0x2000"),
 ]
 

@@ -98,8 +98,7 @@ struct model *server_model(const struct tally_machine *machine)
 	for (int cpu = 0; cpu < tally_cpuset_last(online); cpu++)
 		if (!tally_cpuset_has(online, cpu))
 			model_set_online(model, cpu, false);
-	tally_for_each_pmu(pmu, machine)
-	{
+	tally_for_each_pmu (pmu, machine) {
 		if (pmu->class == TALLY_PMU_CORE)
 			model_add_pmu(model,
 				      (struct model_pmu){ .type = pmu->type, .counters = CORE_COUNTERS });
