@@ -1,5 +1,5 @@
 project('pmtally', 'c',
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'GPL-2.0-or-later',
   meson_version: '>= 0.58',
   default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized', 'prefix=/usr'],

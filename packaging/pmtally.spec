@@ -8,7 +8,7 @@
 %global pmda_dir %{pcp_var_dir}/pmdas/tally
 
 Name:           pmtally
-Version:        1.0.0
+Version:        1.1.0
 Release:        1%{?dist}
 Summary:        Hardware performance counter agent for Performance Co-Pilot
 License:        GPL-2.0-or-later%{?with_tables: AND GPL-2.0-only}
@@ -109,5 +109,8 @@ fi
 %{pcp_var_dir}/config/pmlogconf/tally/
 
 %changelog
+* Tue Dec 29 2026 Pmtally maintainers <maintainers@users.noreply.pmtally.example> - 1.1.0-1
+- Job accounting with BPF, job reports, event tables, and a takeover that keeps identifiers
+
 * Fri Dec 25 2026 Pmtally maintainers <maintainers@users.noreply.pmtally.example> - 1.0.0-1
 - First release
