@@ -12,6 +12,7 @@ NO_WATCHDOG = "pmtally/nmi_watchdog:0\n"
 SMT_OFFLINE = "devices/system/cpu/present:0-15\n"
 CACHE_BOX = pmu("uncore_cbox_0", 30, EVENT_AND_UMASK, cpumask="0,4")
 
+APERF = pmu("msr", 11, {"event": "config:0-63"}, {"aperf": "event=1", "mperf": "event=2", "irperf": "event=6"})
 SNB, SKX = intel("2D-7") + MPERF + CACHE_BOX, intel("55-4") + MPERF
 SPR = intel("8F-8", topdown=True) + MPERF + pmu("cpu", 4, events={"ref-cycles": "event=0x3c,umask=0x01"})
 ZEN3 = amd(25, "1-1")
@@ -107,17 +108,18 @@ MODELS = {
     "snb-smt-off-in-firmware": without_smt("2D-7"),
     "skx-smt-off-in-firmware": without_smt("55-4"),
     "spr": SPR,
-    "zen3": ZEN3,
-    "zen4": ZEN4,
+    "zen3": ZEN3 + APERF,
+    "zen4": ZEN4 + APERF,
 }
 
 
 @pytest.mark.parametrize("config", [None, SOURCE / "data/perfevent.conf"], ids=["default", "sample"])
 @pytest.mark.parametrize("model", MODELS)
 def test_the_default_set_and_the_sample_leave_counters_to_users(plan, model, config):
-    agent = {row["event"] for row in plan(MODELS[model], config).events if row["pmu"] == "cpu"}
+    rows = plan(MODELS[model], config).events
+    assert {"cpu.cycles", "cpu.instructions"} <= {row["event"] for row in rows if row["state"] == "exact"}
+    agent = {row["event"] for row in rows if row["pmu"] == "cpu"}
     agent -= {"INSTRUCTIONS_RETIRED", "UNHALTED_CORE_CYCLES", "RETIRED_INSTRUCTIONS", "CPU_CLK_UNHALTED"}
-    assert {"cpu.cycles", "cpu.instructions"} <= agent
     perf_stat = "cycles:u instructions:u" + ("" if model == "zen3" else " ref-cycles:u")
     for user in (perf_stat, "BR_INS:u BR_MSP:u"):
         assert states(plan(MODELS[model], None, *agent, user)) == {"exact"}, user

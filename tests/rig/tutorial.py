@@ -3,7 +3,7 @@
 
 import re
 
-from rig.jobs import Cgroups, cgroup_jobs
+from rig.jobs import Cgroups
 from rig.machine import SOURCE, wait_for
 from rig.sandbox import Sandbox
 
@@ -29,14 +29,13 @@ class Node:
         self.box = Sandbox(machine, "", **options)
         self.follow("Configure the node", but=None if has_pmu else "pmtally check")
         self.cgroups.make(JOB)
-        wait_for(lambda: [job.state for job in cgroup_jobs(self.box).values()] == ["exact"], "the job's counters")
+        wait_for(lambda: self.box.value("tally.job.state", self.cgroups.name(JOB)) == "exact", "the job's counters")
 
     def follow(self, heading, but=None):
         """Runs the commands under that heading, and gives the output of each."""
         stand_ins = {
             "/etc/pmtally/perfevent.conf": self.box.config,
             "-h node1": f"-h {self.box.tcp}",
-            '"/system.slice': f'"{self.cgroups.top}/system.slice',
         }
         pattern = "|".join(map(re.escape, stand_ins))
         commands = [re.sub(pattern, lambda found: str(stand_ins[found[0]]), text) for text in COMMANDS[heading]]
