@@ -40,6 +40,9 @@ static inline MUST_CHECK int tally_checked(int rc)
 		grown_ ? 0 : -ENOMEM;                                                                        \
 	}))
 
+/* Past the last item. C allows no arithmetic on the NULL of an empty list. */
+#define tally_list_end(list) ((list)->items ? (list)->items + (list)->n : NULL)
+
 /* Appends one item. 0 or -ENOMEM. */
 #define tally_list_push(list, ...)                                                                           \
 	tally_checked(__extension__({                                                                        \

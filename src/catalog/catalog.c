@@ -157,8 +157,7 @@ int tally_catalog_resolve_native(struct tally_catalog *catalog, const char *name
 		return rc;
 	if (prefer_mperf(catalog, event) < 0)
 		return tally_no_memory(err);
-	for (struct tally_part *part = event->parts.items; part < event->parts.items + event->parts.n;
-	     part++) {
+	for (struct tally_part *part = event->parts.items; part < tally_list_end(&event->parts); part++) {
 		const struct tally_pmu *pmu = tally_machine_find_pmu(catalog->machine, part->pmu);
 
 		if (part->kind == TALLY_KIND_CORE || part->kind == TALLY_KIND_UNCORE)

@@ -17,12 +17,12 @@ struct cli_value {
 /* Start with { .name = "..." }. Release with cli_metrics_free(). */
 struct cli_metric {
 	const char *name;
-	bool known;   /* the source has this name, and desc is filled */
-	bool ignored; /* the caller now wants only its time, and no values */
+	double time; /* of the values, in seconds since the epoch; 0 before the first */
 	pmDesc desc;
-	int code;	    /* 0, or PCP's reason for having no values, for pmErrStr() */
-	double time;	    /* of the values, in seconds since the epoch; 0 before the first */
-	unsigned n_namings; /* while it stays the same, so do the instances' names */
+	bool known;			     /* the source has this name, and desc is filled */
+	bool ignored;			     /* the caller now wants only its time, and no values */
+	int code;			     /* 0, or PCP's reason for having no values, for pmErrStr() */
+	unsigned n_namings;		     /* while it stays the same, so do the instances' names */
 	TALLY_LIST(struct cli_value) values; /* by rising instance */
 };
 

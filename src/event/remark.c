@@ -28,8 +28,7 @@ static size_t count_counting_parts(const struct tally_event *event)
 /* The first part on that PMU that adds to the value, or the first on any for NULL. */
 static const struct tally_part *counting_part(const struct tally_event *event, const char *pmu)
 {
-	for (const struct tally_part *part = event->parts.items; part < event->parts.items + event->parts.n;
-	     part++)
+	for (const struct tally_part *part = event->parts.items; part < tally_list_end(&event->parts); part++)
 		if (part->weight != 0 && (!pmu || strcmp(part->pmu, pmu) == 0))
 			return part;
 	return NULL;

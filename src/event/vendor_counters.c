@@ -61,7 +61,7 @@ static void constrain(const struct tally_natives *natives, struct tally_part *pa
 	unsigned registers = 0;
 
 	for (const struct tally_counter_rule *rule = vendor->rules.items;
-	     rule < vendor->rules.items + vendor->rules.n; rule++) {
+	     rule < tally_list_end(&vendor->rules); rule++) {
 		if (!tally_pmu_same_kind(rule->pmu->name, part->pmu))
 			continue;
 		of_pmu |= rule->counters;

@@ -24,8 +24,7 @@ static bool has_counter(const tally_config_events *list, const struct tally_part
 /* Whether it takes a hardware counter that the node's own events do not. */
 static bool is_extra(const struct tally_config *config, const struct tally_event *event)
 {
-	for (const struct tally_part *part = event->parts.items; part < event->parts.items + event->parts.n;
-	     part++)
+	for (const struct tally_part *part = event->parts.items; part < tally_list_end(&event->parts); part++)
 		if (tally_kind_is_scarce(part->kind) && !has_counter(&config->counters, part) &&
 		    !has_counter(&config->portable, part))
 			return true;
@@ -36,7 +35,7 @@ static MUST_CHECK int check_event(const struct tally_config *config, const struc
 				  struct tally_err *err)
 {
 	for (const struct tally_part *part = line->event->parts.items;
-	     part < line->event->parts.items + line->event->parts.n; part++)
+	     part < tally_list_end(&line->event->parts); part++)
 		if (part->kind == TALLY_KIND_BREAKPOINT || part->kind == TALLY_KIND_UNCORE ||
 		    part->encoding.source != TALLY_SOURCE_PERF || part->gauge)
 			return tally_fail(err, -EOPNOTSUPP, "BPF cannot read %s at a context switch",
@@ -83,7 +82,7 @@ int tally_node_events_open(const struct tally_cgroup_setting *setting, const str
 	for (size_t s = 0; s < config->cgroups.n; s++) {
 		const tally_config_events *lines = &config->cgroups.items[s].events;
 
-		for (const struct tally_config_event *line = lines->items; line < lines->items + lines->n;
+		for (const struct tally_config_event *line = lines->items; line < tally_list_end(lines);
 		     line++) {
 			struct tally_node_event *event = &out->all.items[out->all.n];
 

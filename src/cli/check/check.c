@@ -62,7 +62,7 @@ static MUST_CHECK int add_events(struct check *check)
 /* A config's events have these among its diagnostics. */
 static void print_remarks(struct check *check)
 {
-	const struct check_item *end = check->plan.items.items + check->plan.items.n;
+	const struct check_item *end = tally_list_end(&check->plan.items);
 
 	for (const struct check_item *item = end - check->listed.n; item < end; item++) {
 		AUTO_BUF struct tally_buf remark = { 0 };
@@ -134,8 +134,7 @@ static MUST_CHECK int plan(struct check *check)
 /* The machine's own rows show it with no job running. */
 static void warn_of_crowding(const struct check_plan *plan)
 {
-	for (const struct check_item *item = plan->items.items; item < plan->items.items + plan->items.n;
-	     item++) {
+	for (const struct check_item *item = plan->items.items; item < tally_list_end(&plan->items); item++) {
 		struct tally_verdict verdict = { 0 };
 
 		if (item->cgroup && item->watch)

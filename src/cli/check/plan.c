@@ -110,7 +110,7 @@ static MUST_CHECK int plan_request(struct check_plan *plan, const struct tally_s
 	/* With "auto" the verdicts are the same either way, since BPF is used only where its counters fit. */
 	if (cgroup && !accounted && tally_target_new_cgroup(plan->engine, -1, &target) < 0)
 		return tally_no_memory(err);
-	for (struct check_item *item = plan->items.items; item < plan->items.items + plan->items.n; item++)
+	for (struct check_item *item = plan->items.items; item < tally_list_end(&plan->items); item++)
 		if (item->event && item->cgroup == cgroup)
 			tally_request_add(&request, item->event, &item->watch);
 	tally_engine_stats(plan->engine, &before);

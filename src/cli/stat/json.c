@@ -162,7 +162,7 @@ static void add_report(struct json_object *document, const struct stat_session *
 	section(document, &session->options, "ratios", false);
 	section(document, &session->options, "ratios", stat_is_split(session));
 	for (const struct stat_figure *figure = results.figures.items;
-	     figure && figure < results.figures.items + results.figures.n; figure++)
+	     figure < tally_list_end(&results.figures); figure++)
 		add_figure(member(home_of(document, session, figure), figure->name), figure);
 	stat_results_free(&results);
 	if (session->options.split == STAT_BY_THREAD)

@@ -49,8 +49,7 @@ static struct tally_event *as_requested(const struct stat_session *session, cons
 {
 	TALLY_LIST(struct tally_event *) group = { 0 };
 
-	for (const struct stat_set *set = session->sets.items; set < session->sets.items + session->sets.n;
-	     set++)
+	for (const struct stat_set *set = session->sets.items; set < tally_list_end(&session->sets); set++)
 		for (size_t i = 0; set->is_required && i < set->members.n && has_member(set, entry); i++)
 			cli_need_memory(!set->members.items[i]->event ||
 					tally_list_push(&group, set->members.items[i]->event) == 0);

@@ -44,7 +44,7 @@ static void print_counts(const struct verify_session *session)
 	putchar('\n');
 	print_line("%-18s %-31s %11s %11s %9s  %s", "METRIC", "KERNEL", "EXPECTED", "COUNTED", "ERROR",
 		   "RESULT");
-	for (const struct verify_row *row = session->rows.items; row < session->rows.items + session->rows.n;
+	for (const struct verify_row *row = session->rows.items; row < tally_list_end(&session->rows);
 	     row++) {
 		char kernel[128];
 
@@ -69,7 +69,7 @@ static void print_skipped_like(const struct verify_session *session, const struc
 	const char *reason = first->why_skipped.text, *last = NULL;
 	int column = 0;
 
-	for (const struct verify_row *row = session->rows.items; row < session->rows.items + session->rows.n;
+	for (const struct verify_row *row = session->rows.items; row < tally_list_end(&session->rows);
 	     row++) {
 		if (!is_skipped_for(row, reason) || row->metric == last)
 			continue;
@@ -88,7 +88,7 @@ static void print_formulas_that_are_off(const struct verify_session *session)
 {
 	const char *last = NULL;
 
-	for (const struct verify_row *row = session->rows.items; row < session->rows.items + session->rows.n;
+	for (const struct verify_row *row = session->rows.items; row < tally_list_end(&session->rows);
 	     row++) {
 		if (row->outcome == VERIFY_OFF && row->metric != last) {
 			print_line("%s is off: %s", row->metric, row->event->description);
