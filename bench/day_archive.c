@@ -128,7 +128,7 @@ static void put_job(const char *prefix, int job, int second, int step_s)
 		check(pmiAddInstance(pmiInDom(127, 5000 + JOBS), name, job), name);
 	for (size_t i = 0; i < TALLY_COUNT_OF(per_job); i++)
 		put(per_job[i], name, "%lld",
-		    (TALLY_MIN(second, end) - start) * (1 + job % 32) * 1000000000LL);
+		    1000000000LL * (TALLY_MIN(second, end) - start) * (1 + job % 32));
 	put("tally.job.id", name, "%s%03d", prefix, job);
 	put("tally.job.scheduler", name, "slurm");
 	put("tally.job.user", name, "user%d", job % 7);

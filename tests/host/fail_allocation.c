@@ -16,7 +16,7 @@ static bool fails(void)
 {
 	const char *chosen = getenv("FAIL_ALLOCATION");
 
-	if (++count != (chosen ? atol(chosen) : 0))
+	if (++count != (chosen ? strtol(chosen, NULL, 10) : 0))
 		return false;
 	errno = ENOMEM;
 	return true;
@@ -27,14 +27,14 @@ void *malloc(size_t size)
 	return fails() ? NULL : __libc_malloc(size);
 }
 
-void *calloc(size_t n, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
-	return fails() ? NULL : __libc_calloc(n, size);
+	return fails() ? NULL : __libc_calloc(nmemb, size);
 }
 
-void *realloc(void *old, size_t size)
+void *realloc(void *ptr, size_t size)
 {
-	return fails() ? NULL : __libc_realloc(old, size);
+	return fails() ? NULL : __libc_realloc(ptr, size);
 }
 
 static __attribute__((destructor)) void report(void)

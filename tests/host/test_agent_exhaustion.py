@@ -34,12 +34,14 @@ def test_pmcd_connects_when_every_descriptor_is_in_use(sandbox):
 def test_a_connection_that_cannot_be_accepted_is_dropped(sandbox):
     box = sandbox(CONFIG)
     words = Path(f"/proc/{box.agent_pid}/cmdline").read_text().split("\0")
+    limits = resource.prlimit(box.agent_pid, resource.RLIMIT_NOFILE)
     limit_descriptors(box.agent_pid, 3)
     with socket.socket(socket.AF_UNIX) as caller:
         caller.connect(next(word for word in words if word.endswith(".socket")))
         with pytest.raises(ConnectionResetError):
             caller.recv(1)
     assert box.total(FAULTS) > 0
+    resource.prlimit(box.agent_pid, resource.RLIMIT_NOFILE, limits)  # LeakSanitizer needs some at the exit
     assert box.log.count("cannot accept pmcd's connection: Too many open files") == 1
 
 

@@ -3,10 +3,6 @@
 
 #include <limits.h>
 #include <stdio.h>
-#include <unistd.h>
-
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 

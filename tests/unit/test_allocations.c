@@ -133,8 +133,8 @@ static void fetch(struct served *rig, const char *name, struct tally_buf *seen)
 
 static void fetch_all(struct served *rig, struct tally_buf *seen)
 {
-	static const char *const names[] = { FAULTS,
-					     R9,
+	static const char *const names[] = { (FAULTS),
+					     (R9),
 					     "perfevent.derived.sum.value",
 					     "tally.cpu.instructions",
 					     "tally.cgroup.minor_faults",
@@ -212,7 +212,7 @@ static void no_failed_allocation_goes_unsaid(void **state)
 		AUTO_BUF struct tally_buf seen = { 0 };
 
 		live(trap.firsts[i], &seen);
-		if (!has_told && strcmp(tally_buf_text(&seen), expected.text) != 0) {
+		if (!has_told && strcmp(tally_buf_text(&seen), tally_buf_text(&expected)) != 0) {
 			print_error("allocation %zu failed in silence, giving:\n%s", trap.firsts[i],
 				    tally_buf_text(&seen));
 			silent++;

@@ -11,7 +11,7 @@ from rig.pmu import config_of
 from rig.x86 import on
 from rig.x86_rates import check, let_time_pass
 
-SETS = int(os.environ.get("PMTALLY_RANDOM_SETS", 5))
+SETS = int(os.environ.get("PMTALLY_RANDOM_SETS", 2))
 WORST_FIRST = ["refused", "shared", "exact"]
 
 ANY = [

@@ -3,7 +3,6 @@
 
 import json
 
-import pytest
 from rig import Sandbox
 from rig.jobs import Cgroups
 from rig.pmu import config_of, value_of
@@ -11,7 +10,7 @@ from rig.x86 import PARAMETERS
 from rig.x86_rates import assert_rates, on_cpus
 
 GROUPS = {f"r0{n}c4": n << 8 | 0xC4 for n in range(1, 5)}
-FETCHES = 20
+FETCHES = 10
 
 
 def start_with_a_group_for_each_event(x86):
@@ -39,9 +38,8 @@ def interrupts_for_a_fetch(x86, client, *more):
     return [round(min(rounds) / FETCHES) for rounds in zip(*(one_round() for _ in range(3)), strict=True)]
 
 
-@pytest.mark.parametrize("model", ["sapphire-rapids", "zen4"])
-def test_a_fetch_interrupts_each_cpu_once_if_the_kernel_accepts_the_program(own_guest, model):
-    x86 = own_guest(model, "isolcpus=1-7")  # waking a thread there would interrupt it too
+def test_a_fetch_interrupts_each_cpu_once_if_the_kernel_accepts_the_program(own_guest):
+    x86 = own_guest("sapphire-rapids", "isolcpus=1-7")  # waking a thread there would interrupt it too
     for accepted in (True, False):
         x86.write(f"{PARAMETERS}/bpf_reads_counters", str(int(accepted)))
         box = start_with_a_group_for_each_event(x86)

@@ -40,7 +40,7 @@ struct report_query {
 	"  -T, --finish TIME     where to stop\n"
 
 int report_take_archive(void *query, char *path);
-int report_take_nodes(void *query, char *list);
+int report_take_nodes(void *data, char *list);
 /* The entry of query->nodes that names this host, with or without its domain; or NULL. */
 const char *report_query_names(const struct report_query *query, const char *host);
 /* Whether a run is of query->job. */

@@ -72,5 +72,5 @@ struct json_object *report_job_json(const struct report_job *job, const struct r
 struct json_object *report_problems_json(const struct report_query *query);
 struct json_object *report_json(const struct report *report);
 
-void report_print(const struct report *report);			      /* text.c */
-void report_page(const struct report *report, struct tally_buf *out); /* page.c */
+void report_print(const struct report *report);			       /* text.c */
+void report_page(const struct report *report, struct tally_buf *page); /* page.c */

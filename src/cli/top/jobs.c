@@ -194,7 +194,7 @@ void top_draw_jobs(struct top_canvas *canvas, const struct top_frame *frame,
 	top_put_heading(canvas, tally_buf_text(&title), 1 + table.name_width + table.user_width);
 	for (int i = 0, end = 1 + table.name_width + table.user_width; i < table.n; i++) {
 		const char *heading = top_measure_title(table.columns[i]);
-		bool is_sorted = table.columns[i] == sorted_by;
+		bool is_sorted = sorted_by && table.columns[i] == sorted_by;
 
 		end += table.widths[i];
 		top_fill_to(canvas, TOP_PLAIN, TALLY_MAX(end - top_text_width(heading) - 1, canvas->column),

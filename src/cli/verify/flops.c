@@ -29,11 +29,13 @@ struct verify_lanes {
 	    : [fuse] "r"(fuse), [v0] "r"(&lanes->sum), [v1] "r"(&lanes->product), [v2] "r"(&lanes->fused),   \
 	      [v3] "r"(&lanes->one), [v4] "r"(&lanes->step)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): asm takes a bare string */
 #define KERNEL(name, code)                                                                                   \
 	static void name(struct verify_lanes *lanes, uint64_t rounds, uint64_t fuse)                         \
 	{                                                                                                    \
 		__asm__ volatile(code:OPERANDS : "cc", "memory", REGISTERS);                                 \
 	}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 // clang-format off
 #define LOAD_ALL(how, reg) LOAD(how, reg, 0) LOAD(how, reg, 1) LOAD(how, reg, 2) LOAD(how, reg, 3) LOAD(how, reg, 4)

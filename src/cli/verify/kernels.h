@@ -29,8 +29,8 @@ struct verify_kernel {
 	bool streams; /* verify_fill() must have been through that memory */
 
 	/* For floating-point kernels. */
-	void (*arithmetic)(struct verify_lanes *lanes, uint64_t rounds, uint64_t fused);
 	bool is_double;
+	void (*arithmetic)(struct verify_lanes *lanes, uint64_t rounds, uint64_t fused);
 };
 
 /* Each appends the kernels that this CPU can run, and returns the end. With 0 bytes there are no streams. */
