@@ -15,11 +15,32 @@ import pyte
 TERM = "screen-256color"
 
 
+class Screen(pyte.Screen):
+    """With the sequences that scroll by several lines, which ncurses uses where rows have moved."""
+
+    def _scroll(self, lines, edge, step):
+        was, self.cursor.y = self.cursor.y, (self.margins or (0, self.lines - 1))[edge]
+        for _ in range(lines or 1):
+            step()
+        self.cursor.y = was
+
+    def scroll_up(self, lines):
+        self._scroll(lines, 1, self.index)
+
+    def scroll_down(self, lines):
+        self._scroll(lines, 0, self.reverse_index)
+
+
+class Stream(pyte.ByteStream):
+    csi = pyte.ByteStream.csi | {"S": "scroll_up", "T": "scroll_down"}
+    events = pyte.ByteStream.events | {"scroll_up", "scroll_down"}
+
+
 class Terminal:
     def __init__(self, argv, columns=100, lines=30, env=None):
-        self.screen = pyte.Screen(columns, lines)
+        self.screen = Screen(columns, lines)
         self.raw = b""
-        self._stream = pyte.ByteStream(self.screen)
+        self._stream = Stream(self.screen)
         self._master, slave = os.openpty()
         self.resize(columns, lines)
         inherited = {k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "COLUMNS", "LINES")}
