@@ -8,12 +8,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Read-only pages come back from the file when the next name is looked up. */
-static int unmap_event_tables(struct dl_phdr_info *library, size_t size, void *data)
+/*
+ * Read-only pages come back from the file when they are next used. libpfm4's are its tables of events. Those
+ * of libcrypto, which libpcp brings, are mostly what the dynamic linker read.
+ */
+static int unmap_read_only(struct dl_phdr_info *library, size_t size, void *data)
 {
 	uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
 
-	if (!strstr(library->dlpi_name, "/libpfm.so"))
+	if (!strstr(library->dlpi_name, "/libpfm.so") && !strstr(library->dlpi_name, "/libcrypto.so"))
 		return 0;
 	for (size_t i = 0; i < library->dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
@@ -25,11 +28,11 @@ static int unmap_event_tables(struct dl_phdr_info *library, size_t size, void *d
 		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
 			madvise(pages, end - first, MADV_DONTNEED);
 	}
-	return 1;
+	return 0;
 }
 
 void agent_shed_memory(void)
 {
 	malloc_trim(0);
-	dl_iterate_phdr(unmap_event_tables, NULL);
+	dl_iterate_phdr(unmap_read_only, NULL);
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "job/job.h"
 
+#include "base/map.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,7 +28,10 @@ void tally_job_count_refuse(struct tally_job_count *count, const char *refusal)
 
 int tally_job_add(struct tally_job *job, const char *leaf, struct tally_watch *watch, const char *refusal)
 {
-	struct tally_job_count count = { .leaf = strdup(leaf), .watch = watch, .starting = watch != NULL };
+	struct tally_job_count count = { .leaf = strdup(leaf),
+					 .leaf_hash = tally_hash(leaf, strlen(leaf)),
+					 .watch = watch,
+					 .starting = watch != NULL };
 
 	if (!count.leaf || tally_list_reserve(&job->counts, job->counts.n + 1) < 0) {
 		free(count.leaf);
@@ -72,7 +77,7 @@ void tally_job_keep_only(struct tally_job *job, const tally_job_events *events)
 			tally_job_remove(job, i);
 }
 
-static MUST_CHECK int count_value(const struct tally_job_count *count, uint64_t *out)
+static inline MUST_CHECK int count_value(const struct tally_job_count *count, uint64_t *out)
 {
 	struct tally_sample total = { .count = count->value };
 
@@ -147,15 +152,16 @@ void tally_job_want(const struct tally_job *job, const char *leaf, uint64_t max_
 	}
 }
 
-int tally_job_value(const struct tally_job *job, const char *leaf, size_t *hint, uint64_t *out)
+int tally_job_value(const struct tally_job *job, const char *leaf, struct tally_job_hint *hint, uint64_t *out)
 {
-	bool is_there = *hint < job->counts.n && strcmp(job->counts.items[*hint].leaf, leaf) == 0;
+	bool is_there =
+		hint->index < job->counts.n && job->counts.items[hint->index].leaf_hash == hint->leaf_hash;
 	const struct tally_job_count *count =
-		is_there ? &job->counts.items[*hint] : tally_job_find(job, leaf);
+		is_there ? &job->counts.items[hint->index] : tally_job_find(job, leaf);
 
 	if (!count)
 		return -ENODATA;
-	*hint = (size_t)(count - job->counts.items);
+	*hint = (struct tally_job_hint){ (size_t)(count - job->counts.items), count->leaf_hash };
 	return count_value(count, out);
 }
 

@@ -10,16 +10,23 @@
 
 /* One event of one job. */
 struct tally_job_count {
-	char *leaf;		     /* its part of the metric name */
-	struct tally_watch *watch;   /* NULL if it is refused or accounted for, and once the job has ended */
-	struct tally_target *target; /* of the watch, where a job has several; borrowed */
-	bool starting;		     /* the watch does not cover the job yet */
-	char *missed;		     /* what it does not cover; NULL if nothing */
-
-	/* These stand in for the watch when there is none. */
+	/* All that a fetch reads comes first, to be in one cache line. */
+	uint64_t leaf_hash;
+	struct tally_watch *watch; /* NULL if it is refused or accounted for, and once the job has ended */
+	uint64_t value;		   /* this, has_value and status stand in for the watch when there is none */
 	bool has_value;
-	uint64_t value;
-	struct tally_status status; /* it owns the reason */
+	bool starting; /* the watch does not cover the job yet */
+
+	struct tally_status status;  /* it owns the reason */
+	char *leaf;		     /* its part of the metric name */
+	struct tally_target *target; /* of the watch, where a job has several; borrowed */
+	char *missed;		     /* what it does not cover; NULL if nothing */
+};
+
+/* Where the last job had a count. Start with zeros. */
+struct tally_job_hint {
+	size_t index;
+	uint64_t leaf_hash;
 };
 
 struct tally_job {
@@ -64,8 +71,9 @@ void tally_job_unnote(char **text);
 struct tally_job_count *tally_job_find(const struct tally_job *job, const char *leaf); /* NULL if absent */
 /* leaf NULL wants every count. */
 void tally_job_want(const struct tally_job *job, const char *leaf, uint64_t max_age_ns);
-/* -ENODATA if there is no value. *hint is where the last job had that count; start with 0. */
-MUST_CHECK int tally_job_value(const struct tally_job *job, const char *leaf, size_t *hint, uint64_t *out);
+/* -ENODATA if there is no value. */
+MUST_CHECK int tally_job_value(const struct tally_job *job, const char *leaf, struct tally_job_hint *hint,
+			       uint64_t *out);
 void tally_job_count_status(const struct tally_job_count *count, struct tally_status *out);
 
 struct tally_job_summary {

@@ -55,14 +55,20 @@ static int want_count(const struct agent_metric *metric, struct agent_fetch *fet
 static int fetch_count(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
 	const struct job_view *view = metric->data;
-	size_t hint = 0;
-	uint64_t value;
+	struct tally_job_hint hint = { 0 };
+	const char *leaf = metric->name + metric->index;
+	struct tally_sample batch[128];
 
-	for (size_t i = 0, n = view->size(view->data); i < n; i++) {
-		const struct tally_job *job = view->at(view->data, i, fetch->client);
+	for (size_t i = 0, n = view->size(view->data); i < n;) {
+		size_t n_found = 0;
 
-		if (job && tally_job_value(job, metric->name + metric->index, &hint, &value) == 0)
-			agent_put_integer(fetch, job->id, value);
+		for (; i < n && n_found < TALLY_COUNT_OF(batch); i++) {
+			const struct tally_job *job = view->at(view->data, i, fetch->client);
+
+			if (job && tally_job_value(job, leaf, &hint, &batch[n_found].count) == 0)
+				batch[n_found++].cpu = job->id; /* the instance */
+		}
+		agent_put_counts(fetch, batch, n_found);
 	}
 	return 0;
 }
