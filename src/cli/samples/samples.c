@@ -328,8 +328,10 @@ static void add_refused(struct cli_sampler *sampler, struct cli_interval *interv
 		const struct cli_value *reason = cli_metric_named(&sampler->metrics[CLI_REASON], row->name);
 		struct series series = { 0 };
 
-		series_describe(&series, &(struct cli_metric){ row->name, true, .desc.sem = PM_SEM_COUNTER },
-				sampler->ratios);
+		series_describe(
+			&series,
+			&(struct cli_metric){ .name = row->name, .known = true, .desc.sem = PM_SEM_COUNTER },
+			sampler->ratios);
 		snprintf(series.counter.reason, sizeof(series.counter.reason), "%s",
 			 reason && reason->text ? reason->text : "");
 		series.counter.partial = true;
