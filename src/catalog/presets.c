@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define PREFIX "PAPI_"
+#define CASE_BIT ('a' ^ 'A')
 
 static const struct preset {
 	struct tally_named named;
@@ -140,8 +141,10 @@ const struct tally_named *tally_preset_find(const char *name)
 	name = tally_preset_bare(name);
 	if (strcasecmp(name, "total_inst") == 0)
 		name = "TOT_INS";
+	/* Every line of every recipe asks, so most presets are told apart by their first letter. */
 	for (size_t i = 0; i < TALLY_COUNT_OF(presets); i++)
-		if (strcasecmp(name, presets[i].named.name) == 0)
+		if ((*name | CASE_BIT) == (*presets[i].named.name | CASE_BIT) &&
+		    strcasecmp(name, presets[i].named.name) == 0)
 			return &presets[i].named;
 	return NULL;
 }
