@@ -116,7 +116,7 @@ static inline void agent_want(const struct agent_fetch *fetch, struct tally_watc
 void agent_put_integer(struct agent_fetch *fetch, int instance, uint64_t value);
 void agent_put_double(struct agent_fetch *fetch, int instance, double value);
 void agent_put_string(struct agent_fetch *fetch, int instance, const char *text); /* copied; cut at 32 KiB */
-/* The count of each sample, with its CPU as the instance. */
+/* For a 64-bit integer: the count of each sample, with its CPU as the instance. Up to TALLY_MAX_CPUS. */
 void agent_put_counts(struct agent_fetch *fetch, const struct tally_sample *samples, size_t n);
 
 /* One instance of tally.event.*, named after its metric. Its strings need only last for the call. */

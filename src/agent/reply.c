@@ -207,12 +207,41 @@ void agent_put_double(struct agent_fetch *fetch, int instance, double value)
 	agent_put_integer(fetch, instance, bits);
 }
 
+/* Gives the end of the block. */
+static inline char *fill_number(pmValue *value, char *block, int type, int instance, uint64_t bits)
+{
+	const pmValueBlock header = { .vtype = (unsigned char)type, .vlen = NUMBER_BYTES };
+
+	value->inst = instance;
+	value->value.pval = memcpy(block, &header, PM_VAL_HDR_SIZE);
+	return mempcpy(block + PM_VAL_HDR_SIZE, &bits, sizeof(bits));
+}
+
+static inline bool make_room_for_numbers(struct agent_reply *reply, size_t n)
+{
+	return make_room(reply, sizeof(pmValueSet) + n * sizeof(pmValue)) &&
+	       (reply->block_room >= n * NUMBER_BYTES || next_chunk(reply));
+}
+
 void agent_put_counts(struct agent_fetch *fetch, const struct tally_sample *samples, size_t n)
 {
-	if (!make_room(fetch->reply, n * sizeof(pmValue)))
+	struct agent_reply *reply = fetch->reply;
+
+	if (!make_room_for_numbers(reply, n))
 		return;
-	for (size_t i = 0; i < n; i++)
-		put_bits(fetch->reply, samples[i].cpu, samples[i].count);
+
+	pmValue *values = (pmValue *)(reply->sets.items + reply->sets.n);
+	bool wants_all = reply->include && !reply->exceptions;
+	char *block = reply->block;
+	size_t n_put = 0;
+
+	for (int type = reply->type; n-- > 0; samples++)
+		if (wants_all || is_wanted(reply, samples->cpu))
+			block = fill_number(&values[n_put++], block, type, samples->cpu, samples->count);
+	reply->sets.n += n_put * sizeof(pmValue);
+	reply->span.bytes += n_put * NUMBER_BYTES;
+	reply->block_room -= n_put * NUMBER_BYTES;
+	reply->block = block;
 }
 
 void agent_put_string(struct agent_fetch *fetch, int instance, const char *text)
@@ -279,20 +308,12 @@ void agent_reply_close(struct agent_reply *reply, size_t at, int code)
 
 static inline size_t fill_plain(pmValue *values, char *blocks, int type, struct tally_plain plain)
 {
-	const pmValueBlock header = { .vtype = (unsigned char)type, .vlen = NUMBER_BYTES };
 	pmValue *value = values;
 	uint64_t count;
 
-	for (size_t cpu = 0; cpu < plain.cpu_limit; cpu++) {
-		if (!tally_plain_count(&plain, cpu, &count))
-			continue;
-		memcpy(blocks, &header, PM_VAL_HDR_SIZE);
-		memcpy(blocks + PM_VAL_HDR_SIZE, &count, sizeof(count));
-		value->inst = (int)cpu;
-		value->value.pval = (pmValueBlock *)blocks;
-		value++;
-		blocks += NUMBER_BYTES;
-	}
+	for (size_t cpu = 0; cpu < plain.cpu_limit; cpu++)
+		if (tally_plain_count(&plain, cpu, &count))
+			blocks = fill_number(value++, blocks, type, (int)cpu, count);
 	return (size_t)(value - values);
 }
 
@@ -307,10 +328,7 @@ static inline bool wants_every_instance(struct agent_reply *reply, const struct 
 size_t agent_reply_plain(struct agent_reply *reply, const struct agent_asked *asked, size_t at, size_t n)
 {
 	for (; at < n && asked[at].watch && wants_every_instance(reply, asked[at].metric); at++) {
-		size_t most = asked[at].plain.cpu_limit;
-
-		if (!make_room(reply, sizeof(pmValueSet) + most * sizeof(pmValue)) ||
-		    (reply->block_room < most * NUMBER_BYTES && !next_chunk(reply)))
+		if (!make_room_for_numbers(reply, asked[at].plain.cpu_limit))
 			break;
 
 		pmValueSet *set = (pmValueSet *)(reply->sets.items + reply->sets.n);
