@@ -2,7 +2,6 @@
 """pmtally doctor. Problems are staged in private namespaces; tests/unit/test_probe.c has the PMU that lies."""
 
 import json
-import signal
 from types import SimpleNamespace
 
 import pytest
@@ -189,8 +188,7 @@ def problems(found):
 @pytest.mark.parametrize("timeout", [1, 600], ids=["pmcd drops it", "pmcd waits"])
 def test_a_stalled_agent_and_nothing_else_is_blamed(sandbox, pipe, timeout):
     box = sandbox(FAULTS, pipe=pipe, timeout=timeout)
-    agent = box.agent_pid
-    box.pause(agent)
+    box.pause(box.agent_pid)
     box.expected_deaths += 1  # pmcd kills a pipe agent that it drops
     impatient = {"PMCD_REQUEST_TIMEOUT": "1", "PMCD_CONNECT_TIMEOUT": "1"} if timeout > 1 else {}
     # A second client finds pmcd blocked, or the agent dropped. pmcd replaces a pipe agent that it has dropped.
@@ -198,7 +196,6 @@ def test_a_stalled_agent_and_nothing_else_is_blamed(sandbox, pipe, timeout):
         found = doctor(box, env=impatient)
         assert problems(found) == {"agent"} and "does not answer" in found.agent.found
         assert "Install" not in found.agent.fix
-    box.machine.run("kill", f"-{signal.SIGCONT}", agent, check=False)
 
 
 def test_the_stock_agent_in_a_sandbox_is_not_taken_for_a_stalled_one(sandbox):

@@ -322,10 +322,8 @@ static void serve(struct supervisor *supervisor)
 
 static void signal_service(const struct service *service, int number)
 {
-	if (service->pid) {
+	if (service->pid)
 		kill(service->pid, number);
-		kill(service->pid, SIGCONT);
-	}
 }
 
 /* We inherit a pipe agent when pmcd exits, so having no children means that all have written their last. */
@@ -342,12 +340,16 @@ static void stop(struct supervisor *supervisor)
 
 	supervisor->stopping = true;
 	reap(supervisor);
+	/* First, because SIGCONT to a process that is exiting can hang a leak checker that is attaching to it. */
+	signal_service(&supervisor->agent, SIGCONT);
+	signal_service(&supervisor->pmcd, SIGCONT);
 	/* A pipe agent stops when its input ends. Given the chance, pmcd would kill one that is slow about
 	 * it. */
 	supervisor->pmcd.stop_signal = pipe ? SIGKILL : SIGTERM;
 	supervisor->agent.stop_signal = SIGTERM;
 	signal_service(&supervisor->pmcd, supervisor->pmcd.stop_signal);
-	signal_service(&supervisor->agent, pipe ? SIGCONT : SIGTERM);
+	if (!pipe)
+		signal_service(&supervisor->agent, SIGTERM);
 	await_all_gone(supervisor);
 	signal_service(&supervisor->pmcd, SIGKILL);
 	signal_service(&supervisor->agent, SIGKILL);
