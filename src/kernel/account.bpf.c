@@ -34,7 +34,16 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 } KERNELS;
 
+typedef struct {
+	uint32_t val;
+} KERNELS kuid_t;
+
+struct cred {
+	kuid_t uid;
+} KERNELS;
+
 struct task_struct {
+	const struct cred *cred;
 	struct css_set *cgroups;
 } KERNELS;
 
@@ -131,7 +140,7 @@ __attribute__((noinline)) int pmtally_credit(uint32_t cpu_number, uint32_t colum
 }
 
 /* Credits the row that has been running, and starts afresh. */
-__attribute__((noinline)) int pmtally_settle(uint32_t cpu_number)
+__attribute__((noinline)) int pmtally_settle(uint32_t cpu_number, uint32_t uid)
 {
 	const struct tally_table_control *control = element(&pmtally_control, 0);
 	struct tally_table_cpu *cpu = element(&pmtally_cpus, cpu_number);
@@ -149,13 +158,19 @@ __attribute__((noinline)) int pmtally_settle(uint32_t cpu_number)
 	if (!cell || !cpu->row)
 		return 0;
 	if (cell->head.uid == 0)
-		cell->head.uid = (uint32_t)bpf_get_current_uid_gid();
+		cell->head.uid = uid;
 	add(&cell->head.time_ns, spent_ns | 1);
 	return 0;
 }
 
-/* This task runs from now on. Unless `forced`, nothing is read while the row stays the same. */
-static __always_inline int run(const struct task_struct *task, int forced)
+/* After a switch that the kernel did not report, the task at hand is not of the cgroup that ran. */
+static __always_inline uint32_t user_if_in(const struct task_struct *task, uint64_t cgroup)
+{
+	return task->cgroups->dfl_cgrp->kn->id == cgroup ? task->cred->uid.val : 0;
+}
+
+/* `task` runs from now on. Unless `forced`, nothing is read while the row stays the same. */
+static __always_inline int run(const struct task_struct *before, const struct task_struct *task, int forced)
 {
 	uint32_t cpu_number = bpf_get_smp_processor_id();
 	struct tally_table_cpu *cpu = element(&pmtally_cpus, cpu_number);
@@ -169,7 +184,7 @@ static __always_inline int run(const struct task_struct *task, int forced)
 	uint32_t row = row_of(cgroup);
 
 	if (row != cpu->row || (forced && row))
-		pmtally_settle(cpu_number);
+		pmtally_settle(cpu_number, user_if_in(before, cpu->cgroup));
 	cpu->row = row;
 	cpu->cgroup = id;
 	*(volatile uint16_t *)&cpu->busy = 0;
@@ -179,20 +194,24 @@ static __always_inline int run(const struct task_struct *task, int forced)
 SEC("tp_btf/sched_switch")
 int pmtally_switch(void **arguments)
 {
-	return run(arguments[2], 0);
+	return run(arguments[1], arguments[2], 0);
 }
 
 /* For wherever the running task may have been moved to another cgroup. */
 SEC("raw_tp/attached_by_name")
 int pmtally_moved(void *context)
 {
-	return run(bpf_get_current_task_btf(), 0);
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	return run(task, task, 0);
 }
 
 SEC("raw_tp/never_attached")
 int pmtally_flush(void *context)
 {
-	return run(bpf_get_current_task_btf(), 1);
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	return run(task, task, 1);
 }
 
 /* The kernel makes and removes cgroups under one lock, so these two need none. */

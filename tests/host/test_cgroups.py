@@ -404,6 +404,21 @@ def test_the_jobs_section_finds_each_schedulers_jobs_and_says_whose_they_are(san
 
 
 @only("bpf")
+def test_a_job_that_is_gone_before_the_agent_looks_has_its_own_user_and_no_neighbours(sandbox, cgroups, cpus):
+    users = {f"pbs_jobs.service/jobid/{number}.head": user for number, user in enumerate(["alice", None, "bob"])}
+    box = sandbox(config(cgroups, None))
+    with stalled(box):
+        cgroups.make(*users)
+        work = [cgroups.start(path, "cpu", cpus[0], "switches", 100, user=user) for path, user in users.items()]
+        for process in [process.go() for process in work]:
+            process.finish()
+        cgroups.remove("pbs_jobs.service")
+    for path in users:
+        job(box, cgroups, path, "ended")
+    assert {path: box.values("tally.job.user").get(cgroups.name(path)) for path in users} == users
+
+
+@only("bpf")
 def test_a_bare_jobs_section_has_the_nodes_events_and_names_a_user_of_another_directory(sandbox, cgroups, tmp_path):
     if not list(Path("/usr/lib").glob("*/libnss_systemd.so.2")):
         pytest.skip("needs libnss-systemd")
