@@ -107,7 +107,7 @@ void tally_account_take(struct tally_account *account, struct tally_ledger *ledg
 
 void tally_account_collect(struct tally_account *account, struct tally_ledger *ledger)
 {
-	if (account->row)
+	if (account->row && __atomic_load_n(&row_at(ledger, account->row)->head.time_ns, __ATOMIC_RELAXED))
 		tally_account_take(account, ledger, account->row);
 }
 

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define JOBS_AHEAD 16 /* each job's counts are a cache miss */
+
 /* Stands for a note that could not be kept, so that the job does not pass for complete. */
 static char no_memory[] = "out of memory";
 
@@ -79,9 +81,13 @@ void tally_job_keep_only(struct tally_job *job, const tally_job_events *events)
 
 static inline MUST_CHECK int count_value(const struct tally_job_count *count, uint64_t *out)
 {
-	struct tally_sample total = { .count = count->value };
+	struct tally_sample total;
 
-	if (count->watch ? count->starting || tally_watch_total(count->watch, &total) < 0 : !count->has_value)
+	if (!count->watch) {
+		*out = count->value;
+		return count->has_value ? 0 : -ENODATA;
+	}
+	if (count->starting || tally_watch_total(count->watch, &total) < 0)
 		return -ENODATA;
 	*out = total.count;
 	return 0;
@@ -152,17 +158,27 @@ void tally_job_want(const struct tally_job *job, const char *leaf, uint64_t max_
 	}
 }
 
-int tally_job_value(const struct tally_job *job, const char *leaf, struct tally_job_hint *hint, uint64_t *out)
+size_t tally_jobs_values(const struct tally_job *jobs, size_t n, const char *leaf, struct tally_sample *out)
 {
-	bool is_there =
-		hint->index < job->counts.n && job->counts.items[hint->index].leaf_hash == hint->leaf_hash;
-	const struct tally_job_count *count =
-		is_there ? &job->counts.items[hint->index] : tally_job_find(job, leaf);
+	uint64_t leaf_hash = tally_hash(leaf, strlen(leaf));
+	struct tally_sample *next = out;
+	size_t at = 0; /* where the last job had the count */
 
-	if (!count)
-		return -ENODATA;
-	*hint = (struct tally_job_hint){ (size_t)(count - job->counts.items), count->leaf_hash };
-	return count_value(count, out);
+	for (const struct tally_job *job = jobs; n > 0; job++, n--) {
+		if (__builtin_expect(at >= job->counts.n || job->counts.items[at].leaf_hash != leaf_hash,
+				     false)) {
+			const struct tally_job_count *found = tally_job_find(job, leaf);
+
+			if (!found)
+				continue;
+			at = (size_t)(found - job->counts.items);
+		}
+		if (n > JOBS_AHEAD && at < job[JOBS_AHEAD].counts.n)
+			__builtin_prefetch(&job[JOBS_AHEAD].counts.items[at]);
+		if (count_value(&job->counts.items[at], &next->count) == 0)
+			next++->cpu = job->id;
+	}
+	return (size_t)(next - out);
 }
 
 void tally_job_count_status(const struct tally_job_count *count, struct tally_status *out)

@@ -23,12 +23,6 @@ struct tally_job_count {
 	char *missed;		     /* what it does not cover; NULL if nothing */
 };
 
-/* Where the last job had a count. Start with zeros. */
-struct tally_job_hint {
-	size_t index;
-	uint64_t leaf_hash;
-};
-
 struct tally_job {
 	int id;			     /* its instance number */
 	char *name;		     /* its instance name */
@@ -71,9 +65,8 @@ void tally_job_unnote(char **text);
 struct tally_job_count *tally_job_find(const struct tally_job *job, const char *leaf); /* NULL if absent */
 /* leaf NULL wants every count. */
 void tally_job_want(const struct tally_job *job, const char *leaf, uint64_t max_age_ns);
-/* -ENODATA if there is no value. */
-MUST_CHECK int tally_job_value(const struct tally_job *job, const char *leaf, struct tally_job_hint *hint,
-			       uint64_t *out);
+/* The count of each job that has a value for this leaf, with its id in place of a CPU. Gives how many. */
+size_t tally_jobs_values(const struct tally_job *jobs, size_t n, const char *leaf, struct tally_sample *out);
 void tally_job_count_status(const struct tally_job_count *count, struct tally_status *out);
 
 struct tally_job_summary {

@@ -136,7 +136,7 @@ static void stop(void *state)
 	if (tree->cgroups)
 		agent_remove_fd(tree->view.agent, tally_cgroups_fd(tree->cgroups));
 	tally_cgroups_free(tree->cgroups);
-	tally_buf_free(&tree->view.text);
+	job_view_clear(&tree->view);
 	free(tree->counts.items);
 	free(tree);
 }

@@ -248,7 +248,7 @@ static void stop(void *state)
 	for (size_t i = 0; i < tree->served.n; i++)
 		free(tree->served.items[i].leaf);
 	free(tree->served.items);
-	tally_buf_free(&tree->view.text);
+	job_view_clear(&tree->view);
 	free(tree);
 }
 

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_NAME (TALLY_MAX_EVENT_NAME + 32)
@@ -15,6 +16,12 @@ enum fact {
 	SINCE,
 	ENDED,
 };
+
+void job_view_clear(struct job_view *view)
+{
+	tally_buf_free(&view->text);
+	free(view->shown.items);
+}
 
 void job_view_list(void *data, const struct agent_client *client, struct agent_instances *out)
 {
@@ -52,23 +59,38 @@ static int want_count(const struct agent_metric *metric, struct agent_fetch *fet
 	return 0;
 }
 
+static MUST_CHECK int gather(struct job_view *view, const struct agent_fetch *fetch)
+{
+	size_t n = view->size(view->data);
+
+	if (view->gathered_for == fetch->serial + 1)
+		return 0;
+	if (tally_list_reserve(&view->shown, n + 1) < 0)
+		return -ENOMEM;
+	view->shown.n = 0;
+	for (size_t i = 0; i < n; i++) {
+		const struct tally_job *job = view->at(view->data, i, fetch->client);
+
+		if (job)
+			view->shown.items[view->shown.n++] = *job;
+	}
+	view->gathered_for = fetch->serial + 1;
+	return 0;
+}
+
 static int fetch_count(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
-	const struct job_view *view = metric->data;
-	struct tally_job_hint hint = { 0 };
-	const char *leaf = metric->name + metric->index;
-	struct tally_sample batch[128];
+	struct job_view *view = metric->data;
+	struct tally_sample batch[512];
 
-	for (size_t i = 0, n = view->size(view->data); i < n;) {
-		size_t n_found = 0;
+	if (gather(view, fetch) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < view->shown.n; i += TALLY_COUNT_OF(batch)) {
+		size_t n = TALLY_MIN(view->shown.n - i, TALLY_COUNT_OF(batch));
 
-		for (; i < n && n_found < TALLY_COUNT_OF(batch); i++) {
-			const struct tally_job *job = view->at(view->data, i, fetch->client);
-
-			if (job && tally_job_value(job, leaf, &hint, &batch[n_found].count) == 0)
-				batch[n_found++].cpu = job->id; /* the instance */
-		}
-		agent_put_counts(fetch, batch, n_found);
+		agent_put_counts(
+			fetch, batch,
+			tally_jobs_values(view->shown.items + i, n, metric->name + metric->index, batch));
 	}
 	return 0;
 }

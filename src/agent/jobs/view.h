@@ -18,9 +18,14 @@ struct job_view {
 	/* False if the jobs have watches of their own, which are then wanted one by one. May be NULL. */
 	bool (*want_all)(void *data, uint64_t max_age_ns);
 
-	uint64_t refreshed_for; /* a fetch's serial, plus 1 */
+	uint64_t refreshed_for, gathered_for; /* a fetch's serial, plus 1 */
+	/* Shallow copies of the jobs that this fetch shows, side by side: each count goes through them all.
+	 */
+	TALLY_LIST(struct tally_job) shown;
 	struct tally_buf text;
 };
+
+void job_view_clear(struct job_view *view);
 
 /* An agent_indom_ops.list, with the view as its data. */
 void job_view_list(void *data, const struct agent_client *client, struct agent_instances *out);

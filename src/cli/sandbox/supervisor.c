@@ -340,7 +340,8 @@ static void stop(struct supervisor *supervisor)
 
 	supervisor->stopping = true;
 	reap(supervisor);
-	/* First, because SIGCONT to a process that is exiting can hang a leak checker that is attaching to it. */
+	/* First, because SIGCONT to a process that is exiting can hang a leak checker that is attaching to
+	 * it. */
 	signal_service(&supervisor->agent, SIGCONT);
 	signal_service(&supervisor->pmcd, SIGCONT);
 	/* A pipe agent stops when its input ends. Given the chance, pmcd would kill one that is slow about
