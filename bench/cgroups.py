@@ -8,13 +8,14 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from contenders import Agent, Program, cpu_us, wait_for
+from contenders import Agent, Program, cpu_us, value_metric, wait_for
 from report import Measure
 
 CGROUPS = 100
 EVENTS = ("page-faults", "context-switches", "cpu-migrations", "major-faults")
 ROUND_TRIPS = 30_000
 NOBODY, PMTALLY, FALLBACK = "nothing watching", "pmtally", "pmtally, job_accounting kernel"
+NODE_ALONE = "pmtally, counting the node alone"
 PERF, PERF_BPF = "perf stat --for-each-cgroup", "the same with --bpf-counters"
 
 MANY_JOBS = 1000
@@ -52,6 +53,14 @@ def watched_by_agent(build: Path, config: Path, jobs: list[Path], method: str, *
 
 
 @contextlib.contextmanager
+def counting_the_node(build: Path, config: Path) -> Iterator[None]:
+    config.write_text("\n".join(["[perf]", *EVENTS, ""]))
+    with contextlib.closing(Agent(build, ["--pipe", "--config", str(config)])) as agent:
+        agent.await_values([value_metric(event) for event in EVENTS], len(EVENTS) * os.sysconf("SC_NPROCESSORS_ONLN"))
+        yield
+
+
+@contextlib.contextmanager
 def watched_by_perf(command: list[str], jobs: list[Path], output: Path) -> Iterator[None]:
     names = ",".join(f"{job.parent.name}/{job.name}" for job in jobs)
     options = ["-a", "-x,", "-o", str(output), "-e", ",".join(EVENTS), "--for-each-cgroup", names]
@@ -83,6 +92,8 @@ def switches(build: Path, scratch: Path, rounds: int, jobs: list[Path]) -> list[
 
     for _ in range(rounds):
         take_turn(NOBODY)
+        with counting_the_node(build, scratch / "cgroups.conf"):
+            take_turn(NODE_ALONE)
         for name, method in (PMTALLY, "bpf"), (FALLBACK, "kernel"):
             with watched_by_agent(build, scratch / "cgroups.conf", jobs, method, *EVENTS):
                 take_turn(name)
@@ -93,6 +104,7 @@ def switches(build: Path, scratch: Path, rounds: int, jobs: list[Path]) -> list[
     if PERF_BPF in perfs:
         across.at_most("added by pmtally / by --bpf-counters", added(across, PMTALLY) / added(across, PERF_BPF), 1)
     within.at_most("pmtally / nothing watching", within.ratio(PMTALLY, NOBODY), 1.05)
+    within.at_most("pmtally / the node alone", within.ratio(PMTALLY, NODE_ALONE), 1.05)
     return [across, within]
 
 

@@ -3,9 +3,13 @@
  * Half of the floor: the least that libpcp_pmda allows. It reads nothing and builds nothing: every fetch gets
  * a result that was made at the start. perfevent.version has one value in it, and any other name one for each
  * CPU, or as many as $EMPTY_AGENT_CPUS says.
+ *
+ * With $EMPTY_AGENT_READS it is the whole floor: at each fetch it also reads a modelled group of that many
+ * events on each CPU, and throws the counts away.
  */
 
 #include "agent/agent.h"
+#include "bench/modelled_reads.h"
 
 #include <unistd.h>
 
@@ -13,6 +17,7 @@
 
 static pmValueSet *value_sets[2];
 static agent_result *result;
+static struct bench_groups groups;
 
 static pmValueSet *make_values(unsigned item, int n)
 {
@@ -48,6 +53,7 @@ static int fetch(int n, pmID *ids, agent_result **out, pmdaExt *ext)
 
 	if (n > MOST_METRICS)
 		return PM_ERR_TOOBIG;
+	bench_groups_read(&groups);
 	for (int i = 0; i < n; i++)
 		sets[i] = value_sets[ids[i] != value_sets[0]->pmid];
 	result->numpmid = n;
@@ -64,11 +70,13 @@ int main(int argc, char **argv)
 	pmdaOptions options = { .short_options = "d:l:",
 				.long_options = (pmLongOptions[]){ PMDA_OPTIONS_END } };
 	pmdaInterface dispatch = { 0 };
-	const char *n_cpus = getenv("EMPTY_AGENT_CPUS");
+	const char *cpus = getenv("EMPTY_AGENT_CPUS"), *reads = getenv("EMPTY_AGENT_READS");
+	int n_cpus = (int)(cpus ? strtol(cpus, NULL, 10) : sysconf(_SC_NPROCESSORS_ONLN));
 
+	if (reads)
+		bench_groups_open(&groups, model_new(n_cpus), n_cpus, strtoul(reads, NULL, 10));
 	value_sets[0] = make_values(0, 1);
-	value_sets[1] =
-		make_values(1, (int)(n_cpus ? strtol(n_cpus, NULL, 10) : sysconf(_SC_NPROCESSORS_ONLN)));
+	value_sets[1] = make_values(1, n_cpus);
 	result = calloc(1, sizeof(*result) + MOST_METRICS * sizeof(pmValueSet *));
 	if (!result)
 		return 1;

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "bench/clock.h"
+#include "bench/modelled_reads.h"
 #include "support/modelled.h"
 #include "support/served.h"
 
@@ -62,25 +63,15 @@ static double planning_ms(void)
 
 static double bare_reads_ms(int n_cpus, uint64_t n_events)
 {
-	static int leaders[TALLY_MAX_CPUS];
-	static uint64_t buffer[TALLY_MAX_GROUP + sizeof(struct tally_group_read)];
+	static struct bench_groups groups;
 	struct model *model = model_new(n_cpus);
-	struct tally_kernel *kernel = model_ctx(model)->kernel;
 
-	for (int cpu = 0; cpu < n_cpus; cpu++) {
-		struct tally_open_args place = { .cpu = cpu, .thread = -1, .cgroup_fd = -1 };
-		struct tally_encoding what = { .type = PERF_TYPE_TRACEPOINT };
-
-		leaders[cpu] = kernel->open(kernel, &what, &place, -1);
-		while (++what.config < n_events)
-			assert_true(kernel->open(kernel, &what, &place, leaders[cpu]) >= 0);
-	}
+	bench_groups_open(&groups, model, n_cpus, n_events);
 
 	uint64_t start_ns = bench_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-	for (int i = 0; i < READ_ROUNDS * n_cpus; i++)
-		assert_true(kernel->read(kernel, leaders[i % n_cpus], (struct tally_group_read *)buffer,
-					 sizeof(buffer)) > 0);
+	for (int i = 0; i < READ_ROUNDS; i++)
+		bench_groups_read(&groups);
 
 	double took_ms = (double)(bench_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / 1e6;
 

@@ -30,11 +30,13 @@ def fetch_at_size(build: Path, config: Path, rounds: int) -> list[Measure]:
     agents = {}
     with contextlib.ExitStack() as stack:
         for name, n_cpus in zip(names, SIZES, strict=True):
-            empty = Agent(build, ["--pipe", "--agent", f"env EMPTY_AGENT_CPUS={n_cpus} {build}/bench/empty-agent"])
-            agents[f"{name}, empty agent"] = stack.enter_context(contextlib.closing(empty))
+            for kind, reads in ("empty agent", ""), ("empty agent that reads", f"EMPTY_AGENT_READS={N_EVENTS}"):
+                command = f"env EMPTY_AGENT_CPUS={n_cpus} {reads} {build}/bench/empty-agent"
+                empty = Agent(build, ["--pipe", "--agent", command])
+                agents[f"{name}, {kind}"] = stack.enter_context(contextlib.closing(empty))
+                empty.await_values(METRICS, N_EVENTS * n_cpus)
             agents[name] = stack.enter_context(contenders.modelled(build, config, n_cpus, "--pipe"))
-            for agent in empty, agents[name]:
-                agent.await_values(METRICS, N_EVENTS * n_cpus)
+            agents[name].await_values(METRICS, N_EVENTS * n_cpus)
         for _ in range(rounds):
             for name, agent in agents.items():
                 cpu.add(name, fetch_ms(agent))
@@ -45,6 +47,7 @@ def fetch_at_size(build: Path, config: Path, rounds: int) -> list[Measure]:
     for name in names:
         cpu.add_sums(f"{name}, floor", f"{name}, empty agent", f"{name}, bare modelled reads")
         cpu.at_most(f"{name} / floor", cpu.ratio(name, f"{name}, floor"), 1.5)
+        cpu.at_most(f"{name} / empty agent that reads", cpu.ratio(name, f"{name}, empty agent that reads"), 1.5)
     for measure in (cpu, memory):
         measure.at_most("growth for ten times the size", measure.ratio(names[1], names[0]), 15)
     return [cpu, memory]

@@ -1,5 +1,5 @@
 executable('fetcher', 'fetcher.c', include_directories: includes, dependencies: pcp)
-executable('empty-agent', 'empty_agent.c', include_directories: includes, dependencies: [pcp_pmda, pcp])
+executable('empty-agent', 'empty_agent.c', dependencies: [model, pcp_pmda, pcp])
 executable('bare-reads', 'bare_reads.c', dependencies: core)
 executable('fixed-work', 'fixed_work.c', dependencies: core)
 executable('switcher', 'switcher.c', include_directories: includes)
