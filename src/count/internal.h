@@ -172,6 +172,7 @@ struct tally_watch {
 	size_t n_terms;
 	const struct unfitness *unfit; /* NULL if the target can have the event */
 	bool whole;
+	bool has_offsets; /* in any of its levels */
 	bool interrupted; /* in a gap that has been counted */
 	uint32_t gaps;
 	uint64_t since_ns;

@@ -21,7 +21,7 @@ struct tally_total {
 
 struct tally_plain {
 	const struct tally_total *totals;
-	const struct tally_level *levels;
+	const struct tally_level *levels; /* NULL while their offsets are all 0, which saves a fetch the trip */
 	size_t cpu_limit;
 };
 
@@ -31,6 +31,6 @@ bool tally_watch_plain(const struct tally_watch *watch, struct tally_plain *out)
 /* The count that tally_watch_samples() gives for this CPU; false if it gives none. */
 static inline bool tally_plain_count(const struct tally_plain *plain, size_t cpu, uint64_t *count)
 {
-	*count = plain->totals[cpu].count + plain->levels[cpu].offset.whole;
+	*count = plain->totals[cpu].count + (plain->levels ? plain->levels[cpu].offset.whole : 0);
 	return plain->totals[cpu].is_current;
 }

@@ -100,8 +100,10 @@ void tally_levels_update(struct tally_watch *watch)
 
 void tally_levels_anchor(struct tally_watch *watch)
 {
-	for (size_t i = 0; i < watch_n_levels(watch); i++)
+	for (size_t i = 0; i < watch_n_levels(watch); i++) {
 		tally_level_anchor(&watch->levels[i], level_sum(watch, i), watch->whole);
+		watch->has_offsets |= watch->levels[i].offset.whole != 0;
+	}
 }
 
 enum presence {
@@ -131,7 +133,7 @@ bool tally_watch_plain(const struct tally_watch *watch, struct tally_plain *out)
 
 	const struct term *term = watch->terms;
 
-	*out = (struct tally_plain){ term->counter->totals, watch->levels,
+	*out = (struct tally_plain){ term->counter->totals, watch->has_offsets ? watch->levels : NULL,
 				     TALLY_MIN(watch->sites.n, term->counter->sites.n) };
 	return term->part->weight == 1 && term->part->every_cpu && !term->part->gauge && !watch->sites.list &&
 	       !term->counter->sites.list;

@@ -170,8 +170,10 @@ static MUST_CHECK int resolve_prefixed(struct lookup *lookup, const char *prefix
 /* As in libpfm4 the first table that has the event wins, but each kind of core has its own say. */
 static MUST_CHECK int resolve_bare(struct lookup *lookup, char *name)
 {
-	const struct tally_pfm *pfm = lookup->natives->pfm;
+	struct tally_pfm *pfm = lookup->natives->pfm;
 
+	if (strcmp(name, pfm->last_unknown) == 0)
+		return NOT_MINE;
 	for (size_t i = 0; i < pfm->tables.n; i++) {
 		const struct tally_pfm_table *table = &pfm->tables.items[i];
 		pfm_event_info_t event;
@@ -196,6 +198,8 @@ static MUST_CHECK int resolve_bare(struct lookup *lookup, char *name)
 		lookup->err = err;
 		return rc;
 	}
+	if (strlen(name) < sizeof(pfm->last_unknown))
+		stpcpy(pfm->last_unknown, name);
 	return NOT_MINE;
 }
 

@@ -22,6 +22,7 @@ struct tally_pfm {
 	char *recorded;				   /* the names of a machine file's tables, cut up */
 	bool model_unknown;			   /* a machine file that does not say which CPU it has */
 	bool any_table; /* an explicit prefix may name a table that is not the machine's */
+	char last_unknown[128]; /* a search that fails goes through every table, and a config asks twice */
 };
 
 MUST_CHECK int tally_pfm_new(struct tally_ctx *ctx, const struct tally_machine *machine,
