@@ -154,13 +154,13 @@ static MUST_CHECK int name_values(struct cli_metric *metric, struct domain *doma
 	return 0;
 }
 
-/* The search starts at *next, since a result mostly has the metrics' order. */
-static const pmValueSet *find_set(const pmResult *result, pmID id, int *next)
+/* The search starts where the metric was in the last result. */
+static const pmValueSet *find_set(const pmResult *result, struct cli_metric *metric)
 {
-	for (int left = result->numpmid, at = *next; left > 0; left--, at++) {
+	for (int left = result->numpmid, at = metric->position; left > 0; left--, at++) {
 		at = at < result->numpmid ? at : 0;
-		if (result->vset[at]->pmid == id) {
-			*next = at + 1;
+		if (result->vset[at]->pmid == metric->desc.pmid) {
+			metric->position = at;
 			return result->vset[at];
 		}
 	}
@@ -171,11 +171,10 @@ int cli_metrics_take(struct cli_metric *metrics, size_t n, const pmResult *resul
 {
 	struct domain domain = { .indom = PM_INDOM_NULL };
 	double time = cli_pcp_seconds(&result->timestamp);
-	int rc = 0, next = 0;
+	int rc = 0;
 
 	for (size_t i = 0; i < n && rc == 0; i++) {
-		const pmValueSet *set =
-			metrics[i].known ? find_set(result, metrics[i].desc.pmid, &next) : NULL;
+		const pmValueSet *set = metrics[i].known ? find_set(result, &metrics[i]) : NULL;
 
 		/* A record with no metrics marks a gap in an archive. */
 		if (!set && result->numpmid > 0)

@@ -22,6 +22,7 @@ struct cli_metric {
 	bool known;			     /* the source has this name, and desc is filled */
 	bool ignored;			     /* the caller now wants only its time, and no values */
 	int code;			     /* 0, or PCP's reason for having no values, for pmErrStr() */
+	int position;			     /* in the last result that had it */
 	unsigned n_namings;		     /* while it stays the same, so do the instances' names */
 	TALLY_LIST(struct cli_value) values; /* by rising instance */
 };

@@ -21,7 +21,8 @@ struct tally_total {
 
 struct tally_plain {
 	const struct tally_total *totals;
-	const struct tally_level *levels; /* NULL while their offsets are all 0, which saves a fetch the trip */
+	const struct tally_level
+		*levels; /* NULL while their offsets are all 0, which saves a fetch the trip */
 	size_t cpu_limit;
 };
 

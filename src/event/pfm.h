@@ -21,7 +21,7 @@ struct tally_pfm {
 	TALLY_LIST(struct tally_pfm_table) tables; /* in libpfm4's order of search */
 	char *recorded;				   /* the names of a machine file's tables, cut up */
 	bool model_unknown;			   /* a machine file that does not say which CPU it has */
-	bool any_table; /* an explicit prefix may name a table that is not the machine's */
+	bool any_table;		/* an explicit prefix may name a table that is not the machine's */
 	char last_unknown[128]; /* a search that fails goes through every table, and a config asks twice */
 };
 
