@@ -171,8 +171,9 @@ static MUST_CHECK int resolve_prefixed(struct lookup *lookup, const char *prefix
 static MUST_CHECK int resolve_bare(struct lookup *lookup, char *name)
 {
 	struct tally_pfm *pfm = lookup->natives->pfm;
+	bool is_raw_code = name[0] == 'r' && name[1] >= '0' && name[1] <= '9';
 
-	if (strcmp(name, pfm->last_unknown) == 0)
+	if (is_raw_code || strcmp(name, pfm->last_unknown) == 0)
 		return NOT_MINE;
 	for (size_t i = 0; i < pfm->tables.n; i++) {
 		const struct tally_pfm_table *table = &pfm->tables.items[i];
