@@ -138,6 +138,7 @@ static MUST_CHECK int add_table(struct tally_pfm *pfm, struct tally_pfm_table ta
 	for (; at > pfm->tables.items && rank(at - 1) > rank(&table); at--)
 		*at = at[-1];
 	*at = table;
+	pfm->last_unknown[0] = '\0';
 	return 0;
 }
 
