@@ -7,6 +7,7 @@
 #include "base/pcp_compat.h"
 
 #include <pcp/pmda.h>
+#include <sys/uio.h>
 
 #define AGENT_DOMAIN 127
 
@@ -56,9 +57,13 @@ void agent_clients_end(struct agent *agent); /* pmcd has gone */
 
 /* For the fetches that follow; NULL for everything. It is sorted in place and borrowed. */
 void agent_set_profile(struct agent *agent, pmProfile *profile);
-/* The result is the agent's, and lasts until the next fetch or agent_work(). */
+/* The answer to a fetch, as pmcd reads it. */
+struct agent_pdu {
+	struct iovec parts[2];
+};
+/* Its bytes are the agent's, and last until the next fetch or agent_work(). */
 MUST_CHECK int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t n,
-				  agent_result **out);
+				  struct agent_pdu *out);
 MUST_CHECK int agent_answer_store(struct agent *agent, int slot, const agent_result *values);
 
 /* Each of these hands over memory as the libpcp_pmda callback of that name does. */

@@ -142,14 +142,14 @@ struct agent_reply *agent_reply_new(void);
 void agent_reply_free(struct agent_reply *reply);
 void agent_reply_trim(struct agent_reply *reply); /* gives back the memory of an outsize reply */
 MUST_CHECK int agent_reply_begin(struct agent_reply *reply, size_t n_metrics);
-/* The values between these two go to position `at`; a negative code replaces them. */
+/* The values between these two make the next set; a negative code replaces them. */
 void agent_reply_open(struct agent_reply *reply, pmID pmid, const struct agent_metric *metric);
-void agent_reply_close(struct agent_reply *reply, size_t at, int code);
+void agent_reply_close(struct agent_reply *reply, int code);
 /* Adds the sets of plain metrics from `at` on, for as long as it can. Returns the position where it stopped.
  */
 size_t agent_reply_plain(struct agent_reply *reply, const struct agent_asked *asked, size_t at, size_t n);
-void agent_reply_repeat(struct agent_reply *reply, size_t at, size_t earlier);
-int agent_reply_end(struct agent_reply *reply, unsigned char changes, agent_result **out);
+void agent_reply_repeat(struct agent_reply *reply, size_t earlier);
+int agent_reply_end(struct agent_reply *reply, unsigned char changes, struct agent_pdu *out);
 
 /* setup.c */
 MUST_CHECK int agent_setup_load(struct agent *agent,

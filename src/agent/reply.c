@@ -1,39 +1,47 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Builds a fetch's result in memory that is kept from one fetch to the next. PCP is told not to free it, so a
- * steady fetch allocates nothing.
+ * Builds the answer to a fetch as pmcd reads it, in memory that is kept from one fetch to the next. libpcp
+ * would encode a pmResult for us, but on a large machine that costs more than counting does.
+ *
+ * The PDU is the same in PCP 5, 6 and 7, and is made of big-endian 32-bit words:
+ *
+ *   a header      bytes, type, sender, seconds, microseconds, number of sets
+ *   the sets      PMID, number of values or an error, and if there are values: their format, and for each
+ *                 its instance and either the value or the position of its block, in words
+ *   the blocks    type << 24 | bytes, and the value, padded. Each belongs to one value
  */
 #include "agent/internal.h"
 
-#include <stddef.h>
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define CHUNK_BYTES (TALLY_MAX_CPUS * NUMBER_BYTES) /* so that one holds any plain set's blocks */
+#define PDU_RESULT 0x7001
+#define HEADER_WORDS 6
+#define SET_WORDS 3 /* before its values */
+#define EMPTY_SET_WORDS 2
+#define VALUE_WORDS 2
+#define NUMBER_WORDS 3 /* of a block with 64 bits */
+#define WORD sizeof(uint32_t)
+
 #define MAX_STRING_BYTES ((size_t)32 << 10)
 #define KEEP_BYTES ((size_t)32 << 20)
 #define MAX_REPLY_BYTES ((size_t)256 << 20)
-#define NUMBER_BYTES (PM_VAL_HDR_SIZE + sizeof(uint64_t))
-#define SET_HEADER offsetof(pmValueSet, vlist)
 
-struct span {
-	size_t offset; /* in `sets`, which moves as it grows */
-	size_t bytes;  /* with its blocks */
+/* Where a set and its blocks begin. */
+struct mark {
+	size_t set, blocks;
 };
 
 struct agent_reply {
-	TALLY_LIST(char) result, sets;
-	TALLY_LIST(struct span) spans;
-	TALLY_LIST(char *) chunks; /* of value blocks, which never move */
-	size_t n_chunks_used;
-	char *block;
-	size_t block_room;
-	size_t bytes;
+	TALLY_LIST(uint32_t) sets, blocks; /* the header counts among the sets */
+	TALLY_LIST(struct mark) marks;	   /* one for each set that has ended, and one for the next */
+	/* Where the blocks will be is known only at the end. Mostly it is where the last reply had them. */
+	size_t blocks_at;
 	int failure;
 	const pmProfile *profile;
 
 	/* The open set */
-	struct span span;
 	pmID pmid;
 	int type;
 	bool include;			  /* instances that `exceptions` does not list */
@@ -47,12 +55,9 @@ struct agent_reply *agent_reply_new(void)
 
 static void release(struct agent_reply *reply)
 {
-	for (size_t i = 0; i < reply->chunks.n; i++)
-		free(reply->chunks.items[i]);
-	free(reply->chunks.items);
-	free(reply->result.items);
 	free(reply->sets.items);
-	free(reply->spans.items);
+	free(reply->blocks.items);
+	free(reply->marks.items);
 	*reply = (struct agent_reply){ .profile = reply->profile };
 }
 
@@ -63,9 +68,14 @@ void agent_reply_free(struct agent_reply *reply)
 	free(reply);
 }
 
+static size_t bytes_of(const struct agent_reply *reply)
+{
+	return (reply->sets.n + reply->blocks.n) * WORD;
+}
+
 void agent_reply_trim(struct agent_reply *reply)
 {
-	if (reply->bytes > KEEP_BYTES)
+	if (bytes_of(reply) > KEEP_BYTES)
 		release(reply);
 }
 
@@ -117,86 +127,90 @@ static inline bool is_wanted(const struct agent_reply *reply, int instance)
 
 /* Memory. After a failure nothing more is added, and the whole fetch fails. */
 
-static inline bool make_room(struct agent_reply *reply, size_t bytes)
+static __attribute__((cold)) void grow(struct agent_reply *reply, size_t set_words, size_t block_words)
 {
-	if (reply->sets.room - reply->sets.n < bytes && !reply->failure)
-		reply->failure = tally_list_reserve(&reply->sets, reply->sets.n + bytes);
+	if (tally_list_reserve(&reply->sets, reply->sets.n + set_words) < 0 ||
+	    tally_list_reserve(&reply->blocks, reply->blocks.n + block_words + 1) < 0)
+		reply->failure = -ENOMEM;
+}
+
+static inline bool make_room(struct agent_reply *reply, size_t set_words, size_t block_words)
+{
+	if ((reply->sets.room - reply->sets.n < set_words ||
+	     reply->blocks.room - reply->blocks.n < block_words) &&
+	    !reply->failure)
+		grow(reply, set_words, block_words);
 	return !reply->failure;
 }
 
-static __attribute__((cold)) bool next_chunk(struct agent_reply *reply)
-{
-	if (reply->n_chunks_used == reply->chunks.n) {
-		char *chunk = malloc(CHUNK_BYTES);
-
-		if (!chunk || tally_list_push(&reply->chunks, chunk) < 0) {
-			free(chunk);
-			reply->failure = -ENOMEM;
-			return false;
-		}
-	}
-	reply->block = reply->chunks.items[reply->n_chunks_used++];
-	reply->block_room = CHUNK_BYTES;
-	return true;
-}
-
-/* There must be room for it. */
-static inline pmValue *next_value(struct agent_reply *reply, int instance)
-{
-	pmValue *value = (pmValue *)(reply->sets.items + reply->sets.n);
-
-	reply->sets.n += sizeof(*value);
-	value->inst = instance;
-	return value;
-}
-
-/* Adds a value with a block of `length` bytes, and returns where they go. There must be room for the value.
- */
-static inline char *next_block(struct agent_reply *reply, int instance, size_t length)
-{
-	size_t bytes = (PM_VAL_HDR_SIZE + length + 3) & ~(size_t)3;
-	pmValueBlock header = { .vtype = (unsigned char)reply->type,
-				.vlen = (PM_VAL_HDR_SIZE + length) & PM_VAL_VLEN_MAX };
-
-	if (reply->block_room < bytes && !next_chunk(reply))
-		return NULL;
-
-	char *block = reply->block;
-
-	reply->block += bytes;
-	reply->block_room -= bytes;
-	reply->span.bytes += bytes;
-	memcpy(block, &header, PM_VAL_HDR_SIZE);
-	next_value(reply, instance)->value.pval = (pmValueBlock *)block;
-	return block + PM_VAL_HDR_SIZE;
-}
-
 /* Values */
+
+/* Where the next value goes. It is apart from the reply so that a loop can keep it in registers. */
+struct pen {
+	uint32_t *value, *block;
+	uint32_t block_at;
+};
+
+static inline struct pen take_pen(const struct agent_reply *reply)
+{
+	return (struct pen){ reply->sets.items + reply->sets.n, reply->blocks.items + reply->blocks.n,
+			     (uint32_t)(reply->blocks_at + reply->blocks.n) };
+}
+
+static inline void return_pen(struct agent_reply *reply, struct pen pen)
+{
+	reply->sets.n = (size_t)(pen.value - reply->sets.items);
+	reply->blocks.n = (size_t)(pen.block - reply->blocks.items);
+}
+
+static inline void write_value(struct pen *pen, int instance, uint32_t word)
+{
+	*pen->value++ = htobe32((uint32_t)instance);
+	*pen->value++ = htobe32(word);
+}
+
+static inline size_t block_words(size_t length)
+{
+	return 1 + (length + WORD - 1) / WORD;
+}
+
+/* Gives the place for the `length` bytes of the value. */
+static inline void *write_block(struct pen *pen, int instance, int type, size_t length)
+{
+	uint32_t *block = pen->block;
+
+	write_value(pen, instance, pen->block_at);
+	pen->block += block_words(length);
+	pen->block_at += (uint32_t)block_words(length);
+	*block = htobe32((uint32_t)type << 24 | (uint32_t)(WORD + length));
+	return block + 1;
+}
+
+static inline void write_number(struct pen *pen, int instance, int type, uint64_t bits)
+{
+	bits = htobe64(bits);
+	memcpy(write_block(pen, instance, type, sizeof(bits)), &bits, sizeof(bits));
+}
 
 static bool is_in_situ(int type)
 {
 	return type == PM_TYPE_32 || type == PM_TYPE_U32;
 }
 
-static inline void put_bits(struct agent_reply *reply, int instance, uint64_t bits)
-{
-	if (!is_wanted(reply, instance))
-		return;
-	if (is_in_situ(reply->type)) {
-		next_value(reply, instance)->value.lval = (int)(uint32_t)bits;
-		return;
-	}
-
-	char *room = next_block(reply, instance, sizeof(bits));
-
-	if (room)
-		memcpy(room, &bits, sizeof(bits));
-}
-
 void agent_put_integer(struct agent_fetch *fetch, int instance, uint64_t value)
 {
-	if (make_room(fetch->reply, sizeof(pmValue)))
-		put_bits(fetch->reply, instance, value);
+	struct agent_reply *reply = fetch->reply;
+
+	if (!is_wanted(reply, instance) || !make_room(reply, VALUE_WORDS, NUMBER_WORDS))
+		return;
+
+	struct pen pen = take_pen(reply);
+
+	if (is_in_situ(reply->type))
+		write_value(&pen, instance, (uint32_t)value);
+	else
+		write_number(&pen, instance, reply->type, value);
+	return_pen(reply, pen);
 }
 
 void agent_put_double(struct agent_fetch *fetch, int instance, double value)
@@ -207,41 +221,20 @@ void agent_put_double(struct agent_fetch *fetch, int instance, double value)
 	agent_put_integer(fetch, instance, bits);
 }
 
-/* Gives the end of the block. */
-static inline char *fill_number(pmValue *value, char *block, int type, int instance, uint64_t bits)
-{
-	const pmValueBlock header = { .vtype = (unsigned char)type, .vlen = NUMBER_BYTES };
-
-	value->inst = instance;
-	value->value.pval = memcpy(block, &header, PM_VAL_HDR_SIZE);
-	return mempcpy(block + PM_VAL_HDR_SIZE, &bits, sizeof(bits));
-}
-
-static inline bool make_room_for_numbers(struct agent_reply *reply, size_t n)
-{
-	return make_room(reply, sizeof(pmValueSet) + n * sizeof(pmValue)) &&
-	       (reply->block_room >= n * NUMBER_BYTES || next_chunk(reply));
-}
-
 void agent_put_counts(struct agent_fetch *fetch, const struct tally_sample *samples, size_t n)
 {
 	struct agent_reply *reply = fetch->reply;
 
-	if (!make_room_for_numbers(reply, n))
+	if (!make_room(reply, n * VALUE_WORDS, n * NUMBER_WORDS))
 		return;
 
-	pmValue *values = (pmValue *)(reply->sets.items + reply->sets.n);
+	struct pen pen = take_pen(reply);
 	bool wants_all = reply->include && !reply->exceptions;
-	char *block = reply->block;
-	size_t n_put = 0;
 
 	for (int type = reply->type; n-- > 0; samples++)
 		if (wants_all || is_wanted(reply, samples->cpu))
-			block = fill_number(&values[n_put++], block, type, samples->cpu, samples->count);
-	reply->sets.n += n_put * sizeof(pmValue);
-	reply->span.bytes += n_put * NUMBER_BYTES;
-	reply->block_room -= n_put * NUMBER_BYTES;
-	reply->block = block;
+			write_number(&pen, samples->cpu, type, samples->count);
+	return_pen(reply, pen);
 }
 
 void agent_put_string(struct agent_fetch *fetch, int instance, const char *text)
@@ -251,70 +244,66 @@ void agent_put_string(struct agent_fetch *fetch, int instance, const char *text)
 
 	while (length > 0 && ((unsigned char)text[length] & 0xc0) == 0x80) /* not inside a character */
 		length--;
-	if (!is_wanted(reply, instance) || !make_room(reply, sizeof(pmValue)))
+	if (!is_wanted(reply, instance) || !make_room(reply, VALUE_WORDS, block_words(length + 1)))
 		return;
 
-	char *room = next_block(reply, instance, length + 1);
+	struct pen pen = take_pen(reply);
+	void *room = write_block(&pen, instance, reply->type, length + 1);
 
-	if (room)
-		*(char *)mempcpy(room, text, length) = '\0';
+	pen.block[-1] = 0; /* the end of the text, and the padding */
+	memcpy(room, text, length);
+	return_pen(reply, pen);
 }
 
 /* Sets */
 
+static inline void mark_next_set(struct agent_reply *reply)
+{
+	reply->marks.items[reply->marks.n++] = (struct mark){ reply->sets.n, reply->blocks.n };
+	if (bytes_of(reply) > MAX_REPLY_BYTES)
+		reply->failure = PM_ERR_TOOBIG;
+}
+
 int agent_reply_begin(struct agent_reply *reply, size_t n_metrics)
 {
-	reply->sets.n = reply->n_chunks_used = reply->block_room = reply->bytes = 0;
+	reply->sets.n = reply->blocks.n = reply->marks.n = 0;
 	reply->failure = 0;
-	if (tally_list_reserve(&reply->result, sizeof(agent_result) + n_metrics * sizeof(pmValueSet *)) < 0 ||
-	    tally_list_reserve(&reply->spans, n_metrics + 1) < 0)
+	if (tally_list_reserve(&reply->marks, n_metrics + 1) < 0 || !make_room(reply, HEADER_WORDS, 0))
 		return -ENOMEM;
-	reply->spans.n = n_metrics;
+	reply->sets.n = HEADER_WORDS;
+	mark_next_set(reply);
 	return 0;
 }
 
 void agent_reply_open(struct agent_reply *reply, pmID pmid, const struct agent_metric *metric)
 {
-	reply->span = (struct span){ .offset = reply->sets.n };
 	reply->pmid = pmid;
 	reply->type = metric ? metric->type : PM_TYPE_32;
 	choose_profile(reply, metric ? metric->indom : NULL);
-	if (make_room(reply, sizeof(pmValueSet)))
-		reply->sets.n += SET_HEADER;
+	if (make_room(reply, SET_WORDS, 0))
+		reply->sets.n += SET_WORDS;
 }
 
-static void account(struct agent_reply *reply, size_t at, struct span span)
+static inline void end_set(struct agent_reply *reply, pmID pmid, int type, int code)
 {
-	reply->spans.items[at] = span;
-	reply->bytes += span.bytes;
-	if (reply->bytes > MAX_REPLY_BYTES)
-		reply->failure = PM_ERR_TOOBIG;
+	struct mark start = reply->marks.items[reply->marks.n - 1];
+	uint32_t *set = reply->sets.items + start.set;
+	int n_values = code < 0 ? code : (int)((reply->sets.n - start.set - SET_WORDS) / VALUE_WORDS);
+
+	set[0] = htobe32(pmid);
+	set[1] = htobe32((uint32_t)n_values);
+	set[2] = htobe32(is_in_situ(type) ? PM_VAL_INSITU : PM_VAL_DPTR);
+	if (n_values <= 0) {
+		reply->sets.n = start.set + EMPTY_SET_WORDS;
+		reply->blocks.n = start.blocks;
+	}
+	mark_next_set(reply);
 }
 
-void agent_reply_close(struct agent_reply *reply, size_t at, int code)
+void agent_reply_close(struct agent_reply *reply, int code)
 {
-	if (reply->failure)
-		return;
-
-	pmValueSet *set = (pmValueSet *)(reply->sets.items + reply->span.offset);
-	size_t bytes = reply->sets.n - reply->span.offset;
-
-	set->pmid = reply->pmid;
-	set->numval = code < 0 ? code : (int)((bytes - SET_HEADER) / sizeof(pmValue));
-	set->valfmt = is_in_situ(reply->type) ? PM_VAL_INSITU : PM_VAL_DPTR;
-	reply->span.bytes += bytes;
-	account(reply, at, reply->span);
-}
-
-static inline size_t fill_plain(pmValue *values, char *blocks, int type, struct tally_plain plain)
-{
-	pmValue *value = values;
-	uint64_t count;
-
-	for (size_t cpu = 0; cpu < plain.cpu_limit; cpu++)
-		if (tally_plain_count(&plain, cpu, &count))
-			blocks = fill_number(value++, blocks, type, (int)cpu, count);
-	return (size_t)(value - values);
+	if (!reply->failure)
+		end_set(reply, reply->pmid, reply->type, code);
 }
 
 static inline bool wants_every_instance(struct agent_reply *reply, const struct agent_metric *metric)
@@ -328,45 +317,73 @@ static inline bool wants_every_instance(struct agent_reply *reply, const struct 
 size_t agent_reply_plain(struct agent_reply *reply, const struct agent_asked *asked, size_t at, size_t n)
 {
 	for (; at < n && asked[at].watch && wants_every_instance(reply, asked[at].metric); at++) {
-		if (!make_room_for_numbers(reply, asked[at].plain.cpu_limit))
+		struct tally_plain plain = asked[at].plain;
+		int type = asked[at].type;
+		uint64_t count;
+
+		if (!make_room(reply, SET_WORDS + plain.cpu_limit * VALUE_WORDS,
+			       plain.cpu_limit * NUMBER_WORDS))
 			break;
 
-		pmValueSet *set = (pmValueSet *)(reply->sets.items + reply->sets.n);
-		size_t n_values = fill_plain((pmValue *)((char *)set + SET_HEADER), reply->block,
-					     asked[at].type, asked[at].plain);
-		size_t set_bytes = SET_HEADER + n_values * sizeof(pmValue),
-		       block_bytes = n_values * NUMBER_BYTES;
+		struct pen pen = take_pen(reply);
 
-		set->pmid = asked[at].pmid;
-		set->numval = (int)n_values;
-		set->valfmt = PM_VAL_DPTR;
-		account(reply, at, (struct span){ reply->sets.n, set_bytes + block_bytes });
-		reply->sets.n += set_bytes;
-		reply->block += block_bytes;
-		reply->block_room -= block_bytes;
+		pen.value += SET_WORDS;
+		for (size_t cpu = 0; cpu < plain.cpu_limit; cpu++)
+			if (tally_plain_count(&plain, cpu, &count))
+				write_number(&pen, (int)cpu, type, count);
+		return_pen(reply, pen);
+		end_set(reply, asked[at].pmid, type, 0);
 	}
 	return at;
 }
 
-void agent_reply_repeat(struct agent_reply *reply, size_t at, size_t earlier)
+/* Corrects the positions in a set whose blocks have moved. A move back wraps around. */
+static void follow_blocks(struct agent_reply *reply, size_t at, size_t moved_by)
 {
-	if (!reply->failure)
-		account(reply, at, reply->spans.items[earlier]);
+	struct mark start = reply->marks.items[at], end = reply->marks.items[at + 1];
+
+	if (start.blocks == end.blocks)
+		return;
+	for (size_t i = start.set + SET_WORDS + 1; i < end.set; i += VALUE_WORDS)
+		reply->sets.items[i] = htobe32(be32toh(reply->sets.items[i]) + (uint32_t)moved_by);
 }
 
-int agent_reply_end(struct agent_reply *reply, unsigned char changes, agent_result **out)
+void agent_reply_repeat(struct agent_reply *reply, size_t earlier)
 {
-	agent_result *result = (agent_result *)reply->result.items;
-	pmValueSet **sets = (pmValueSet **)(reply->result.items + offsetof(agent_result, vset));
+	if (reply->failure)
+		return;
 
+	struct mark start = reply->marks.items[earlier], end = reply->marks.items[earlier + 1];
+	size_t n_set = end.set - start.set, n_blocks = end.blocks - start.blocks;
+	size_t moved_by = reply->blocks.n - start.blocks;
+
+	if (!make_room(reply, n_set, n_blocks))
+		return;
+	memcpy(reply->sets.items + reply->sets.n, reply->sets.items + start.set, n_set * WORD);
+	memcpy(reply->blocks.items + reply->blocks.n, reply->blocks.items + start.blocks, n_blocks * WORD);
+	reply->sets.n += n_set;
+	reply->blocks.n += n_blocks;
+	mark_next_set(reply);
+	follow_blocks(reply, reply->marks.n - 2, moved_by);
+}
+
+int agent_reply_end(struct agent_reply *reply, unsigned char changes, struct agent_pdu *out)
+{
 	if (reply->failure)
 		return reply->failure;
-	/* pmcd takes the first byte of the unused time stamp for the agent's PMCD_*_CHANGE flags. */
-	memset(&result->timestamp, 0, sizeof(result->timestamp));
-	memcpy(&result->timestamp, &changes, 1);
-	result->numpmid = (int)reply->spans.n;
-	for (size_t i = 0; i < reply->spans.n; i++)
-		sets[i] = (pmValueSet *)(reply->sets.items + reply->spans.items[i].offset);
-	*out = result;
+
+	size_t n_sets = reply->marks.n - 1;
+	/* pmcd stamps the time itself, and takes the seconds for the agent's PMCD_*_CHANGE flags. */
+	const uint32_t header[HEADER_WORDS] = {
+		htobe32((uint32_t)bytes_of(reply)), htobe32(PDU_RESULT), 0, htobe32(changes), 0,
+		htobe32((uint32_t)n_sets)
+	};
+
+	memcpy(reply->sets.items, header, sizeof(header));
+	for (size_t at = 0; reply->blocks_at != reply->sets.n && at < n_sets; at++)
+		follow_blocks(reply, at, reply->sets.n - reply->blocks_at);
+	reply->blocks_at = reply->sets.n;
+	*out = (struct agent_pdu){ { { reply->sets.items, reply->sets.n * WORD },
+				     { reply->blocks.items, reply->blocks.n * WORD } } };
 	return 0;
 }

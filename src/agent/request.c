@@ -82,16 +82,16 @@ static void answer(struct agent_fetch *fetch, const struct agent_asked *asked, s
 	int code = asked->code;
 
 	if (asked->first != at) {
-		agent_reply_repeat(fetch->reply, at, asked->first);
+		agent_reply_repeat(fetch->reply, asked->first);
 		return;
 	}
 	agent_reply_open(fetch->reply, asked->pmid, metric);
 	if (code >= 0 && metric && metric->ops)
 		code = metric->ops->fetch(metric, fetch);
-	agent_reply_close(fetch->reply, at, code);
+	agent_reply_close(fetch->reply, code);
 }
 
-int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t n, agent_result **out)
+int agent_answer_fetch(struct agent *agent, int slot, const pmID *pmids, size_t n, struct agent_pdu *out)
 {
 	const struct agent_session *session = agent_session_at(agent, slot);
 

@@ -171,18 +171,18 @@ class Sandbox(Runner, Reader):
     def pmcd_pid(self) -> int:
         return int(self.machine.read(self.root / "pmcd.pid"))
 
-    def _status(self, pid: int, field: str) -> str:
+    def status(self, pid: int, field: str) -> str:
         return re.findall(rf"^{field}:\s+(\S+)", self.machine.read(f"/proc/{pid}/status"), re.M)[0]
 
     @property
     def keeper_pid(self) -> int:
         """The process that starts pmcd and the agent again."""
-        return int(self._status(self.pmcd_pid, "PPid"))
+        return int(self.status(self.pmcd_pid, "PPid"))
 
     def pause(self, pid: int) -> None:
         """Returns once the process has stopped, so that no system call of its is still under way."""
         self.machine.kill(pid, signal.SIGSTOP)
-        wait_for(lambda: self._status(pid, "State") == "T", f"process {pid} to stop")
+        wait_for(lambda: self.status(pid, "State") == "T", f"process {pid} to stop")
 
     def open_files(self) -> int:
         """The agent's. It saves its state after it has replied, so a request that changes nothing comes first."""

@@ -3,9 +3,20 @@
 
 #include "base/file.h"
 
+#include <endian.h>
 #include <ftw.h>
 #include <math.h>
 #include <stdlib.h>
+
+/* libpcp exports these for pmcd. */
+uint32_t *__pmFindPDUBuf(int bytes);
+int __pmUnpinPDUBuf(void *words);
+int __pmDecodeResult(uint32_t *words, struct served_result **out);
+#ifdef PMAPI_VERSION_3
+void __pmFreeResult(struct served_result *result);
+#else /* PCP 5 */
+#define __pmFreeResult(result) pmFreeResult((pmResult *)(result))
+#endif
 
 static void write_file(const char *path, const char *text)
 {
@@ -82,8 +93,15 @@ static int remove_one(const char *path, const struct stat *status, int type, str
 	return remove(path);
 }
 
+static void forget_result(struct served *rig)
+{
+	if (rig->result)
+		__pmFreeResult(rig->result);
+}
+
 void served_free(struct served *rig)
 {
+	forget_result(rig);
 	agent_free(rig->agent);
 	assert_int_equal(model_stats(rig->model).open_fds, 0);
 	assert_int_equal(nftw(rig->folder, remove_one, 4, FTW_DEPTH | FTW_PHYS), 0);
@@ -156,14 +174,35 @@ static pmDesc describe(const struct served *rig, const char *name)
 	return desc;
 }
 
+int served_fetch_ids(struct served *rig, int slot, const pmID *pmids, size_t n)
+{
+	struct agent_pdu pdu;
+	int rc = agent_answer_fetch(rig->agent, slot, pmids, n, &pdu);
+
+	if (rc < 0)
+		return rc;
+
+	size_t bytes = pdu.parts[0].iov_len + pdu.parts[1].iov_len;
+	uint32_t *words = __pmFindPDUBuf((int)bytes);
+
+	memcpy(mempcpy(words, pdu.parts[0].iov_base, pdu.parts[0].iov_len), pdu.parts[1].iov_base,
+	       pdu.parts[1].iov_len);
+	words[0] = be32toh(words[0]); /* as libpcp does on receiving it */
+	assert_int_equal(words[0], bytes);
+	forget_result(rig);
+	assert_int_equal(__pmDecodeResult(words, &rig->result), 0);
+	__pmUnpinPDUBuf(words);
+	assert_int_equal(rig->result->numpmid, n);
+	return 0;
+}
+
 const pmValueSet *served_fetch(struct served *rig, int slot, const char *name)
 {
 	pmID pmid = served_pmid(rig, name);
-	agent_result *result;
 
 	agent_work(rig->agent);
-	assert_int_equal(agent_answer_fetch(rig->agent, slot, &pmid, 1, &result), 0);
-	return result->vset[0];
+	assert_int_equal(served_fetch_ids(rig, slot, &pmid, 1), 0);
+	return rig->result->vset[0];
 }
 
 static const pmValue *find_value(const pmValueSet *set, int instance)

@@ -7,6 +7,16 @@
 #include "support/server.h"
 #include "support/unit.h"
 
+/* libpcp's __pmResult, which is in no installed header. */
+struct served_result {
+	struct {
+		int64_t sec; /* the PMCD_*_CHANGE flags */
+		int32_t nsec;
+	} timestamp;
+	int numpmid;
+	pmValueSet *vset[];
+};
+
 struct served {
 	struct model *model;
 	struct agent *agent;
@@ -14,6 +24,7 @@ struct served {
 	int n_cpus;
 	struct tally_cpuset offline;
 	struct tally_buf log;
+	struct served_result *result;			    /* of the last fetch */
 	char folder[32], config_file[64], machine_file[64]; /* the folder also holds the state and the lock */
 };
 
@@ -35,6 +46,8 @@ int served_reload(struct served *rig, const char *config);
 void served_set_online(struct served *rig, int cpu, bool online); /* and tells the agent, if there is one */
 
 pmID served_pmid(const struct served *rig, const char *name); /* fails the test if there is no such name */
+/* Unless it fails, rig->result has the answer, as libpcp decodes it for pmcd. */
+int served_fetch_ids(struct served *rig, int slot, const pmID *pmids, size_t n);
 /* Borrowed until the next request. numval is the error, if there is one. */
 const pmValueSet *served_fetch(struct served *rig, int slot, const char *name);
 /* NAN or NULL for no value. instance is -1 without instances. The text is borrowed until the next request. */

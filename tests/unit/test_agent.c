@@ -240,11 +240,10 @@ static void test_a_large_fetch_with_repeats_and_strangers(void **state)
 	struct served *rig = served_new(4096, "[perf]\npage-faults\nmodel:e9\n");
 	pmID pmids[] = { served_pmid(rig, FAULTS), pmID_build(AGENT_DOMAIN, 9, 0),
 			 served_pmid(rig, PERFEVENT "model_e9.value"), served_pmid(rig, FAULTS) };
-	agent_result *result;
 
-	assert_int_equal(agent_answer_fetch(rig->agent, SERVED_PUBLIC, pmids, 4, &result), 0);
+	assert_int_equal(served_fetch_ids(rig, SERVED_PUBLIC, pmids, 4), 0);
 
-	pmValueSet **sets = result->vset;
+	pmValueSet **sets = rig->result->vset;
 
 	assert_int_equal(sets[1]->numval, PM_ERR_PMID);
 	for (size_t i = 0; i < 4; i++) {

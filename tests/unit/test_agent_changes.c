@@ -106,13 +106,12 @@ static void test_a_derived_event_carries_on_when_its_formula_changes(void **stat
 	served_free(rig);
 }
 
-static unsigned char changes_told(struct served *rig)
+static int64_t changes_told(struct served *rig)
 {
 	pmID pmid = served_pmid(rig, "perfevent.version");
-	agent_result *result;
 
-	assert_int_equal(agent_answer_fetch(rig->agent, SERVED_PUBLIC, &pmid, 1, &result), 0);
-	return *(unsigned char *)&result->timestamp;
+	assert_int_equal(served_fetch_ids(rig, SERVED_PUBLIC, &pmid, 1), 0);
+	return rig->result->timestamp.sec;
 }
 
 static void test_pmcd_is_told_of_new_names_once(void **state)

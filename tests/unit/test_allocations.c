@@ -115,14 +115,13 @@ static void listen_to(void *data, enum tally_log_level level, const char *line)
 /* Lists the values that the agent has, and notes whether any answer speaks of memory. */
 static void fetch(struct served *rig, const char *name, struct tally_buf *seen)
 {
-	agent_result *result;
 	pmID pmid;
 
 	if (agent_answer_pmid(rig->agent, name, &pmid) < 0)
 		return;
 
-	int rc = agent_answer_fetch(rig->agent, SERVED_ROOT, &pmid, 1, &result);
-	const pmValueSet *set = rc < 0 ? NULL : result->vset[0];
+	int rc = served_fetch_ids(rig, SERVED_ROOT, &pmid, 1);
+	const pmValueSet *set = rc < 0 ? NULL : rig->result->vset[0];
 
 	has_told |= rc == -ENOMEM || (set && set->numval == -ENOMEM);
 	UNTRAPPED(tally_buf_printf(seen, "%s has %d\n", name, set ? set->numval : rc));

@@ -7,7 +7,6 @@
 
 /* libpcp_pmda holds on to it until the process ends, and tells of a client's end without any context. */
 static pmdaInterface dispatch;
-static pmdaResultCallBack free_values;
 
 static struct agent *agent_of(pmdaExt *ext)
 {
@@ -30,20 +29,45 @@ static int on_profile(pmProfile *profile, pmdaExt *ext)
 	return 0;
 }
 
-static int on_fetch(int n, pmID *pmids, agent_result **out, pmdaExt *ext)
+static MUST_CHECK int send_pdu(struct agent_pdu pdu)
 {
-	return agent_answer_fetch(agent_of(ext), ext->e_context, pmids, (size_t)TALLY_MAX(n, 0), out);
+	struct iovec *first = &pdu.parts[0], *second = &pdu.parts[1];
+
+	while (first->iov_len + second->iov_len > 0) {
+		ssize_t sent =
+			TEMP_FAILURE_RETRY(writev(STDOUT_FILENO, pdu.parts, TALLY_COUNT_OF(pdu.parts)));
+
+		if (sent < 0)
+			return tally_errno();
+		for (struct iovec *part = first; part <= second; part++) {
+			size_t gone = TALLY_MIN((size_t)sent, part->iov_len);
+
+			*part = (struct iovec){ (char *)part->iov_base + gone, part->iov_len - gone };
+			sent -= (ssize_t)gone;
+		}
+	}
+	return 0;
 }
 
-static void keep_result(agent_result *result)
+static int on_fetch(int n, pmID *pmids, agent_result **out, pmdaExt *ext)
 {
+	struct agent_link *link = pmdaExtGetData(ext);
+	struct agent_pdu pdu;
+	int rc = agent_answer_fetch(agent_of(ext), ext->e_context, pmids, (size_t)TALLY_MAX(n, 0), &pdu);
+
+	if (rc < 0)
+		return rc;
+	link->send_failure = send_pdu(pdu);
+	/* libpcp_pmda answers every fetch. Its shortest answer is an error, and that goes nowhere. */
+	ext->e_outfd = link->null_fd;
+	return PM_ERR_GENERIC;
 }
 
 static int on_store(agent_result *values, pmdaExt *ext)
 {
 	int rc = agent_answer_store(agent_of(ext), ext->e_context, values);
 
-	agent_free_stored(values, free_values);
+	agent_free_stored(values, ext->e_resultCallBack);
 	return rc;
 }
 
@@ -119,8 +143,6 @@ int agent_link_init(struct agent_link *link, int domain, struct tally_err *err)
 	dispatch.version.seven.children = on_children;
 	dispatch.version.seven.label = on_label;
 	dispatch.version.seven.attribute = on_attribute;
-	free_values = dispatch.version.any.ext->e_resultCallBack;
-	pmdaSetResultCallBack(&dispatch, keep_result);
 	pmdaSetEndContextCallBack(&dispatch, on_client_end);
 	pmdaSetCommFlags(&dispatch, PMDA_FLAG_AUTHORIZE);
 	pmdaSetData(&dispatch, link);
@@ -140,14 +162,21 @@ static void answer(void *data)
 	struct agent_link *link = data;
 
 	link->decoded = false;
+	link->send_failure = 0;
 	errno = 0;
 
 	int rc = __pmdaMainPDU(&dispatch);
 
+	dispatch.version.any.ext->e_outfd = STDOUT_FILENO;
 	/* libpcp_pmda has then lost a client's instance profile, or keeps a pointer to freed memory. */
 	link->out_of_memory = !link->decoded && (rc == -ENOMEM || errno == ENOMEM);
 	if (link->out_of_memory) {
 		agent_link_close(link);
+	} else if (link->send_failure < 0) { /* pmcd would take the next answer for the rest of this one */
+		tally_log(agent_ctx(link->agent), TALLY_LOG_WARNING,
+			  "hanging up on pmcd, which did not take the answer to a fetch: %s",
+			  strerror(-link->send_failure));
+		agent_link_hang_up(link);
 	} else if (rc < 0) {
 		tally_log(agent_ctx(link->agent), TALLY_LOG_INFO, "pmcd has disconnected");
 		agent_link_hang_up(link);

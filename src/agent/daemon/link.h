@@ -11,6 +11,7 @@
 struct agent_link {
 	struct agent *agent; /* set before serving */
 	int null_fd;
+	int send_failure; /* of the answer to this request */
 	bool serving;
 	bool decoded;	    /* the request has reached the agent */
 	bool out_of_memory; /* libpcp_pmda must not be called again */
