@@ -3,14 +3,18 @@
 
 import json
 import re
+import signal
+from pathlib import Path
 
 import pytest
 from pytest import approx
 from rig import SOURCE, wait_for
 from rig.cluster import documented
+from rig.differential import PMDAPERFEVENT, start_theirs
 from rig.jobs import Cgroups, cgroup_jobs
 
 JOB = "slurm/uid_65534/job_{}"
+THEIR_FAULTS = "perfevent.hwcounters.perf__PAGE_FAULTS.value"
 
 
 class Node:
@@ -99,6 +103,28 @@ def test_a_restart_of_the_agent_is_carried_into_the_report(node, logged):
     assert job["counts"]["page_faults"] == approx(50_000, rel=0.005)
     assert job["complete"] is False
     assert "the agent restarted" in job["reason"]
+
+
+@pytest.mark.skipif(not Path(PMDAPERFEVENT).exists(), reason="PCP's pmdaperfevent is not installed")
+def test_a_whole_node_job_that_pmdaperfevent_counted(sandbox, pmtally, public_tmp):
+    box, archive = start_theirs(sandbox, "[perf]\nperf::PAGE-FAULTS\n"), public_tmp / "theirs"
+    (public_tmp / "config").write_text("log mandatory on 100 msec { perfevent }\n")
+    logger = box.spawn("pmlogger", "-c", public_tmp / "config", "-l", public_tmp / "log", archive)
+
+    def logged_totals():
+        dump = box.run("pmdumplog", archive, THEIR_FAULTS, check=False).stdout
+        samples = (re.findall(r"\] value (\d+)", record) for record in re.split(r"(?m)^\d\d:\d\d", dump))
+        return [sum(map(int, values)) for values in samples if values]
+
+    first = wait_for(logged_totals, "the first sample")[0]
+    box.run("workload", "faults", 200_000)
+    wait_for(lambda: logged_totals()[-1] - first >= 200_000, "the work")
+    logger.kill(signal.SIGTERM)
+    logger.wait()
+    node = box.value("pmcd.hostname")
+    done = pmtally("report", "--json", "-a", archive, "--node", node)
+    job = json.loads(done.stdout)
+    assert (job["nodes"], list(job["counts"].values())) == ([node], [logged_totals()[-1] - first])
 
 
 def test_the_demo_ends_with_a_report_of_its_jobs(host, pmtally, root, public_tmp):

@@ -60,3 +60,10 @@ def test_its_archive_replays_and_merges_with_a_new_one(box, release):
     box.run("pmlogextract", release / "archive", box.scratch / "new", box.scratch / "merged")
     dump = box.run("pmdumplog", box.scratch / "merged", "perfevent.hwcounters.perf__CPU_CLOCK.value").stdout
     assert dump.count('inst [0 or "cpu0"] value') == 8
+
+
+def test_a_job_in_its_archive_is_reported(pmtally, release):
+    job = json.loads(pmtally("report", "--json", "-a", release / "job", "42").stdout)
+    assert [job[key] for key in ("scheduler", "user", "nodes", "complete")] == ["slurm", "nobody", ["node1"], True]
+    assert job["counts"]["page_faults"] == pytest.approx(released.JOB_FAULTS, rel=0.005)
+    assert job["start"] < job["end"]

@@ -10,17 +10,20 @@ import json
 import re
 import shutil
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from rig.host import Host
+from rig.jobs import Cgroups
 from rig.machine import Process
 from rig.sandbox import Sandbox
 
 STATE_FILES = ("registry", "holds", "attached", "starts")
 ENABLED = "minor_faults context-switches:k"
 LOGGED = "log mandatory on 200 msec { perfevent tally.cpu tally.event.state tally.event.dutycycle }\n"
+JOB, JOB_FAULTS = "slurm/uid_65534/job_42", 50_000
 JSON_COMMANDS = (
     "status --json",
     "list --json page-faults",
@@ -79,6 +82,23 @@ def log(box: Sandbox, archive: Path) -> None:
     box.run("pmlogger", "-s", 4, "-l", box.scratch / "pmlogger.log", archive, input=LOGGED)
 
 
+def log_a_job(host: Host, folder: Path) -> None:
+    """The archive has the job's whole life, and all that the release says of it."""
+    cgroups = Cgroups(host)
+    box = Sandbox(host, f'[cgroup "{cgroups.top}/slurm/*/job_*"]\npage_faults\n', hostname="node1")
+    (box.scratch / "config").write_text("log mandatory on 200 msec { tally.cgroup tally.job tally.event }\n")
+    files = ["-c", box.scratch / "config", "-l", box.scratch / "pmlogger.log", box.scratch / "job"]
+    logger = box.spawn("pmlogger", "-s", 15, *files)
+    time.sleep(1)
+    cgroups.make(JOB)
+    time.sleep(0.5)
+    cgroups.run(JOB, "faults", JOB_FAULTS, "spin", 500)
+    cgroups.remove(JOB)
+    logger.finish()
+    for file in box.scratch.glob("job.*"):
+        shutil.copy(file, folder)
+
+
 def record(folder: Path) -> None:
     host = Host()
     with host.cleanup:
@@ -89,6 +109,7 @@ def record(folder: Path) -> None:
         log(box, box.scratch / "archive")  # an archive records its own path
         for file in box.scratch.glob("archive.*"):
             shutil.copy(file, folder)
+        log_a_job(host, folder)
         promised = {
             "descriptors": descriptors(box, folder / "registry"),
             "flags": flags(box),
