@@ -64,8 +64,8 @@ groups:
       - record: pmtally:job:flop_rate
         expr: pmtally:job:flops / pmtally:job:elapsed_seconds
 
-      # These cover the last scrape interval. A node's packages are divided among its running jobs by CPU time.
-      # The 1 gives a job that is idle and alone all of its node.
+      # These cover the last scrape interval. A package is divided among its running jobs by their CPU time there.
+      # The 1 gives a job that is idle and alone all of its package.
       - record: pmtally:job_node:weight
         expr: >-
           1 + sum by (scheduler, job_id, user, hostname) (
@@ -73,15 +73,43 @@ groups:
             and tally_job_cpu_time unless tally_job_ended)
       - record: pmtally:job_node:share
         expr: pmtally:job_node:weight / on (hostname) group_left sum by (hostname) (pmtally:job_node:weight)
+      - record: pmtally:job_package:cpus
+        expr: >-
+          sum by (scheduler, job_id, user, hostname, package) (label_replace(
+            {__name__=~"tally_job_cpus_in_package.+", job_id!="", slurm_step=""},
+            "package", "$1", "__name__", "tally_job_cpus_in_package(.+)"))
+      # A node that does not say where all its jobs run is taken as one package, without the label.
+      - record: pmtally:job_package:weight
+        expr: >-
+          pmtally:job_package:cpus * ignoring (package) group_left ()
+            (pmtally:job_node:weight / sum without (package) (pmtally:job_package:cpus))
+          unless on (hostname) (pmtally:job_node:weight unless ignoring (package) pmtally:job_package:cpus)
+          or ignoring (package) pmtally:job_node:weight
+      - record: pmtally:job_package:share
+        expr: >-
+          pmtally:job_package:weight / on (hostname, package) group_left
+          sum by (hostname, package) (pmtally:job_package:weight)
+      - record: pmtally:package:watts
+        expr: sum by (hostname, package) (irate(tally_energy_package[5m]) and tally_energy_package) / 1e6
+      - record: pmtally:package:bandwidth
+        expr: >-
+          sum by (hostname, package) (
+            irate(tally_memory_read_bytes[5m]) + irate(tally_memory_write_bytes[5m]) and tally_memory_read_bytes)
+      # A job has no figure if one of its packages has none.
       - record: pmtally:job_node:package_watts
         expr: >-
-          pmtally:job_node:share * on (hostname) group_left
-          sum by (hostname) (irate(tally_energy_package[5m]) and tally_energy_package) / 1e6
+          sum without (package) (
+            pmtally:job_package:share * on (hostname, package) group_left ()
+            (pmtally:package:watts or sum by (hostname) (pmtally:package:watts)))
+          unless ignoring (package)
+            (pmtally:job_package:share{package!=""} unless on (hostname, package) pmtally:package:watts)
       - record: pmtally:job_node:bandwidth
         expr: >-
-          pmtally:job_node:share * on (hostname) group_left
-          sum by (hostname) (
-            irate(tally_memory_read_bytes[5m]) + irate(tally_memory_write_bytes[5m]) and tally_memory_read_bytes)
+          sum without (package) (
+            pmtally:job_package:share * on (hostname, package) group_left ()
+            (pmtally:package:bandwidth or sum by (hostname) (pmtally:package:bandwidth)))
+          unless ignoring (package)
+            (pmtally:job_package:share{package!=""} unless on (hostname, package) pmtally:package:bandwidth)
       - record: pmtally:job:package_watts
         expr: >-
           sum by (scheduler, job_id, user) (pmtally:job_node:package_watts)
@@ -90,6 +118,8 @@ groups:
         expr: >-
           sum by (scheduler, job_id, user) (pmtally:job_node:bandwidth)
           and count by (scheduler, job_id, user) (pmtally:job_node:bandwidth) == pmtally:job:nodes
-      # Below 1, the job shared a node, and those two are estimates.
+      # Below 1, the job shared a package, and those two are estimates.
+      - record: pmtally:job:package_share
+        expr: min by (scheduler, job_id, user) (pmtally:job_package:share)
       - record: pmtally:job:node_share
         expr: min by (scheduler, job_id, user) (pmtally:job_node:share)

@@ -245,6 +245,13 @@ const struct tally_machine *agent_machine(const struct agent *agent)
 	return agent->setup.machine;
 }
 
+int agent_package_of(const struct agent *agent, int cpu)
+{
+	int number = tally_machine_topology(agent->setup.machine, cpu).package;
+
+	return TALLY_MAX(number, 0);
+}
+
 const struct tally_cpuset *agent_cpus(const struct agent *agent)
 {
 	return &agent->cpus;

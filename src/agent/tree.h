@@ -83,6 +83,7 @@ bool agent_expects_holds(
 const struct tally_config *agent_config(const struct agent *agent);
 struct tally_catalog *agent_catalog(const struct agent *agent);
 const struct tally_machine *agent_machine(const struct agent *agent);
+int agent_package_of(const struct agent *agent, int cpu);	  /* 0 if the machine does not say */
 const struct tally_cpuset *agent_cpus(const struct agent *agent); /* online and not excluded */
 
 /* A time on the kernel's clock. It gives the same answer until the wall clock is stepped. */

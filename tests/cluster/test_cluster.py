@@ -137,6 +137,7 @@ def test_a_report_from_the_central_loggers_archives_and_the_recording_rules(clus
     settles(cluster, 'pmtally:job:cpu_use{job_id="4711"}', {"nobody": job["ratios"]["cpu_use"]["value"]}, "user")
     assert not cluster.query('pmtally:job:ipc{job_id="4711"}')
     settles(cluster, 'sum by (hostname) (pmtally:job_node:package_watts{hostname="node2"})', {"node2": 60})
+    settles(cluster, 'pmtally:job_package:cpus{hostname="node2", job_id="4711"}', {"0": 4, "1": 4}, "package")
     rules = [rule for group in cluster.api("rules")["groups"] for rule in group["rules"]]
     assert {rule["health"] for rule in rules if rule["type"] == "recording"} == {"ok"}
 

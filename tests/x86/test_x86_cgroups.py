@@ -37,6 +37,20 @@ def test_a_job_is_counted_beside_the_default_set_as_perf_counts_it_with_bpf(x86,
     assert instructions == approx(theirs["instructions"].value, rel=0.1)
 
 
+@on("zen4")
+def test_a_jobs_cpus_are_counted_by_package(x86, x86_sandbox):
+    make_job(x86)
+    x86.write("/sys/fs/cgroup/cgroup.subtree_control", "+cpuset")
+    x86.cleanup.callback(x86.write, "/sys/fs/cgroup/cgroup.subtree_control", "-cpuset")
+    client = x86_sandbox(CONFIG).client()
+    names = [f"tally.job.cpus_in.package{package}" for package in (0, 1)]
+    assert x86.read("/sys/devices/system/cpu/cpu0/topology/package_cpus_list").strip() == "0-3"
+    for cpus, expected in ("1-4", [3, 1]), ("6-7", [None, 2]):
+        x86.write(f"{JOB}/cpuset.cpus", cpus)
+        wait_for(lambda cpus=cpus: client.value("tally.job.cpu_list", "/job_1") == cpus, "the new cpuset")
+        assert [client.value(name, "/job_1") for name in names] == expected
+
+
 def test_a_cgroup_with_no_perf_controller_gets_the_true_cause_once(own_guest):
     guest = own_guest("skylake-sp", "controllers=")
     make_job(guest)

@@ -54,13 +54,11 @@ static struct package *package_numbered(struct configured *configured, int numbe
 
 int portable_follow_packages(struct configured *configured)
 {
-	const struct tally_machine *machine = agent_machine(configured->agent);
-
 	for (size_t i = 0; i < configured->packages.n; i++)
 		configured->packages.items[i].online = false;
 	tally_for_each_cpu (cpu, agent_cpus(configured->agent)) {
-		int number = tally_machine_topology(machine, cpu).package;
-		struct package *package = package_numbered(configured, TALLY_MAX(number, 0));
+		struct package *package =
+			package_numbered(configured, agent_package_of(configured->agent, cpu));
 
 		if (!package)
 			return -ENOMEM;

@@ -98,14 +98,19 @@ static void put_fact(const struct job_view *view, struct tally_cgroup *cgroup, e
 	}
 }
 
+static int want_cpus(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	if (cgroups_of(metric->data))
+		tally_cgroups_read_cpus(cgroups_of(metric->data));
+	return 0;
+}
+
 static int want(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
-	struct job_view *view = metric->data;
-
-	if (cgroups_of(view) && (metric->index == CPUS || metric->index == CPU_LIST))
-		tally_cgroups_read_cpus(cgroups_of(view));
-	else if (metric->index >= USER) /* accounting learns the owner too */
-		job_view_want(view, fetch, metric->index == CPU_TIME ? NULL : "");
+	if (metric->index == CPUS || metric->index == CPU_LIST)
+		return want_cpus(metric, fetch);
+	if (metric->index >= USER) /* accounting learns the owner too */
+		job_view_want(metric->data, fetch, metric->index == CPU_TIME ? NULL : "");
 	return 0;
 }
 
@@ -117,6 +122,58 @@ static int fetch_fact(const struct agent_metric *metric, struct agent_fetch *fet
 		if (view->at(view->data, i, fetch->client))
 			put_fact(view, tally_cgroups_at(cgroups_of(view), i), (enum fact)metric->index,
 				 fetch);
+	return 0;
+}
+
+/* The metric's index is the package. */
+static int fetch_cpus_in(const struct agent_metric *metric, struct agent_fetch *fetch)
+{
+	const struct job_view *view = metric->data;
+	const struct tally_cpuset *online = tally_machine_online(agent_machine(view->agent));
+
+	for (size_t i = 0; i < view->size(view->data); i++) {
+		const struct tally_cgroup *cgroup = tally_cgroups_at(cgroups_of(view), i);
+		struct tally_cpuset cpus;
+		unsigned n = 0;
+
+		if (!view->at(view->data, i, fetch->client) || !cgroup->cpu_list ||
+		    tally_cpuset_parse(cgroup->cpu_list, &cpus, NULL) < 0)
+			continue;
+		tally_for_each_cpu (cpu, &cpus)
+			n += tally_cpuset_has(online, cpu) &&
+			     agent_package_of(view->agent, cpu) == (int)metric->index;
+		if (n > 0)
+			agent_put_integer(fetch, cgroup->job.id, n);
+	}
+	return 0;
+}
+
+static MUST_CHECK int add_packages(struct job_view *view, bool restricted, struct tally_err *err)
+{
+	static const struct agent_metric_ops ops = { .want = want_cpus, .fetch = fetch_cpus_in };
+	char name[48];
+	struct agent_metric metric = {
+		.name = name,
+		.type = PM_TYPE_U32,
+		.semantics = PM_SEM_INSTANT,
+		.help = "How many of the job's CPUs are in this package; no value if none",
+		.indom = view->indom,
+		.restricted = restricted,
+		.ops = &ops,
+		.data = view,
+		.index = SIZE_MAX,
+	};
+
+	tally_for_each_cpu (cpu, tally_machine_online(agent_machine(view->agent))) {
+		size_t package = (size_t)agent_package_of(view->agent, cpu);
+
+		if (package == metric.index)
+			continue;
+		metric.index = package;
+		snprintf(name, sizeof(name), "tally.job.cpus_in.package%zu", package);
+		if (agent_metric_add(view->agent, &metric, NULL, err) < 0)
+			return err->code;
+	}
 	return 0;
 }
 
@@ -155,5 +212,7 @@ int job_identity_add_metrics(struct job_view *view, bool restricted, struct tall
 		metrics[i].restricted = restricted;
 		metrics[i].ops = &ops;
 	}
-	return agent_metrics_add(view->agent, metrics, TALLY_COUNT_OF(metrics), view, err);
+	if (agent_metrics_add(view->agent, metrics, TALLY_COUNT_OF(metrics), view, err) < 0)
+		return err->code;
+	return add_packages(view, restricted, err);
 }
