@@ -6,11 +6,10 @@
 static void enqueue(struct tally_engine *engine, struct group *group)
 {
 	group->queued = true;
-	group->queued_at = &engine->queue;
-	group->next_queued = engine->queue;
-	if (engine->queue)
-		engine->queue->queued_at = &group->next_queued;
-	engine->queue = group;
+	group->queued_at = engine->queue ? engine->queue_end : &engine->queue;
+	group->next_queued = NULL;
+	*group->queued_at = group;
+	engine->queue_end = &group->next_queued;
 	engine->n_queued++;
 }
 
@@ -23,6 +22,8 @@ void tally_group_dequeue(struct group *group)
 	*group->queued_at = group->next_queued;
 	if (group->next_queued)
 		group->next_queued->queued_at = group->queued_at;
+	else
+		group->target->engine->queue_end = group->queued_at;
 }
 
 static void want_cells(const struct term *term, uint64_t max_age_ns)

@@ -186,7 +186,7 @@ struct tally_engine {
 	bool released;
 	bool cannot_batch;
 	struct tally_ledger *ledger; /* may be NULL */
-	struct group *queue;
+	struct group *queue, **queue_end;
 	size_t n_queued;
 	struct tally_group_read *read_buffer;
 	tally_fds closing;	/* of discarded groups; closed from the end */
