@@ -3,6 +3,7 @@
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import time
@@ -16,7 +17,7 @@ N_NODES = int(os.environ.get("PMTALLY_BENCH_NODES", "200"))
 NODES_IN_A_JOB = 4
 JOBS_ON_A_NODE = 48
 HOST, PREFIX = "nodeXXXXX", "177777"
-MOST_ROUNDS = 3
+MOST_NODES_READ = 1400  # over all rounds
 N_SUMMARIZED = 4  # pmlogsummary takes one archive at a time, and long over each
 
 
@@ -27,12 +28,16 @@ class Cost(NamedTuple):
     output: bytes
 
 
+def children_cpu() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
 def cost(*argv: object) -> Cost:
     """With the processes that it starts. Memory is that of the largest."""
-    start, before = time.perf_counter(), os.times()
+    start, before = time.perf_counter(), children_cpu()
     done = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, argv)], capture_output=True, check=True)
-    wall, after = time.perf_counter() - start, os.times()
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    wall, cpu = time.perf_counter() - start, children_cpu() - before
     return Cost(wall, cpu, int(done.stderr.split()[-1]) / 1024, done.stdout)
 
 
@@ -58,10 +63,14 @@ def compare(build: Path, folder: Path, n_nodes: int, rounds: int) -> Iterator[Me
     cpu = Measure(f"Reading a day of {n_nodes} nodes, CPU time", "s")
     wall = Measure(f"Reading a day of {n_nodes} nodes, elapsed", "s")
     memory = Measure(f"Peak memory on {n_nodes} nodes", "MB")
-    for _ in range(min(rounds, MOST_ROUNDS)):
+    # A virtual machine's CPUs differ in speed from moment to moment, so the two that are compared get the same one.
+    one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    jobs = (build / "pmtally", "jobs", "--csv", "-a", folder)
+    for _ in range(min(rounds, max(MOST_NODES_READ // n_nodes, 3))):
         costs = {
-            "bare loop": cost(build / "bench/bare-replay", *archives),
-            "jobs": cost(build / "pmtally", "jobs", "--csv", "-a", folder),
+            "bare loop": cost(*one_cpu, build / "bench/bare-replay", *archives),
+            "jobs on one CPU": cost(*one_cpu, *jobs),
+            "jobs": cost(*jobs),
             "report": cost(build / "pmtally", "report", "--json", "-a", folder, "100001020"),
         }
         assert costs["jobs"].output.count(b'"ended"') == n_nodes // NODES_IN_A_JOB * JOBS_ON_A_NODE
@@ -73,7 +82,7 @@ def compare(build: Path, folder: Path, n_nodes: int, rounds: int) -> Iterator[Me
         summaries = sum(cost("pmlogsummary", archive).cpu for archive in archives[:N_SUMMARIZED])
         cpu.add("pmlogsummary", summaries * n_nodes / N_SUMMARIZED)
     shutil.rmtree(folder)
-    cpu.at_most("jobs / bare loop", cpu.ratio("jobs", "bare loop"), 1.5)
+    cpu.at_most("jobs on one CPU / bare loop", cpu.ratio("jobs on one CPU", "bare loop"), 1.5)
     cpu.at_most("jobs / pmlogsummary", cpu.ratio("jobs", "pmlogsummary"), 1)
     if n_nodes > 20 * NODES_IN_A_JOB:  # below that, the job's own nodes are too large a part
         for measured in (cpu, wall):

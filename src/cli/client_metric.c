@@ -67,30 +67,9 @@ static MUST_CHECK int keep_text(char **kept, const char *text)
 	return *kept ? 0 : -ENOMEM;
 }
 
-static MUST_CHECK int extract(const pmValueSet *set, int index, int type, struct cli_value *out)
+static MUST_CHECK int convert(const pmValueSet *set, const pmValue *value, int type, struct cli_value *out)
 {
-	const pmValue *value = &set->vlist[index];
-	const pmValueBlock *block = set->valfmt == PM_VAL_INSITU ? NULL : value->value.pval;
-	size_t size = block && block->vlen > PM_VAL_HDR_SIZE ? (size_t)(block->vlen - PM_VAL_HDR_SIZE) : 0;
-	const char *bytes = block ? (const char *)block + PM_VAL_HDR_SIZE : NULL;
 	pmAtomValue atom;
-
-	out->instance = value->inst;
-	out->bits = 0;
-	out->number = NAN;
-	if (type == PM_TYPE_STRING)
-		return size > 0 && bytes[size - 1] == '\0' ? keep_text(&out->text, bytes) : PM_ERR_CONV;
-	/* Nearly all values are of these types, and pmExtractValue() would take most of the time. */
-	if (type == PM_TYPE_U64 && size == sizeof(out->bits)) {
-		memcpy(&out->bits, bytes, size);
-		out->number = (double)out->bits;
-		return 0;
-	}
-	if (type == PM_TYPE_DOUBLE && size == sizeof(out->number)) {
-		memcpy(&out->number, bytes, size);
-		return 0;
-	}
-
 	int rc = pmExtractValue(set->valfmt, value, type, &atom, PM_TYPE_DOUBLE);
 
 	if (rc < 0)
@@ -101,6 +80,33 @@ static MUST_CHECK int extract(const pmValueSet *set, int index, int type, struct
 	else if (type <= PM_TYPE_U64 && pmExtractValue(set->valfmt, value, type, &atom, PM_TYPE_U64) >= 0)
 		out->bits = atom.ull;
 	return 0;
+}
+
+static MUST_CHECK int extract(const pmValueSet *set, const pmValue *value, int type, struct cli_value *out)
+{
+	out->bits = 0;
+	out->number = NAN;
+	if (set->valfmt == PM_VAL_INSITU)
+		return type == PM_TYPE_STRING ? PM_ERR_CONV : convert(set, value, type, out);
+
+	const char *block = (const char *)value->value.pval;
+	size_t size = value->value.pval->vlen;
+
+	/* Nearly all values are of these types, and pmExtractValue() would take most of the time. */
+	if (type == PM_TYPE_U64 && size == PM_VAL_HDR_SIZE + sizeof(out->bits)) {
+		memcpy(&out->bits, block + PM_VAL_HDR_SIZE, sizeof(out->bits));
+		out->number = (double)out->bits;
+		return 0;
+	}
+	if (type == PM_TYPE_DOUBLE && size == PM_VAL_HDR_SIZE + sizeof(out->number)) {
+		memcpy(&out->number, block + PM_VAL_HDR_SIZE, sizeof(out->number));
+		return 0;
+	}
+	if (type != PM_TYPE_STRING)
+		return convert(set, value, type, out);
+	return size > PM_VAL_HDR_SIZE && block[size - 1] == '\0'
+		       ? keep_text(&out->text, block + PM_VAL_HDR_SIZE)
+		       : PM_ERR_CONV;
 }
 
 static int by_instance(const void *a, const void *b)
@@ -114,24 +120,29 @@ static int by_instance(const void *a, const void *b)
 static MUST_CHECK int take_values(struct cli_metric *metric, const pmValueSet *set, bool *has_changed)
 {
 	size_t n = (size_t)TALLY_MAX(set->numval, 0);
-	bool is_same = n == metric->values.n, is_sorted = true;
+	bool is_same = n == metric->values.n;
+	int code = TALLY_MIN(set->numval, 0), type = metric->desc.type;
 
-	metric->code = TALLY_MIN(set->numval, 0);
 	keep_first(metric, n);
 	if (metric->values.room < n && tally_list_reserve(&metric->values, n) < 0)
 		return -ENOMEM;
 	while (metric->values.n < n)
 		metric->values.items[metric->values.n++] = (struct cli_value){ 0 };
-	for (size_t i = 0; i < metric->values.n; i++) {
-		struct cli_value *value = &metric->values.items[i];
 
-		is_same &= value->instance == set->vlist[i].inst;
-		is_sorted &= i == 0 || value[-1].instance < set->vlist[i].inst;
-		metric->code = extract(set, (int)i, metric->desc.type, value);
-		if (metric->code < 0)
+	struct cli_value *values = metric->values.items;
+	const pmValue *sent = set->vlist;
+
+	for (size_t i = 0; i < n; i++) {
+		is_same &= values[i].instance == sent[i].inst;
+		values[i].instance = sent[i].inst;
+		code = extract(set, &sent[i], type, &values[i]);
+		if (code < 0) {
 			keep_first(metric, i);
+			break;
+		}
 	}
-	if (!is_sorted)
+	metric->code = code;
+	if (!is_same && metric->values.n > 1)
 		qsort(metric->values.items, metric->values.n, sizeof(*metric->values.items), by_instance);
 	*has_changed |= !is_same;
 	return metric->code == -ENOMEM && n > 0 ? -ENOMEM : 0;

@@ -15,12 +15,15 @@
 struct tenant {
 	struct ledger_entry *entry;
 	double from, to;
-	double amount;
-	double part; /* of its CPUs, in the package that is being divided */
 	bool had_company, has_count;
 };
 
-typedef TALLY_LIST(struct tenant) tenants;
+/* Who gets what of a counter. The next counter mostly has the same interval and packages, and so the same. */
+struct division {
+	const struct cli_counter *made_for;
+	TALLY_LIST(struct tenant) tenants;
+	TALLY_LIST(double) shares; /* for each of the counter's packages, one for each tenant */
+};
 
 static size_t package_position(struct report_ledger *ledger, int package)
 {
@@ -73,35 +76,42 @@ static bool ran_together(const struct tenant *a, const struct tenant *b)
 	return (left->id != right->id || !left->id[0]) && overlap_s > TALLY_MIN(HANDOVER_S, shorter_s / 2);
 }
 
-static void share(tenants *all, size_t position, const struct cli_counter *counter, double count)
+/* Gives each tenant its share of one package. */
+static void share(struct division *division, size_t position, double *shares)
 {
-	struct tenant *end = cli_end_of(*all);
+	struct tenant *tenants = division->tenants.items;
+	size_t n = division->tenants.n;
 	double busy = 0, present = 0, used_s = 0;
 
-	for (struct tenant *at = all->items; at < end; at++) {
-		at->part = part_in(at, position, counter->counts.n);
-		if (at->part == 0)
+	for (size_t i = 0; i < n; i++) {
+		shares[i] = part_in(&tenants[i], position, division->made_for->counts.n);
+		if (shares[i] == 0)
 			continue;
-		busy += at->part * at->entry->activity;
-		present += at->part * (at->to - at->from);
-		used_s += at->to - at->from;
+		busy += shares[i] * tenants[i].entry->activity;
+		present += shares[i] * (tenants[i].to - tenants[i].from);
+		used_s += tenants[i].to - tenants[i].from;
+		tenants[i].has_count = true;
 	}
-	count *= TALLY_MIN(used_s / counter->interval_s, 1);
-	for (struct tenant *at = all->items; at < end; at++) {
-		if (at->part == 0)
-			continue;
-		at->amount += count * (busy > 0 ? at->part * at->entry->activity / busy
-						: at->part * (at->to - at->from) / present);
-		at->has_count = true;
-		for (const struct tenant *other = all->items; other < end && !at->had_company; other++)
-			at->had_company = other != at && other->part > 0 && ran_together(at, other);
-	}
+	for (size_t i = 0; i < n; i++)
+		for (size_t other = 0; other < n && shares[i] > 0 && !tenants[i].had_company; other++)
+			tenants[i].had_company =
+				other != i && shares[other] > 0 && ran_together(&tenants[i], &tenants[other]);
+
+	double used = TALLY_MIN(used_s / division->made_for->interval_s, 1);
+
+	for (size_t i = 0; i < n; i++)
+		if (shares[i] > 0)
+			shares[i] *= used * (busy > 0 ? tenants[i].entry->activity / busy
+						      : (tenants[i].to - tenants[i].from) / present);
 }
 
-static void find_tenants(struct report_ledger *ledger, const struct cli_interval *interval,
-			 const struct cli_counter *counter, tenants *out)
+static void divide(struct report_ledger *ledger, const struct cli_interval *interval,
+		   const struct cli_counter *counter, struct division *out)
 {
-	out->n = 0;
+	out->made_for = counter;
+	out->tenants.n = 0;
+	cli_need_memory(tally_list_reserve(&out->tenants, ledger->current.n) == 0 &&
+			tally_list_reserve(&out->shares, ledger->current.n * counter->counts.n) == 0);
 	for (size_t i = 0; i < ledger->current.n; i++) {
 		struct ledger_entry *entry = ledger->current.items[i];
 		struct tenant tenant = { entry,
@@ -113,12 +123,24 @@ static void find_tenants(struct report_ledger *ledger, const struct cli_interval
 			continue;
 		if (entry->placed_by != entry->run.cpu_list && interval->cpus.n > 0)
 			place(ledger, entry, &interval->cpus);
-		out->items[out->n++] = tenant;
+		out->tenants.items[out->tenants.n++] = tenant;
 	}
+	for (size_t j = 0; j < counter->counts.n; j++)
+		share(out, package_position(ledger, counter->counts.items[j].id),
+		      out->shares.items + j * out->tenants.n);
+}
+
+static bool divides_alike(const struct cli_counter *a, const struct cli_counter *b)
+{
+	bool alike = a->time == b->time && a->interval_s == b->interval_s && a->counts.n == b->counts.n;
+
+	for (size_t j = 0; alike && j < a->counts.n; j++)
+		alike = a->counts.items[j].id == b->counts.items[j].id;
+	return alike;
 }
 
 static void credit(struct report_ledger *ledger, const struct tenant *tenant, const char *name,
-		   const struct cli_counter *counter)
+		   const struct cli_counter *counter, double amount)
 {
 	struct report_count *count = report_run_count(&tenant->entry->run, name, counter);
 	double seconds = tenant->to - tenant->from;
@@ -129,28 +151,31 @@ static void credit(struct report_ledger *ledger, const struct tenant *tenant, co
 	count->shared_out = true;
 	count->estimated |= counter->estimated || tenant->had_company;
 	count->prorated_s += in_gap || seconds < CLI_FULL_DUTY * counter->interval_s ? seconds : 0;
-	report_count_add(count, tenant->from, tenant->to, tenant->amount, ledger->traced && !in_gap);
+	report_count_add(count, tenant->from, tenant->to, amount, ledger->traced && !in_gap);
 }
 
 void ledger_share_packages(struct report_ledger *ledger, const struct cli_interval *interval)
 {
-	if (ledger->current.n == 0)
-		return;
+	struct division division = { 0 };
 
-	AUTO_FREE struct tenant *room = cli_allocated(malloc(ledger->current.n * sizeof(*room)));
-	tenants all = { room, 0, ledger->current.n };
-
-	for (size_t i = 0; i < interval->counters.n; i++) {
+	for (size_t i = 0; i < interval->counters.n && ledger->current.n > 0; i++) {
 		const struct cli_counter *counter = interval->counters.items[i];
 
 		if (counter->scope != CLI_PER_PACKAGE || counter->time <= ledger->time || counter->partial)
 			continue;
-		find_tenants(ledger, interval, counter, &all);
-		for (size_t j = 0; j < counter->counts.n; j++)
-			share(&all, package_position(ledger, counter->counts.items[j].id), counter,
-			      counter->counts.items[j].value);
-		for (size_t j = 0; j < all.n; j++)
-			if (all.items[j].has_count)
-				credit(ledger, &all.items[j], ledger->names.items[i], counter);
+		if (!division.made_for || !divides_alike(division.made_for, counter))
+			divide(ledger, interval, counter, &division);
+		for (size_t t = 0; t < division.tenants.n; t++) {
+			double amount = 0;
+
+			for (size_t j = 0; j < counter->counts.n; j++)
+				amount += counter->counts.items[j].value *
+					  division.shares.items[j * division.tenants.n + t];
+			if (division.tenants.items[t].has_count)
+				credit(ledger, &division.tenants.items[t], ledger->names.items[i], counter,
+				       amount);
+		}
 	}
+	free(division.tenants.items);
+	free(division.shares.items);
 }

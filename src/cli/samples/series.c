@@ -172,6 +172,8 @@ void series_drop_missing(struct series *series, const struct cli_metric *metric)
 {
 	size_t kept = 0, at = 0;
 
+	if (series->n_namings == metric->n_namings && series->baselines.n == metric->values.n)
+		return; /* any change of instances would have named them again */
 	for (size_t i = 0; i < series->baselines.n; i++) {
 		struct series_baseline *baseline = &series->baselines.items[i];
 
