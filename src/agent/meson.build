@@ -28,6 +28,7 @@ agent_sources = files(
   'daemon/daemon.c',
   'daemon/link.c',
   'daemon/listener.c',
+  'jobs/by_id.c',
   'jobs/cgroups.c',
   'jobs/identity.c',
   'jobs/processes.c',

@@ -330,22 +330,34 @@ int cli_client_names(struct cli_client *client, const char *root, cli_names *out
 	return 0;
 }
 
-void cli_client_instances(struct cli_client *client, const char *name, cli_names *out)
+struct cli_instances cli_client_instances(struct cli_client *client, const char *name)
 {
 	struct cli_metric metric = { .name = name };
-	int *numbers = NULL;
-	char **names = NULL;
+	struct cli_instances found = { 0 };
 
 	pmUseContext(client->context);
 	look_up(&metric);
 
-	int n = metric.known ? pmGetInDomArchive(metric.desc.indom, &numbers, &names) : 0;
+	int n = metric.known ? pmGetInDomArchive(metric.desc.indom, &found.numbers, &found.names) : 0;
 
 	cli_need_memory(n != -ENOMEM);
-	for (int i = 0; i < n; i++)
-		add_name(names[i], out);
-	free(numbers);
-	free(names);
+	found.n = (size_t)TALLY_MAX(n, 0);
+	return found;
+}
+
+void cli_instances_free(struct cli_instances *instances)
+{
+	free(instances->numbers);
+	free(instances->names);
+}
+
+bool cli_client_has_instance(struct cli_client *client, const char *name, const char *instance)
+{
+	struct cli_metric metric = { .name = name };
+
+	pmUseContext(client->context);
+	look_up(&metric);
+	return metric.known && pmLookupInDomArchive(metric.desc.indom, instance) >= 0;
 }
 
 void cli_names_free(cli_names *names)

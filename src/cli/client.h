@@ -58,8 +58,18 @@ MUST_CHECK int cli_client_store(struct cli_client *client, const char *name, con
 
 /* Appends the metric names below root, sorted. An unknown root has none. Release with cli_names_free(). */
 MUST_CHECK int cli_client_names(struct cli_client *client, const char *root, cli_names *out);
-/* Appends the name of every instance that a metric ever has in an archive. */
-void cli_client_instances(struct cli_client *client, const char *name, cli_names *out);
+
+struct cli_instances {
+	size_t n;
+	int *numbers;
+	char **names;
+};
+
+/* Every instance number that a metric ever has in an archive, with the last name that it had. */
+struct cli_instances cli_client_instances(struct cli_client *client, const char *name);
+void cli_instances_free(struct cli_instances *instances);
+/* Whether the metric ever has an instance of that name in an archive. */
+bool cli_client_has_instance(struct cli_client *client, const char *name, const char *instance);
 void cli_names_free(cli_names *names);
 
 /* The instances' labels, as {"INSTANCE NUMBER": {"label": value}}, or NULL. Release with json_object_put().

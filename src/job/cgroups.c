@@ -23,6 +23,7 @@ struct tally_cgroups {
 	TALLY_LIST(struct tally_cgroup *) live;
 	TALLY_LIST(struct tally_cgroup *) ended; /* oldest first */
 	struct tally_map by_id, by_name;
+	uint64_t first_id;
 	uint64_t live_due_ns; /* when one of the live ones next needs work */
 	uint64_t cpus_stale_at_ns;
 	bool has_more_room; /* since the refused ones were last tried */
@@ -36,10 +37,13 @@ static void forget(struct tally_cgroups *cgroups, struct tally_cgroup *cgroup)
 	tally_cgroup_free(cgroup, &cgroups->setting);
 }
 
-/* The inode makes it the same after a restart of the agent, and different for a new cgroup on an old path. */
+/*
+ * The inode makes it the same after a restart of the agent, and different for a new cgroup on an old path.
+ * Inodes begin again at each boot, and PCP lists only one name for each number in an archive.
+ */
 static int free_id(const struct tally_cgroups *cgroups, uint64_t inode)
 {
-	int id = (int)(inode & INT_MAX);
+	int id = (int)((cgroups->first_id + inode) & INT_MAX);
 
 	while (tally_map_get(&cgroups->by_id, &id, sizeof(id)))
 		id = id == INT_MAX ? 0 : id + 1;
@@ -115,7 +119,7 @@ static void on_lost(void *data, void *lost, bool removed)
 static const struct tally_finder_ops ops = { .found = on_found, .lost = on_lost };
 
 int tally_cgroups_new(struct tally_ctx *ctx, struct tally_engine *engine, const struct tally_cgroupfs *fs,
-		      struct tally_cgroups **out, struct tally_err *err)
+		      const char *boot_id, struct tally_cgroups **out, struct tally_err *err)
 {
 	int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 
@@ -128,6 +132,7 @@ int tally_cgroups_new(struct tally_ctx *ctx, struct tally_engine *engine, const 
 	}
 	(*out)->setting = (struct tally_cgroup_setting){ .ctx = ctx, .engine = engine, .fs = *fs };
 	(*out)->epoll_fd = epoll_fd;
+	(*out)->first_id = tally_hash(boot_id, strlen(boot_id)) % (INT_MAX / 2);
 	return 0;
 }
 

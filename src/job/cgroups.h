@@ -9,8 +9,8 @@ struct tally_cgroups;
 
 /* ctx and engine must outlive it. Release with tally_cgroups_free(). */
 MUST_CHECK int tally_cgroups_new(struct tally_ctx *ctx, struct tally_engine *engine,
-				 const struct tally_cgroupfs *fs, struct tally_cgroups **out,
-				 struct tally_err *err);
+				 const struct tally_cgroupfs *fs, const char *boot_id,
+				 struct tally_cgroups **out, struct tally_err *err);
 void tally_cgroups_free(struct tally_cgroups *cgroups);
 
 /*

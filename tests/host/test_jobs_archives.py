@@ -208,6 +208,25 @@ def test_array_elements_and_ids_that_no_path_shows(report, tmp_path, ids, cgroup
     assert (job["id"], own(job)) == (ids[1], ran[1].counts())
 
 
+@pytest.mark.parametrize("others", [[], ["n2"]])
+def test_a_job_whose_instance_number_release_1_0_used_again_after_a_reboot(report, tmp_path, others):
+    first, second = (
+        Job("42", 90, 300, cgroup="/slurm/uid_0/job_42"),
+        Job("43", 1290, 1500, cgroup="/slurm/uid_0/job_43"),
+    )
+    boots = [
+        write_node(tmp_path / "boots", "n1", [job], range(start, start + 1200, 60), job.id, facts=FIRST_RELEASE)
+        for job, start in ((first, 0), (second, 1200))
+    ]
+    (tmp_path / "all/n1").mkdir(parents=True)
+    subprocess.run(["pmlogextract", *boots, tmp_path / "all/n1/day"], check=True)
+    for other in others:
+        write_node(tmp_path / "all", other, [first], facts=FIRST_RELEASE)
+    job = report(tmp_path / "all", "42")
+    assert job["nodes"] == ["n1", *others]
+    assert job["counts"]["page_faults"] == first.counts()["page_faults"] * len(job["nodes"])
+
+
 def test_a_jobs_steps_are_not_added_to_it(only):
     job = only(Job("42", 70, 600, cgroup=f"{PATH}/step_0"), WIDE)
     assert (own(job), job["estimated"], value(job, "package_watts")) == (WIDE.counts(), [], 200)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Jobs of known work on two nodes, through the real kernel, agent, pmcd and pmlogger."""
 
+import functools
 import json
 import re
 import signal
@@ -18,12 +19,12 @@ THEIR_FAULTS = "perfevent.hwcounters.perf__PAGE_FAULTS.value"
 
 
 class Node:
-    def __init__(self, host, sandbox, name, folder):
+    def __init__(self, host, sandbox, name, folder, jobs="slurm/*/job_*", logged="tally.job"):
         self.cgroups = Cgroups(host)
-        config = f'[portable]\ncpu.page_faults\n[cgroup "{self.cgroups.top}/slurm/*/job_*"]\npage_faults\n'
+        config = f'[portable]\ncpu.page_faults\n[cgroup "{self.cgroups.top}/{jobs}"]\npage_faults\n'
         self.box, self.folder = sandbox(config, hostname=name), folder / name
         self.folder.mkdir()
-        (self.folder / "config").write_text(documented("config.pmtally"))
+        (self.folder / "config").write_text(documented("config.pmtally", logged=("tally.job", logged)))
         self.start_logger("first")
 
     def start_logger(self, name):
@@ -47,7 +48,7 @@ class Node:
 
 @pytest.fixture
 def node(host, sandbox, public_tmp):
-    return lambda name: Node(host, sandbox, name, public_tmp)
+    return lambda name, **how: Node(host, sandbox, name, public_tmp, **how)
 
 
 @pytest.fixture
@@ -103,6 +104,41 @@ def test_a_restart_of_the_agent_is_carried_into_the_report(node, logged):
     assert job["counts"]["page_faults"] == approx(50_000, rel=0.005)
     assert job["complete"] is False
     assert "the agent restarted" in job["reason"]
+
+
+def test_a_job_whose_path_hides_its_id_is_found_without_reading_the_other_nodes(node, host, pmtally, public_tmp):
+    """n2 logs no tally.job.by_id, so it must be read. n3 has another job, and damage that only reading would find."""
+    path = "system.slice/slurmstepd.scope/s8FJ2M0QW7XA00"
+    for name, job, logged in ("n1", 42, "tally.job"), ("n2", 42, "tally.job.id"), ("n3", 43, "tally.job"):
+        one = node(name, jobs="system.slice/slurmstepd.scope/s*", logged=logged)
+        one.cgroups.make(f"{path}/step_0/slurm")
+        stepd = host.spawn("bash", "-c", f"exec -a 'slurmstepd: [{job}.0]' workload wait").ready()
+        one.cgroups.running.append(stepd)
+        Path(one.cgroups.place(f"{path}/step_0/slurm"), "cgroup.procs").write_text(str(stepd.pid))
+        dump = functools.partial(host.run, "pmdumplog", one.folder / "first", "tally.job.id", check=False)
+        wait_for(lambda dump=dump, job=job: dump().stdout.count(f'"{job}"') > 1, "the ID in the archive")
+        ((instance, cgroup),) = one.box.values("tally.job.by_id").items()
+        assert (instance.split()[1], cgroup) == (str(job), one.cgroups.name(path))
+        one.logger.kill(signal.SIGTERM)
+        one.logger.wait()
+    with (public_tmp / "n3/first.0").open("ab") as samples:
+        samples.write(b"damage" * 100)
+    assert json.loads(pmtally("report", "--json", "-a", public_tmp, "42").stdout)["nodes"] == ["n1", "n2"]
+    assert "n3/first" in pmtally("report", "-a", public_tmp, "43", check=False).stderr
+
+
+def test_a_cgroups_number_outlasts_the_agent_and_not_the_boot(sandbox, host, public_tmp):
+    cgroups, boot = Cgroups(host), public_tmp / "boot_id"
+    cgroups.make("job")
+    script = f'mount --bind {boot} /proc/sys/kernel/random/boot_id && exec pmdatally "$@"'
+    numbers = []
+    for boot_id in "aab":
+        boot.write_text(boot_id * 36)
+        box = sandbox(f'[cgroup "{cgroups.top}/job"]\npage_faults\n', agent=["unshare", "-m", "sh", "-c", script, "sh"])
+        numbers += re.findall(r"inst \[(\d+) ", box.run("pminfo", "-f", "tally.job.state").stdout)
+        box.stop()
+    first, restarted, rebooted = numbers
+    assert first == restarted != rebooted
 
 
 @pytest.mark.skipif(not Path(PMDAPERFEVENT).exists(), reason="PCP's pmdaperfevent is not installed")

@@ -114,6 +114,7 @@ static MUST_CHECK int add_fixed_metrics(struct cgroup_tree *tree, struct tally_e
 
 	if (job_view_add_facts(&tree->view, "tally.job", tree->hidden, err) < 0 ||
 	    job_identity_add_metrics(&tree->view, tree->hidden, err) < 0 ||
+	    job_by_id_add(&tree->view, tree->hidden, err) < 0 ||
 	    agent_metrics_add(tree->view.agent, methods, TALLY_COUNT_OF(methods), tree, err) < 0)
 		return err->code;
 	for (size_t i = 0; i < TALLY_COUNT_OF(totals); i++) {
@@ -187,8 +188,8 @@ static MUST_CHECK int begin_watching(struct cgroup_tree *tree, struct tally_err 
 	struct tally_cgroupfs fs;
 	int rc = tally_cgroupfs_find(TALLY_MOUNTS_FILE, &fs, err);
 
-	if (rc < 0 ||
-	    (rc = tally_cgroups_new(agent_ctx(agent), agent_engine(agent), &fs, &tree->cgroups, err)) < 0)
+	if (rc < 0 || (rc = tally_cgroups_new(agent_ctx(agent), agent_engine(agent), &fs,
+					      agent_boot_id(agent), &tree->cgroups, err)) < 0)
 		return rc;
 	rc = agent_add_fd(agent, tally_cgroups_fd(tree->cgroups), on_change, tree);
 	if (rc < 0) {

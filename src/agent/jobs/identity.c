@@ -14,11 +14,6 @@ enum fact {
 	CPU_TIME,
 };
 
-static struct tally_cgroups *cgroups_of(const struct job_view *view)
-{
-	return *(struct tally_cgroups **)view->data;
-}
-
 /* A user who is not in the passwd file gets a name once the directory server has answered. */
 static const char *user_of(const struct job_view *view, struct tally_labels *labels)
 {
@@ -36,7 +31,7 @@ static void label_if_known(struct tally_buf *out, const char *name, const char *
 
 void job_identity_label(void *view, int instance, struct tally_buf *out)
 {
-	struct tally_cgroup *cgroup = tally_cgroups_find(cgroups_of(view), instance);
+	struct tally_cgroup *cgroup = tally_cgroups_find(job_view_cgroups(view), instance);
 	struct tally_labels *labels = &cgroup->labels;
 
 	agent_label_text(out, "cgroup", cgroup->job.name);
@@ -54,7 +49,7 @@ void job_identity_label(void *view, int instance, struct tally_buf *out)
 void job_identity_name_users(const struct job_view *view)
 {
 	for (size_t i = 0; i < view->size(view->data); i++)
-		user_of(view, &tally_cgroups_at(cgroups_of(view), i)->labels);
+		user_of(view, &tally_cgroups_at(job_view_cgroups(view), i)->labels);
 }
 
 static void put_if_known(struct agent_fetch *fetch, int instance, const char *text)
@@ -100,8 +95,8 @@ static void put_fact(const struct job_view *view, struct tally_cgroup *cgroup, e
 
 static int want_cpus(const struct agent_metric *metric, struct agent_fetch *fetch)
 {
-	if (cgroups_of(metric->data))
-		tally_cgroups_read_cpus(cgroups_of(metric->data));
+	if (job_view_cgroups(metric->data))
+		tally_cgroups_read_cpus(job_view_cgroups(metric->data));
 	return 0;
 }
 
@@ -120,7 +115,7 @@ static int fetch_fact(const struct agent_metric *metric, struct agent_fetch *fet
 
 	for (size_t i = 0; i < view->size(view->data); i++)
 		if (view->at(view->data, i, fetch->client))
-			put_fact(view, tally_cgroups_at(cgroups_of(view), i), (enum fact)metric->index,
+			put_fact(view, tally_cgroups_at(job_view_cgroups(view), i), (enum fact)metric->index,
 				 fetch);
 	return 0;
 }
@@ -132,7 +127,7 @@ static int fetch_cpus_in(const struct agent_metric *metric, struct agent_fetch *
 	const struct tally_cpuset *online = tally_machine_online(agent_machine(view->agent));
 
 	for (size_t i = 0; i < view->size(view->data); i++) {
-		const struct tally_cgroup *cgroup = tally_cgroups_at(cgroups_of(view), i);
+		const struct tally_cgroup *cgroup = tally_cgroups_at(job_view_cgroups(view), i);
 		struct tally_cpuset cpus;
 		unsigned n = 0;
 

@@ -205,6 +205,23 @@ static bool has_any(const report_archives *all, enum report_relevance relevance)
 	return false;
 }
 
+static MUST_CHECK int read_what_matters(struct report_query *query, const report_archives *all,
+					struct tally_err *err)
+{
+	int rc = read_nodes(query, all, REPORT_RELEVANT, err);
+
+	if (rc < 0 || !has_any(all, REPORT_UNLIKELY))
+		return rc;
+	if (query->runs.n == 0)
+		return read_nodes(query, all, REPORT_UNLIKELY, err);
+	rc = report_survey_again(query, all, err);
+	if (rc <= 0)
+		return rc;
+	while (query->runs.n > 0)
+		report_run_free(&query->runs.items[--query->runs.n]);
+	return read_nodes(query, all, REPORT_RELEVANT, err);
+}
+
 static int scan_surveyed(struct report_query *query, const report_archives *all)
 {
 	struct tally_err err;
@@ -216,11 +233,7 @@ static int scan_surveyed(struct report_query *query, const report_archives *all)
 			 "config, "
 			 "or name a job's nodes and times to 'pmtally report'");
 
-	int rc = read_nodes(query, all, REPORT_RELEVANT, &err);
-
-	if (rc == 0 && query->runs.n == 0 && has_any(all, REPORT_UNLIKELY))
-		rc = read_nodes(query, all, REPORT_UNLIKELY, &err);
-	return rc < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : CLI_GO_ON;
+	return read_what_matters(query, all, &err) < 0 ? cli_fail(CLI_FAILED, "%s", err.text) : CLI_GO_ON;
 }
 
 int report_scan_archives(struct report_query *query)

@@ -13,45 +13,75 @@ struct survey {
 	report_archives *out;
 };
 
-static enum report_relevance judge_cgroup(const struct report_query *query, const char *cgroup, bool has_ids)
+/*
+ * What tally.job.by_id, whose instances are named "NUMBER ID", says of a cgroup; "" for nothing. They come in
+ * the cgroups' order, so the search goes on from *at.
+ */
+static const char *listed_id(const struct cli_instances *by_id, int number, size_t *at)
 {
-	char id[CLI_NAME_SIZE];
-
-	cli_job_id_in_path(cgroup, id);
-	/* Slurm 26.05 hides the ID, and one job's nodes may differ in that during an upgrade. */
-	if (id[0] ? report_query_wants(query, id, cgroup)
-		  : strstr(cgroup, query->job) || (has_ids && strstr(cgroup, "slurmstepd")))
-		return REPORT_RELEVANT;
-	return has_ids ? REPORT_UNLIKELY : REPORT_USELESS;
+	for (size_t left = by_id->n; left > 0; left--, *at = (*at + 1) % by_id->n)
+		if (by_id->numbers[*at] == number && strchr(by_id->names[*at], ' '))
+			return strchr(by_id->names[*at], ' ') + 1;
+	return "";
 }
 
-static enum report_relevance judge(const struct report_query *query, struct cli_client *client)
+static bool may_be_the_job(const struct report_query *query, const char *cgroup, const char *listed,
+			   bool has_ids)
 {
-	enum report_relevance best = REPORT_USELESS;
-	cli_names metrics = { 0 }, cgroups = { 0 };
+	char in_path[CLI_NAME_SIZE];
 
-	if (query->whole_nodes)
-		return query->nodes.n == 0 || report_query_names(query, cli_client_hostname(client))
-			       ? REPORT_RELEVANT
-			       : REPORT_USELESS;
+	cli_job_id_in_path(cgroup, in_path);
+	if (listed[0] || in_path[0])
+		return report_query_wants(query, listed[0] ? listed : in_path, cgroup);
+	/* HTCondor and Slurm 26.05 hide the ID, and not every node of the job need have logged it as above.
+	 */
+	return strstr(cgroup, query->job) ||
+	       (has_ids && (strstr(cgroup, "slurmstepd") || strstr(cgroup, "condor")));
+}
+
+/* The last of them is one that has the cgroups as its instances. */
+static cli_names job_metrics(struct cli_client *client, bool *has_ids)
+{
+	cli_names metrics = { 0 };
+
 	tally_ignore(cli_client_names(client, "tally.job.id", &metrics)); /* only a pmcd can be lost */
-
-	bool has_ids = metrics.n > 0;
-
+	*has_ids = metrics.n > 0;
 	tally_ignore(cli_client_names(client, "tally.cgroup", &metrics));
 	tally_ignore(cli_client_names(client, "tally.job.cpu_time", &metrics));
-	if (metrics.n > 0 && !query->job)
-		best = REPORT_RELEVANT;
-	else if (metrics.n > 0)
-		cli_client_instances(client, metrics.items[metrics.n - 1], &cgroups);
-	for (size_t i = 0; i < cgroups.n && best != REPORT_RELEVANT; i++) {
-		enum report_relevance relevance = judge_cgroup(query, cgroups.items[i], has_ids);
+	return metrics;
+}
 
-		best = TALLY_MAX(best, relevance);
+static bool lists_the_job(const struct report_query *query, struct cli_client *client, const char *metric,
+			  bool has_ids)
+{
+	struct cli_instances cgroups = cli_client_instances(client, metric);
+	struct cli_instances by_id = cli_client_instances(client, "tally.job.by_id");
+	bool found = false;
+
+	for (size_t i = 0, at = 0; i < cgroups.n && !found; i++)
+		found = may_be_the_job(query, cgroups.names[i], listed_id(&by_id, cgroups.numbers[i], &at),
+				       has_ids);
+	cli_instances_free(&cgroups);
+	cli_instances_free(&by_id);
+	return found;
+}
+
+static void judge(const struct report_query *query, struct cli_client *client, struct report_archive *archive)
+{
+	if (query->whole_nodes) {
+		if (query->nodes.n == 0 || report_query_names(query, cli_client_hostname(client)))
+			archive->relevance = REPORT_RELEVANT;
+		return;
 	}
+
+	cli_names metrics = job_metrics(client, &archive->has_ids);
+
+	if (metrics.n > 0)
+		archive->relevance = !query->job || lists_the_job(query, client, metrics.items[metrics.n - 1],
+								  archive->has_ids)
+					     ? REPORT_RELEVANT
+					     : REPORT_UNLIKELY;
 	cli_names_free(&metrics);
-	cli_names_free(&cgroups);
-	return best;
 }
 
 /* Packs a problem, which may be "", and then the archive and its host if it has a sample. */
@@ -78,7 +108,7 @@ static void look_at(void *data, size_t task, struct tally_buf *out)
 		tally_buf_printf(out, "%s: %s", path, err.text);
 	report_pack_text("", out);
 	if (rc == 0) {
-		archive.relevance = judge(query, client);
+		judge(query, client, &archive);
 		tally_buf_add(out, (const char *)&archive, sizeof(archive));
 		report_pack_text(cli_client_hostname(client), out);
 	}
@@ -131,4 +161,60 @@ int report_survey(struct report_query *query, report_archives *out, struct tally
 	if (out->n > 0)
 		qsort(out->items, out->n, sizeof(*out->items), by_host_and_time);
 	return rc;
+}
+
+struct second_look {
+	const struct report_query *query;
+	TALLY_LIST(struct report_archive *) archives;
+	bool found;
+};
+
+/* Packs a byte if the archive has one of the job's cgroups. */
+static void look_for_paths(void *data, size_t task, struct tally_buf *out)
+{
+	const struct second_look *look = data;
+	const report_runs *runs = &look->query->runs;
+	struct cli_client *client;
+	struct tally_err err;
+	bool has_ids, found = false;
+
+	if (cli_client_open_archive(look->archives.items[task]->path, &client, &err) < 0) {
+		report_pack_text("", out); /* reading it will tell what is wrong */
+		return;
+	}
+
+	cli_names metrics = job_metrics(client, &has_ids);
+
+	for (size_t i = 0; i < runs->n && metrics.n > 0 && !found; i++)
+		found = cli_client_has_instance(client, metrics.items[metrics.n - 1], runs->items[i].cgroup);
+	if (found)
+		report_pack_text("", out);
+	cli_names_free(&metrics);
+	cli_client_close(client);
+}
+
+static void take_second(void *data, size_t task, const char *bytes, size_t length)
+{
+	struct second_look *look = data;
+
+	if (bytes && length == 0)
+		return;
+	look->archives.items[task]->relevance = REPORT_RELEVANT;
+	look->found = true;
+}
+
+int report_survey_again(const struct report_query *query, const report_archives *all, struct tally_err *err)
+{
+	struct second_look look = { .query = query };
+
+	for (struct report_archive *at = all->items; at < cli_end_of(*all); at++)
+		if (at->relevance == REPORT_UNLIKELY && !at->has_ids)
+			cli_need_memory(tally_list_push(&look.archives, at) == 0);
+
+	int rc = report_run_tasks(&(struct report_tasks){ look.archives.n, "Searching archives",
+							  look_for_paths, take_second, &look },
+				  err);
+
+	free(look.archives.items);
+	return rc < 0 ? rc : look.found;
 }
