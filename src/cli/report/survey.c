@@ -33,8 +33,7 @@ static bool may_be_the_job(const struct report_query *query, const char *cgroup,
 	cli_job_id_in_path(cgroup, in_path);
 	if (listed[0] || in_path[0])
 		return report_query_wants(query, listed[0] ? listed : in_path, cgroup);
-	/* HTCondor and Slurm 26.05 hide the ID, and not every node of the job need have logged it as above.
-	 */
+	/* HTCondor and Slurm 26.05 hide the ID, and this node may not have logged tally.job.by_id. */
 	return strstr(cgroup, query->job) ||
 	       (has_ids && (strstr(cgroup, "slurmstepd") || strstr(cgroup, "condor")));
 }
