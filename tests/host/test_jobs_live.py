@@ -109,7 +109,8 @@ def test_a_restart_of_the_agent_is_carried_into_the_report(node, logged):
 def test_a_job_whose_path_hides_its_id_is_found_without_reading_the_other_nodes(node, host, pmtally, public_tmp):
     """n2 logs no tally.job.by_id, so it must be read. n3 has another job, and damage that only reading would find."""
     path = "system.slice/slurmstepd.scope/s8FJ2M0QW7XA00"
-    for name, job, logged in ("n1", 42, "tally.job"), ("n2", 42, "tally.job.id"), ("n3", 43, "tally.job"):
+    ours, other = "420000042", "430000043"  # too long to turn up in the random part of a path
+    for name, job, logged in ("n1", ours, "tally.job"), ("n2", ours, "tally.job.id"), ("n3", other, "tally.job"):
         one = node(name, jobs="system.slice/slurmstepd.scope/s*", logged=logged)
         one.cgroups.make(f"{path}/step_0/slurm")
         stepd = host.spawn("bash", "-c", f"exec -a 'slurmstepd: [{job}.0]' workload wait").ready()
@@ -118,13 +119,13 @@ def test_a_job_whose_path_hides_its_id_is_found_without_reading_the_other_nodes(
         dump = functools.partial(host.run, "pmdumplog", one.folder / "first", "tally.job.id", check=False)
         wait_for(lambda dump=dump, job=job: dump().stdout.count(f'"{job}"') > 1, "the ID in the archive")
         ((instance, cgroup),) = one.box.values("tally.job.by_id").items()
-        assert (instance.split()[1], cgroup) == (str(job), one.cgroups.name(path))
+        assert (instance.split()[1], cgroup) == (job, one.cgroups.name(path))
         one.logger.kill(signal.SIGTERM)
         one.logger.wait()
     with (public_tmp / "n3/first.0").open("ab") as samples:
         samples.write(b"damage" * 100)
-    assert json.loads(pmtally("report", "--json", "-a", public_tmp, "42").stdout)["nodes"] == ["n1", "n2"]
-    assert "n3/first" in pmtally("report", "-a", public_tmp, "43", check=False).stderr
+    assert json.loads(pmtally("report", "--json", "-a", public_tmp, ours).stdout)["nodes"] == ["n1", "n2"]
+    assert "n3/first" in pmtally("report", "-a", public_tmp, other, check=False).stderr
 
 
 def test_a_cgroups_number_outlasts_the_agent_and_not_the_boot(sandbox, host, public_tmp):
