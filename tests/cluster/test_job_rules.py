@@ -50,10 +50,12 @@ def series_of(host, jobs):
 
 
 def check(rule, job, expected, second):
+    """To one part in a million; 0 exactly."""
+    found = f'sum(pmtally:job:{rule}{{job_id="{job}"}})'
     return {
-        "expr": f'round(1e6 * (1 + sum(pmtally:job:{rule}{{job_id="{job}"}})) / {1 + expected})',
+        "expr": f"round(1e6 * {found} / {expected})" if expected else found,
         "eval_time": f"{second}s",
-        "exp_samples": [{"labels": "{}", "value": 10**6}],
+        "exp_samples": [{"labels": "{}", "value": 10**6 if expected else 0}],
     }
 
 
