@@ -156,16 +156,14 @@ static MUST_CHECK int add_packages(struct job_view *view, bool restricted, struc
 		.restricted = restricted,
 		.ops = &ops,
 		.data = view,
-		.index = SIZE_MAX,
 	};
+	const struct tally_machine *machine = agent_machine(view->agent);
+	struct tally_cpuset firsts = *tally_machine_online(machine);
 
-	tally_for_each_cpu (cpu, tally_machine_online(agent_machine(view->agent))) {
-		size_t package = (size_t)agent_package_of(view->agent, cpu);
-
-		if (package == metric.index)
-			continue;
-		metric.index = package;
-		snprintf(name, sizeof(name), "tally.job.cpus_in.package%zu", package);
+	tally_machine_one_per_unit(machine, TALLY_SCOPE_PACKAGE, &firsts);
+	tally_for_each_cpu (cpu, &firsts) {
+		metric.index = (size_t)agent_package_of(view->agent, cpu);
+		snprintf(name, sizeof(name), "tally.job.cpus_in.package%zu", metric.index);
 		if (agent_metric_add(view->agent, &metric, NULL, err) < 0)
 			return err->code;
 	}
