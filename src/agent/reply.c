@@ -130,7 +130,7 @@ static inline bool is_wanted(const struct agent_reply *reply, int instance)
 static __attribute__((cold)) void grow(struct agent_reply *reply, size_t set_words, size_t block_words)
 {
 	if (tally_list_reserve(&reply->sets, reply->sets.n + set_words) < 0 ||
-	    tally_list_reserve(&reply->blocks, reply->blocks.n + block_words + 1) < 0)
+	    tally_list_reserve(&reply->blocks, reply->blocks.n + block_words) < 0)
 		reply->failure = -ENOMEM;
 }
 
